@@ -1,0 +1,296 @@
+// Package textfile converts between a file's bytes and UTF-8 text in such a way
+// that converting back gives the same bytes, damaged ones included.
+package textfile
+
+import (
+	"bytes"
+	"encoding/binary"
+	"fmt"
+	"strings"
+	"unicode/utf16"
+	"unicode/utf8"
+
+	"golang.org/x/text/encoding"
+	"golang.org/x/text/encoding/htmlindex"
+
+	"example.com/loomtools/internal/fault"
+	"example.com/loomtools/internal/words"
+)
+
+// SniffSize is how much of a file decides whether it is binary.
+const SniffSize = 8192
+
+// BOM is the byte order mark in UTF-8.
+const BOM = "\ufeff"
+
+// Codec is the encoding of one file.
+type Codec struct {
+	// Name is the WHATWG name of the encoding.
+	Name string
+	// BOM is the byte order mark that the file starts with, if any.
+	BOM []byte
+
+	order  binary.ByteOrder  // set for UTF-16
+	legacy encoding.Encoding // set for what is neither UTF-8 nor UTF-16
+	named  bool              // given by a BOM or the caller, not assumed
+}
+
+// Detect chooses the codec from the start of a file and an optional label. A
+// byte order mark beats the label, as it does in a browser.
+func Detect(head []byte, label string) (Codec, error) {
+	c := Codec{Name: "utf-8", named: label != ""}
+	if c.named {
+		enc, err := htmlindex.Get(label)
+		if err != nil {
+			// People write latin-1, utf_8 and shift-jis for labels that are spelled otherwise.
+			enc, err = htmlindex.Get(strings.NewReplacer("-", "", "_", "").Replace(label))
+		}
+		if c.Name, _ = htmlindex.Name(enc); err != nil || c.Name == "replacement" {
+			return c, fault.New(fault.Invalid, "Unknown encoding: %s", words.Shorten(label, 60)).
+				WithHint("Use a WHATWG label, such as utf-8, utf-16le, windows-1252, shift_jis or gbk.")
+		}
+		c.legacy = enc
+	}
+	switch {
+	case bytes.HasPrefix(head, []byte(BOM)):
+		c.Name, c.BOM = "utf-8", []byte(BOM)
+	case bytes.HasPrefix(head, []byte("\xff\xfe\x00\x00")): // UTF-32, which counts as binary
+	case bytes.HasPrefix(head, []byte("\xff\xfe")):
+		c.Name, c.BOM = "utf-16le", []byte("\xff\xfe")
+	case bytes.HasPrefix(head, []byte("\xfe\xff")):
+		c.Name, c.BOM = "utf-16be", []byte("\xfe\xff")
+	}
+	c.named = c.named || c.BOM != nil
+	switch c.Name {
+	case "utf-8":
+		c.legacy = nil
+	case "utf-16le":
+		c.legacy, c.order = nil, binary.LittleEndian
+	case "utf-16be":
+		c.legacy, c.order = nil, binary.BigEndian
+	}
+	return c, nil
+}
+
+// IsUTF8 reports whether the file's bytes are its text.
+func (c Codec) IsUTF8() bool { return c.order == nil && c.legacy == nil }
+
+// IsBinary reports whether a file that starts with head is not text.
+func (c Codec) IsBinary(head []byte) bool {
+	return c.order == nil && bytes.IndexByte(head[:min(len(head), SniffSize)], 0) >= 0
+}
+
+// Bytes that stand for no character are carried through the text as sequences
+// that valid UTF-8 never holds, so nothing that a caller sends can match them.
+const (
+	escapeByte = 0xf8 // followed by the raw byte, a nibble in each of two bytes
+	escapeSize = 3
+)
+
+func appendEscaped(text, raw []byte) []byte {
+	for _, b := range raw {
+		text = append(text, escapeByte, 0x80|b>>4, 0x80|b&15)
+	}
+	return text
+}
+
+// Decode returns the text of a whole file, without its BOM. It may alias data.
+func (c Codec) Decode(data []byte) ([]byte, error) {
+	data = bytes.TrimPrefix(data, c.BOM)
+	switch {
+	case c.order != nil:
+		return c.decodeUTF16(data), nil
+	case c.legacy == nil:
+		return data, nil
+	}
+	if text, err := c.legacy.NewDecoder().Bytes(data); err == nil && c.encodesTo(text, data) {
+		return text, nil
+	}
+	if c.Name == "iso-2022-jp" {
+		return nil, fault.New(fault.Invalid, "The file would not survive a rewrite as %s", c.Name).
+			WithHint("Check the encoding, or convert the file with iconv first.")
+	}
+	return c.decodeByCharacter(data), nil
+}
+
+func (c Codec) encodesTo(text, data []byte) bool {
+	again, err := c.legacy.NewEncoder().Bytes(text)
+	return err == nil && bytes.Equal(again, data)
+}
+
+func (c Codec) decodeUTF16(data []byte) []byte {
+	text := make([]byte, 0, len(data)/2+len(data)/16)
+	for len(data) >= 2 {
+		r, size := rune(c.order.Uint16(data)), 2
+		if utf16.IsSurrogate(r) && len(data) >= 4 {
+			if pair := utf16.DecodeRune(r, rune(c.order.Uint16(data[2:]))); pair != utf8.RuneError {
+				r, size = pair, 4
+			}
+		}
+		if utf16.IsSurrogate(r) {
+			text = appendEscaped(text, data[:size])
+		} else {
+			text = utf8.AppendRune(text, r)
+		}
+		data = data[size:]
+	}
+	return appendEscaped(text, data)
+}
+
+// decodeByCharacter escapes each character that does not encode back to the
+// bytes it came from.
+func (c Codec) decodeByCharacter(data []byte) []byte {
+	text := make([]byte, 0, len(data)+len(data)/2)
+	decoder, encoder := c.legacy.NewDecoder(), c.legacy.NewEncoder()
+	var char, again [16]byte
+	for len(data) > 0 {
+		if data[0] < utf8.RuneSelf {
+			text, data = append(text, data[0]), data[1:]
+			continue
+		}
+		written, size := 0, 0
+		for n := 1; size == 0 && n <= min(4, len(data)); n++ {
+			written, size, _ = decoder.Transform(char[:], data[:n], false)
+		}
+		n, _, err := encoder.Transform(again[:], char[:written], true)
+		switch {
+		case size > 0 && err == nil && bytes.Equal(again[:n], data[:size]):
+			text = append(text, char[:written]...)
+		case size == 0 || bytes.ContainsRune(char[:written], utf8.RuneError):
+			size = 1
+			fallthrough
+		default:
+			text = appendEscaped(text, data[:size])
+		}
+		data = data[size:]
+	}
+	return text
+}
+
+// Encode is the inverse of Decode. It may alias text.
+func (c Codec) Encode(text []byte) ([]byte, error) {
+	if c.IsUTF8() && c.BOM == nil {
+		return text, nil
+	}
+	data := append(make([]byte, 0, len(c.BOM)+len(text)), c.BOM...)
+	if c.IsUTF8() {
+		return append(data, text...), nil
+	}
+	for len(text) > 0 {
+		if text[0] == escapeByte && len(text) >= escapeSize {
+			data, text = append(data, text[1]<<4|text[2]&15), text[escapeSize:]
+			continue
+		}
+		end := bytes.IndexByte(text[1:], escapeByte) + 1
+		if end == 0 {
+			end = len(text)
+		}
+		var err error
+		if data, err = c.appendEncoded(data, text[:end]); err != nil {
+			return nil, err
+		}
+		text = text[end:]
+	}
+	return data, nil
+}
+
+func (c Codec) appendEncoded(data, text []byte) ([]byte, error) {
+	if c.order != nil {
+		var units [2]uint16
+		for len(text) > 0 {
+			r, size := utf8.DecodeRune(text)
+			for _, unit := range utf16.AppendRune(units[:0], r) {
+				data = append(data, 0, 0)
+				c.order.PutUint16(data[len(data)-2:], unit)
+			}
+			text = text[size:]
+		}
+		return data, nil
+	}
+	encoder := c.legacy.NewEncoder()
+	encoded, err := encoder.Bytes(text)
+	if err == nil {
+		return append(data, encoded...), nil
+	}
+	culprit := "a character"
+	for _, r := range string(text) {
+		if _, err := encoder.String(string(r)); err != nil {
+			culprit = fmt.Sprintf("%q (%U)", r, r)
+			break
+		}
+	}
+	return nil, fault.New(fault.Invalid, "The encoding %s has no form for %s", c.Name, culprit).
+		WithHint("Write it another way, for example as an escape sequence.")
+}
+
+// CheckAddition refuses to put non-ASCII text into a file whose encoding is
+// not known, since that would leave two encodings in one file.
+func (c Codec) CheckAddition(file []byte, addition string) error {
+	if c.named || IsASCII(addition) || utf8.Valid(file) {
+		return nil
+	}
+	return fault.New(fault.Invalid, "The file is not UTF-8, and the new text is not ASCII").
+		WithHint("Give the file's encoding to edit_file or write_file, such as encoding=windows-1252, shift_jis or gbk.")
+}
+
+// IsASCII reports whether s holds only ASCII.
+func IsASCII(s string) bool {
+	for i := range len(s) {
+		if s[i] >= utf8.RuneSelf {
+			return false
+		}
+	}
+	return true
+}
+
+// Lossy returns data as a string, with U+FFFD for each invalid byte.
+func Lossy(data []byte) string {
+	if utf8.Valid(data) {
+		return string(data)
+	}
+	return string(bytes.Runes(data))
+}
+
+// Readable returns a whole file as UTF-8 for display, and false if it is binary.
+func Readable(data []byte) ([]byte, bool) {
+	c, _ := Detect(data, "") // only a label can be refused
+	if c.IsBinary(data) {
+		return nil, false
+	}
+	text, err := c.Decode(data)
+	return text, err == nil
+}
+
+// Replace returns the bytes that put content in place of the file old, keeping
+// its encoding, its BOM and its line endings if they are all CRLF.
+func Replace(old []byte, content, label string) ([]byte, error) {
+	c, err := Detect(old, label)
+	if err != nil {
+		return nil, err
+	}
+	if label != "" {
+		// Here the label says what to write, so it beats the old file's BOM.
+		if asked, _ := Detect(nil, label); asked.Name != c.Name {
+			c = asked
+		}
+		if len(old) == 0 && c.order != nil {
+			c.BOM, _ = c.appendEncoded(nil, []byte(BOM))
+		}
+	}
+	if c.BOM != nil {
+		content = strings.TrimPrefix(content, BOM)
+	}
+	if text, isText := Readable(old); isText || c.order != nil {
+		if err := c.CheckAddition(old, content); err != nil {
+			return nil, err
+		}
+		if !isText {
+			text = c.decodeUTF16(old)
+		}
+		crlf := bytes.Count(text, []byte("\r\n"))
+		if crlf > 0 && crlf == bytes.Count(text, []byte("\n")) && !strings.Contains(content, "\r") {
+			content = strings.ReplaceAll(content, "\n", "\r\n")
+		}
+	}
+	return c.Encode([]byte(content))
+}
