@@ -1,0 +1,130 @@
+package walk
+
+import (
+	"cmp"
+	"context"
+	"slices"
+	"strings"
+	"sync"
+
+	"golang.org/x/sys/unix"
+
+	"example.com/loomtools/internal/glob"
+	"example.com/loomtools/internal/workspace"
+)
+
+// ListOptions select what a listing holds.
+type ListOptions struct {
+	// Recursive listings follow the ignore rules, unless IncludeIgnored.
+	Recursive, IncludeIgnored bool
+	MaxDepth                  int // 0 for none
+	Pattern                   *glob.Pattern
+	Limit                     int
+}
+
+// Item is one entry of a listing.
+type Item struct {
+	Path    string
+	Size    int64
+	Kind    workspace.Kind
+	Ignored bool
+	Depth   int
+}
+
+// Listing is sorted by path, and says what it leaves out.
+type Listing struct {
+	Items []Item
+	// Truncated means that the limit hid something, and TooDeep the depth.
+	Truncated, TooDeep bool
+	// Ignored counts the files left out, and directories not entered, by a rule.
+	Ignored    int
+	Unreadable Unreadable
+}
+
+// Shallower orders items by which should survive a cut.
+func Shallower(a, b Item) int {
+	return cmp.Or(cmp.Compare(a.Depth, b.Depth), strings.Compare(a.Path, b.Path))
+}
+
+// ByPath orders items as they are listed.
+func ByPath(a, b Item) int { return strings.Compare(a.Path, b.Path) }
+
+// List lists a directory, in memory that depends on the limit alone.
+func List(ctx context.Context, ws *workspace.Workspace, start workspace.Path, options ListOptions) (*Listing, error) {
+	l := &lister{ListOptions: options}
+	w := Walk{Workspace: ws, Start: start, IncludeIgnored: options.IncludeIgnored || !options.Recursive,
+		Unreadable: &l.Unreadable, NewVisitor: func() Visitor { return l.visit }}
+	if err := w.Run(ctx); err != nil {
+		return nil, err
+	}
+	l.cut()
+	slices.SortFunc(l.Items, ByPath)
+	return &l.Listing, nil
+}
+
+type lister struct {
+	ListOptions
+	mu sync.Mutex
+	Listing
+	last Item // once Truncated, nothing after it can be listed
+}
+
+func (l *lister) visit(e *Entry) (enter bool) {
+	isDir := e.Kind == workspace.Dir
+	matches := l.Pattern == nil || l.Pattern.Match(e.Below)
+	enter = isDir && l.Recursive && (l.Pattern == nil || l.Pattern.MayMatchBelow(e.Below))
+	if !matches && !enter {
+		return false
+	}
+	item := Item{Path: e.Path, Kind: e.Kind, Ignored: e.Ignored && l.Recursive, Depth: e.Depth}
+	if item.Ignored && !isDir && e.Name != ".git" {
+		matches = false
+	}
+	if matches && !isDir && l.wanted(item) {
+		var st unix.Stat_t
+		if unix.Fstatat(e.DirFD, e.Name, &st, unix.AT_SYMLINK_NOFOLLOW) == nil {
+			item.Size = st.Size
+		}
+	}
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if item.Ignored && e.Name != ".git" {
+		l.Listing.Ignored++
+	}
+	if matches && (!l.Truncated || Shallower(item, l.last) < 0) {
+		if l.Items = append(l.Items, item); len(l.Items) >= 2*l.Limit {
+			l.cut()
+		}
+	}
+	if enter && !e.Ignored && e.Depth == l.MaxDepth {
+		l.TooDeep = l.TooDeep || !isEmpty(e)
+		return false
+	}
+	return enter && (!l.Truncated || e.Depth < l.last.Depth)
+}
+
+func (l *lister) wanted(item Item) bool {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	return !l.Truncated || Shallower(item, l.last) < 0
+}
+
+func (l *lister) cut() {
+	if len(l.Items) > l.Limit {
+		slices.SortFunc(l.Items, Shallower)
+		l.Items, l.last, l.Truncated = l.Items[:l.Limit], l.Items[l.Limit-1], true
+	}
+}
+
+func isEmpty(e *Entry) bool {
+	fd, err := unix.Openat(e.DirFD, e.Name, unix.O_RDONLY|unix.O_DIRECTORY|unix.O_NOFOLLOW|unix.O_CLOEXEC, 0)
+	if err != nil {
+		return false
+	}
+	defer unix.Close(fd)
+	empty := true
+	return workspace.ReadDir(fd, make([]byte, 1024), func([]byte, workspace.Kind) bool {
+		empty = false
+		return false
+	}) == nil && empty
+}
