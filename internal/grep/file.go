@@ -5,11 +5,10 @@ import (
 	"context"
 	"errors"
 	"io"
-	"unicode/utf8"
 
 	"golang.org/x/sys/unix"
 
-	"example.com/loomtools/internal/literal"
+	"example.com/loomtools/internal/linematch"
 	"example.com/loomtools/internal/textfile"
 	"example.com/loomtools/internal/words"
 )
@@ -32,7 +31,7 @@ type Match struct {
 
 // fileSearch searches one file after another, with one buffer.
 type fileSearch struct {
-	*Matcher
+	*linematch.Matcher
 	context int
 	buf     []byte
 
@@ -112,16 +111,16 @@ func (s *fileSearch) search(ctx context.Context, r io.Reader, keep int) error {
 
 // searchLines searches whole lines. It counts them only where a number is needed.
 func (s *fileSearch) searchLines(text []byte, more bool) {
-	s.reset(text)
+	s.Reset(text)
 	passed := 0
 	for from := 0; ; {
-		start, after := s.next(from)
+		start, after := s.Next(from)
 		if start < 0 {
 			break
 		}
 		if s.count++; s.count <= s.keep {
 			s.pass(text[passed:start])
-			line := body(text[start:after])
+			line := linematch.Body(text[start:after])
 			s.record(s.clipAroundMatch(line))
 			passed = after
 		}
@@ -145,8 +144,8 @@ func (s *fileSearch) pass(text []byte) {
 				}
 				text, s.line = text[from:], end-bytes.Count(text[from:], []byte("\n"))
 			}
-			after := lineEnd(text, 0)
-			s.advance(clip(body(text[:after]), 0))
+			after := linematch.LineEnd(text, 0)
+			s.advance(clip(linematch.Body(text[:after]), 0))
 			text = text[after:]
 		}
 	}
@@ -176,19 +175,7 @@ func (s *fileSearch) clipAroundMatch(line []byte) string {
 	if len(line) <= shownWidth {
 		return textfile.Lossy(line)
 	}
-	// regexp is slow on megabytes, so first ask it about the first literal.
-	for _, l := range s.required {
-		if at := literal.NewFinder(l).Index(line); at >= 0 && len(line) > 64<<10 {
-			from := max(0, at-shownWidth)
-			if found := s.re.FindIndex(line[from:min(len(line), at+shownWidth)]); found != nil {
-				return clip(line, from+found[0])
-			}
-		}
-	}
-	if found := s.re.FindIndex(line); found != nil {
-		return clip(line, found[0])
-	}
-	return clip(line, 0)
+	return clip(line, s.Locate(line))
 }
 
 func clip(line []byte, focus int) string {
@@ -208,9 +195,9 @@ func (s *fileSearch) searchPieces(ctx context.Context, r io.Reader) (n int, err 
 	s.inPieces = true
 	text, found := clip(s.buf, 0), false
 	for n, first := len(s.buf), true; ; first = false {
-		end := lineEnd(s.buf[:n], 0)
+		end := linematch.LineEnd(s.buf[:n], 0)
 		last := s.buf[end-1] == '\n' || err != nil
-		if piece := body(s.buf[:end]); !found && s.matchesPiece(piece, first, last) {
+		if piece := linematch.Body(s.buf[:end]); !found && s.MatchesPiece(piece, first, last) {
 			text, found = s.clipAroundMatch(piece), true
 		}
 		if last {
@@ -230,23 +217,4 @@ func (s *fileSearch) searchPieces(ctx context.Context, r io.Reader) (n int, err 
 		}
 		n += kept
 	}
-}
-
-// matchesPiece keeps ^ and $ from matching where a line was merely cut.
-func (s *fileSearch) matchesPiece(piece []byte, first, last bool) bool {
-	if s.required != nil {
-		if s.reset(piece); s.candidates.Next(0) < 0 {
-			return false
-		}
-	}
-	if !s.Matches(piece) {
-		return false
-	}
-	for _, m := range s.re.FindAllIndex(piece, 2) {
-		atCut := m[0] == 0 && !first || m[1] > len(piece)-utf8.UTFMax && !last
-		if !atCut || !s.anchored() {
-			return true
-		}
-	}
-	return false
 }

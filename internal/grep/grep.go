@@ -1,8 +1,5 @@
 // Package grep searches a workspace for lines that match an expression.
-//
-// It looks for the literals that every match must contain, and tries the
-// expression only on lines that have one. The result is the same on every run,
-// and memory depends on the limit alone.
+// The result is the same on every run, and memory depends on the limit alone.
 package grep
 
 import (
@@ -16,13 +13,14 @@ import (
 	"golang.org/x/sys/unix"
 
 	"example.com/loomtools/internal/glob"
+	"example.com/loomtools/internal/linematch"
 	"example.com/loomtools/internal/walk"
 	"example.com/loomtools/internal/workspace"
 )
 
 // Options describe a search.
 type Options struct {
-	Pattern        *Pattern
+	Pattern        *linematch.Pattern
 	Glob           *glob.Pattern
 	Context        int
 	FilesOnly      bool

@@ -9,6 +9,8 @@ import (
 	"sync"
 
 	"github.com/hashicorp/golang-lru/v2/simplelru"
+
+	"example.com/loomtools/internal/textfile"
 )
 
 // Past these bounds the oldest is forgotten, which only asks for another read.
@@ -58,12 +60,20 @@ func (f *Files) Wrote(path string, data []byte) {
 	f.Show(path, 0, data)
 }
 
-// All reports whether every byte of data, after skip, was shown as it is now.
-func (f *Files) All(path string, data []byte, skip int) bool {
+// Changed notes an edit by the model, which keeps a known file known.
+func (f *Files) Changed(path string, before, after []byte) {
+	if f.All(path, before) {
+		f.Wrote(path, after)
+	}
+}
+
+// All reports whether every byte of data but its BOM was shown as it is now.
+func (f *Files) All(path string, data []byte) bool {
 	f.mu.Lock()
 	parts, known := f.parts.Get(path)
 	f.mu.Unlock()
-	covered := int64(skip)
+	codec, _ := textfile.Detect(data, "") // only a label can be refused
+	covered := int64(len(codec.BOM))
 	for _, p := range slices.SortedFunc(slices.Values(parts), func(a, b part) int { return cmp.Compare(a.start, b.start) }) {
 		if p.start <= covered && p.end > covered && p.end <= int64(len(data)) && maphash.Bytes(f.seed, data[p.start:p.end]) == p.sum {
 			covered = p.end

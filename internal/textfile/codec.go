@@ -223,9 +223,12 @@ func (c Codec) appendEncoded(data, text []byte) ([]byte, error) {
 		WithHint("Write it another way, for example as an escape sequence.")
 }
 
-// CheckAddition refuses to put non-ASCII text into a file whose encoding is
-// not known, since that would leave two encodings in one file.
+// CheckAddition refuses text that could leave two encodings in one file, since
+// the file's own is not known.
 func (c Codec) CheckAddition(file []byte, addition string) error {
+	if !c.named && len(file) >= 4 && (file[0] == 0) != (file[1] == 0) && (file[0] == 0) == (file[2] == 0) && (file[1] == 0) == (file[3] == 0) {
+		return fault.New(fault.Invalid, "The file looks like UTF-16 without a BOM").WithHint("Give edit_file encoding=utf-16le or utf-16be.")
+	}
 	if c.named || IsASCII(addition) || utf8.Valid(file) {
 		return nil
 	}

@@ -47,7 +47,7 @@ func List(items []string, limit int) string {
 }
 
 // Head returns the longest prefix of at most n bytes that splits no character.
-func Head[T string | []byte](s T, n int) T {
+func Head[T ~string | ~[]byte](s T, n int) T {
 	if len(s) <= n {
 		return s
 	}
@@ -61,7 +61,7 @@ func Head[T string | []byte](s T, n int) T {
 }
 
 // Tail returns the longest suffix of at most n bytes that splits no character.
-func Tail[T string | []byte](s T, n int) T {
+func Tail[T ~string | ~[]byte](s T, n int) T {
 	if len(s) <= n {
 		return s
 	}

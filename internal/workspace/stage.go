@@ -83,7 +83,7 @@ func (w *Workspace) inherit(fd int, origin *entry) error {
 			return cannotKeep(origin, "owner and group", err)
 		}
 	}
-	old, err := openBeneath(w.rootFD, origin.Path, unix.O_RDONLY|unix.O_NONBLOCK)
+	old, err := w.OpenFD(origin.Path)
 	if IsMissing(err) {
 		return errStale
 	} else if err != nil {

@@ -53,7 +53,7 @@ type Change struct {
 type Recorder interface {
 	// Record is called before anything changes, and finish once it is settled.
 	// What finish returns is a note for the model, or "".
-	Record(ctx context.Context, name string, changes []Change) (finish func(committed bool) string)
+	Record(ctx context.Context, name string, changes []Change) (finish func(committed bool) string, err error)
 }
 
 // Approver decides whether a write, shown as a diff, may happen.
@@ -71,7 +71,7 @@ func WithApprover(ctx context.Context, approve Approver) context.Context {
 type Tx struct {
 	// DryRun makes every check, and writes nothing.
 	DryRun bool
-	// Recorder, if set, is told instead of the workspace's own.
+	// Recorder may be replaced by one that is told even if nothing changes.
 	Recorder Recorder
 
 	w       *Workspace
@@ -138,12 +138,14 @@ func (tx *Tx) run(ctx context.Context, name string, plan func(*Tx) error) error 
 		return err
 	}
 	finish := func(bool) string { return "" }
-	if tx.Recorder != nil {
+	if tx.Recorder != nil && (len(changed) > 0 || tx.Recorder != tx.w.recorder) {
 		changes := make([]Change, len(changed))
 		for i, e := range changed {
 			changes[i] = e.Change
 		}
-		finish = tx.Recorder.Record(ctx, name, changes)
+		if finish, err = tx.Recorder.Record(ctx, name, changes); err != nil {
+			return err
+		}
 	}
 	err = tx.commit(ctx, changed)
 	if note := finish(err == nil); note != "" {

@@ -98,13 +98,19 @@ func (w *Workspace) OpenDir(rel string) (int, error) {
 	return openBeneath(w.rootFD, rel, unix.O_RDONLY|unix.O_DIRECTORY)
 }
 
+// OpenFD opens what was seen to be a file, by its resolved, relative path. It
+// never blocks. The caller closes it.
+func (w *Workspace) OpenFD(rel string) (int, error) {
+	return openBeneath(w.rootFD, rel, unix.O_RDONLY|unix.O_NONBLOCK|unix.O_NOCTTY)
+}
+
 // OpenFile opens a regular file for reading, and returns its size.
 func (w *Workspace) OpenFile(p Path) (*os.File, int64, error) {
 	// Opening a device or a FIFO can itself have effects.
 	if p.Kind == Special || p.Kind == Dir {
 		return nil, 0, notRegular(p)
 	}
-	fd, err := openBeneath(w.rootFD, p.Rel, unix.O_RDONLY|unix.O_NONBLOCK|unix.O_NOCTTY)
+	fd, err := w.OpenFD(p.Rel)
 	if err != nil {
 		return nil, 0, w.Explain(p, err)
 	}

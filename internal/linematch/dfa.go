@@ -1,4 +1,4 @@
-package grep
+package linematch
 
 import (
 	"encoding/binary"

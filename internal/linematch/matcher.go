@@ -1,4 +1,7 @@
-package grep
+// Package linematch finds the lines of a text that match an RE2 expression. It
+// looks for the literals that every match must contain, and tries the expression
+// only on lines that have one.
+package linematch
 
 import (
 	"bytes"
@@ -6,6 +9,7 @@ import (
 	"regexp"
 	"regexp/syntax"
 	"slices"
+	"unicode/utf8"
 
 	"example.com/loomtools/internal/fault"
 	"example.com/loomtools/internal/literal"
@@ -76,15 +80,16 @@ func (m *Matcher) Matches(line []byte) bool {
 	return verdict == matched || verdict == undecided && m.re.Match(line)
 }
 
-func (m *Matcher) reset(text []byte) {
+// Reset starts on a text of whole lines.
+func (m *Matcher) Reset(text []byte) {
 	if m.text = text; m.candidates != nil {
 		m.candidates.Reset(text)
 	}
 }
 
-// next returns the first matching line from the line start from on, and where
+// Next returns the first matching line from the line start from on, and where
 // the line after it starts. start is -1 if there is none.
-func (m *Matcher) next(from int) (start, after int) {
+func (m *Matcher) Next(from int) (start, after int) {
 	for ; from < len(m.text); from = after {
 		at := from
 		if start = from; m.candidates != nil {
@@ -93,22 +98,23 @@ func (m *Matcher) next(from int) (start, after int) {
 			}
 			start += bytes.LastIndexByte(m.text[from:at], '\n') + 1
 		}
-		if after = lineEnd(m.text, at); m.Matches(body(m.text[start:after])) {
+		if after = LineEnd(m.text, at); m.Matches(Body(m.text[start:after])) {
 			return start, after
 		}
 	}
 	return -1, len(m.text)
 }
 
-func lineEnd(text []byte, at int) int {
+// LineEnd returns where the line after the one that holds at starts.
+func LineEnd(text []byte, at int) int {
 	if i := bytes.IndexByte(text[at:], '\n'); i >= 0 {
 		return at + i + 1
 	}
 	return len(text)
 }
 
-// body returns a line without its LF or CRLF.
-func body(line []byte) []byte {
+// Body returns a line without its LF or CRLF.
+func Body(line []byte) []byte {
 	n := len(line)
 	if n > 0 && line[n-1] == '\n' {
 		if n--; n > 0 && line[n-1] == '\r' {
@@ -116,4 +122,33 @@ func body(line []byte) []byte {
 		}
 	}
 	return line[:n]
+}
+
+// Locate returns about where the match is in a line that has one.
+func (m *Matcher) Locate(line []byte) int {
+	const near, long = 400, 64 << 10
+	// regexp is slow on megabytes, so it is first asked about the literals' places.
+	for _, l := range m.required {
+		if at := literal.NewFinder(l).Index(line); at >= 0 && len(line) > long {
+			from := max(0, at-near)
+			if found := m.re.FindIndex(line[from:min(len(line), at+near)]); found != nil {
+				return from + found[0]
+			}
+		}
+	}
+	if found := m.re.FindIndex(line); found != nil {
+		return found[0]
+	}
+	return 0
+}
+
+// MatchesPiece is Matches for a part of a line. It keeps ^ and $ from matching
+// where the line was merely cut.
+func (m *Matcher) MatchesPiece(piece []byte, first, last bool) bool {
+	if m.Reset(piece); m.candidates != nil && m.candidates.Next(0) < 0 || !m.Matches(piece) {
+		return false
+	}
+	return !m.anchored() || slices.ContainsFunc(m.re.FindAllIndex(piece, 2), func(at []int) bool {
+		return (at[0] > 0 || first) && (at[1] <= len(piece)-utf8.UTFMax || last)
+	})
 }

@@ -1,0 +1,167 @@
+package builtin
+
+import (
+	"context"
+	"fmt"
+	"strings"
+	"syscall"
+	"time"
+
+	"golang.org/x/sys/unix"
+
+	"example.com/loomtools/internal/fault"
+	"example.com/loomtools/internal/history"
+	"example.com/loomtools/internal/jobs"
+	"example.com/loomtools/internal/workspace"
+	"example.com/loomtools/tool"
+)
+
+const bashDescription = `Run a shell command in the workspace root. Each call starts afresh, with empty stdin. It is normally sandboxed: no network, and writes only in the workspace and $TMPDIR. Long output is cut to its start, its end and its failures, so there is no need for head or tail. Changed files are listed. For servers and long tasks, use background, then job.`
+
+type bashInput struct {
+	Command    string `json:"command"`
+	Cwd        string `json:"cwd,omitempty"`
+	Timeout    int    `json:"timeout_secs,omitempty" min:"0" default:"60" max:"300" jsonschema:"Default 60, at most 300"`
+	Background bool   `json:"background,omitempty" jsonschema:"Return at once with a job id; no time-out"`
+	TTY        bool   `json:"tty,omitempty" jsonschema:"Use a terminal, e.g. for a REPL"`
+}
+
+type bashOutput struct {
+	ExitCode     *int           `json:"exit_code"`
+	Stdout       string         `json:"stdout"`
+	Stderr       string         `json:"stderr"`
+	TimedOut     bool           `json:"timed_out"`
+	Truncated    bool           `json:"truncated"`
+	Signal       string         `json:"signal,omitempty"`
+	DurationMS   int64          `json:"duration_ms"`
+	JobID        string         `json:"job_id,omitempty"`
+	ChangedFiles []history.File `json:"changed_files,omitzero"`
+	shown
+}
+
+// commandNotes is the room for what is said after a command's output.
+const commandNotes = 3000
+
+func bash(e *Engines) tool.Tool {
+	return tool.New("bash", bashDescription, func(ctx context.Context, req *tool.Request, in bashInput) (*bashOutput, error) {
+		spec, err := bashSpec(e, in)
+		if err != nil {
+			return nil, err
+		}
+		if in.Background {
+			return startJob(ctx, e, req, spec)
+		}
+		ran, report, err := runCommand(ctx, e, req, spec)
+		if ran == nil {
+			return nil, err
+		}
+		out := &bashOutput{ExitCode: ran.Code, Stdout: ran.Stdout, Stderr: ran.Stderr, TimedOut: ran.TimedOut, Truncated: ran.Truncated,
+			Signal: signalName(ran.Exit), DurationMS: ran.Duration.Milliseconds(), JobID: ran.JobID, ChangedFiles: report.Files}
+		var p page
+		p.body.WriteString(ran.Text)
+		switch {
+		case ran.TimedOut:
+			p.note("Timed out after %d s, and was %s. Raise timeout_secs (at most 300), or use background.", in.Timeout, describeExit(ran.Exit))
+		case ran.Text == "":
+			p.note("No output; %s.", describeExit(ran.Exit))
+		case ran.Code == nil || *ran.Code != 0:
+			p.note("%s", describeExit(ran.Exit))
+		}
+		if ran.Cut {
+			p.note("The output was cut. Read more with job action=output id=%s and pattern=… or offset=0.", ran.JobID)
+		}
+		if ran.LeftRunning {
+			p.note("What it left running is job %s.", ran.JobID)
+		}
+		if ran.NoRoom {
+			p.note("What it left running was ended, since %d jobs are running already.", jobs.MaxRunning)
+		}
+		p.noteChanges("Changed", report)
+		p.noteSandbox(e, ran.Text, ran.Exit)
+		if out.shown = p.shown(); err != nil {
+			return nil, fault.From(err).WithHint("%s", out.text)
+		}
+		return out, nil
+	})
+}
+
+func bashSpec(e *Engines, in bashInput) (spec jobs.Spec, err error) {
+	if strings.TrimSpace(in.Command) == "" {
+		return spec, fault.New(fault.Invalid, "command is empty")
+	}
+	dir, err := e.Workspace.Resolve(in.Cwd)
+	switch {
+	case err != nil:
+		return spec, err
+	case dir.Kind == workspace.Absent:
+		return spec, e.Workspace.Explain(dir, syscall.ENOENT)
+	case dir.Kind != workspace.Dir:
+		return spec, fault.New(fault.Invalid, "cwd is not a directory: %s", dir.Abs)
+	}
+	shell, err := e.Shell()
+	if err != nil {
+		return spec, err
+	}
+	spec = jobs.Spec{Label: in.Command, Dir: dir.Abs, Terminal: in.TTY, Timeout: time.Duration(in.Timeout) * time.Second}
+	spec.Args, err = jobs.ShellArgs(shell, in.Command)
+	return spec, err
+}
+
+// runCommand runs a command and records what it changes. A cancelled one returns
+// its outcome beside the error.
+func runCommand(ctx context.Context, e *Engines, req *tool.Request, spec jobs.Spec) (*jobs.Outcome, history.Report, error) {
+	span, err := e.Tracker.Begin(ctx, req.Definition.Name, spec.Label, progressLine(req))
+	if err != nil {
+		return nil, history.Report{}, err
+	}
+	spec.Tick, spec.Output = progressLine(req), func(p []byte) { req.Report(tool.Progress{Output: p}) }
+	ran, err := e.Jobs.Run(ctx, spec, bodyRoom(req, commandNotes))
+	return ran, span.End(), err
+}
+
+func startJob(ctx context.Context, e *Engines, req *tool.Request, spec jobs.Spec) (*bashOutput, error) {
+	// An empty span saves the tree. What the job changes is for job to report.
+	span, err := e.Tracker.Begin(ctx, "bash", spec.Label, progressLine(req))
+	if err != nil {
+		return nil, err
+	}
+	report := span.End()
+	started, err := e.Jobs.Start(ctx, spec)
+	if err != nil {
+		return nil, err
+	}
+	var p page
+	p.printf("Started job %s. Follow it with job action=wait id=%s.", started.ID, started.ID)
+	p.noteChanges("Changed", report)
+	return &bashOutput{JobID: started.ID, ChangedFiles: report.Files, shown: p.shown()}, nil
+}
+
+func (p *page) noteChanges(heading string, report history.Report) {
+	if len(report.Files) > 0 {
+		p.note("%s: %s", heading, describeFiles(report.Files, 15))
+	}
+	p.noteAll(report.Notes)
+}
+
+func (p *page) noteSandbox(e *Engines, output string, exit jobs.Exit) {
+	for _, line := range e.Sandbox.Explain(output, exit.Code != nil && *exit.Code != 0) {
+		p.note("Sandbox: %s", line)
+	}
+}
+
+func signalName(exit jobs.Exit) string {
+	if name := unix.SignalName(exit.Signal); name != "" || exit.Signal == 0 {
+		return name
+	}
+	return exit.Signal.String()
+}
+
+func describeExit(exit jobs.Exit) string {
+	switch {
+	case exit.Signal != 0:
+		return "killed by " + signalName(exit)
+	case exit.Code == nil:
+		return "stopped"
+	}
+	return fmt.Sprintf("exit code %d", *exit.Code)
+}

@@ -1,0 +1,150 @@
+// Package builtin holds the built-in tools, one to a file: its arguments, its
+// description, the call to an engine, and the text for the model.
+package builtin
+
+import (
+	"fmt"
+	"strconv"
+	"strings"
+	"unicode"
+
+	"example.com/loomtools/internal/fetch"
+	"example.com/loomtools/internal/history"
+	"example.com/loomtools/internal/jobs"
+	"example.com/loomtools/internal/oracle"
+	"example.com/loomtools/internal/seen"
+	"example.com/loomtools/internal/walk"
+	"example.com/loomtools/internal/words"
+	"example.com/loomtools/internal/workspace"
+	"example.com/loomtools/sandbox"
+	"example.com/loomtools/search"
+	"example.com/loomtools/tool"
+)
+
+// Engines is what the tools work with. Those that are not configured are nil.
+type Engines struct {
+	Workspace *workspace.Workspace
+	Seen      *seen.Files
+	Sandbox   *sandbox.Sandbox
+	Jobs      *jobs.Manager
+	Shell     func() (string, error)
+	History   *history.History
+	// Tracker is the history, unless commands can change nothing.
+	Tracker *history.History
+	Search  *search.Client
+	Fetcher *fetch.Fetcher
+	Oracle  *oracle.Client
+}
+
+// Entry is a tool, and what policy needs to know of it.
+type Entry struct {
+	tool.Tool
+	// Writes means that it changes files through a transaction, and RunsCommands
+	// that the sandbox decides what it can change.
+	Writes, RunsCommands bool
+	// Needs names the setting that is missing, if one is.
+	Needs string
+}
+
+// All returns every built-in tool.
+func All(e *Engines) []Entry {
+	unless := func(configured bool, setting string) string {
+		if configured {
+			return ""
+		}
+		return setting
+	}
+	return []Entry{
+		{Tool: readFile(e)},
+		{Tool: listFiles(e)},
+		{Tool: grepFiles(e)},
+		{Tool: editFile(e), Writes: true},
+		{Tool: writeFile(e), Writes: true},
+		{Tool: applyPatch(e), Writes: true},
+		{Tool: undo(e), Writes: true, Needs: unless(e.History != nil, "the history, which --no-history turns off")},
+		{Tool: bash(e), RunsCommands: true},
+		{Tool: job(e), RunsCommands: true},
+		{Tool: search.NewTool("web_search", e.Search),
+			Needs: unless(e.Search != nil, "LOOM_SERVER_URL, or a provider: BRAVE_API_KEY, SERPER_API_KEY, SEARXNG_URL, or GOOGLE_CSE_API_KEY and GOOGLE_CSE_CX")},
+		{Tool: webFetch(e), Needs: unless(e.Fetcher != nil, "--allow-net HOST, or web_search")},
+		{Tool: askOracle(e), Needs: unless(e.Oracle != nil, "ORACLE_URL and ORACLE_MODEL, or LOOM_SERVER_URL")},
+	}
+}
+
+// shown is embedded in a result to carry its text, which is not part of its JSON.
+type shown struct{ text string }
+
+// Text returns the text for the model.
+func (s shown) Text() string { return s.text }
+
+// page builds the text for a model: a body, then notes in square brackets.
+type page struct {
+	body  strings.Builder
+	notes []string
+}
+
+func (p *page) printf(format string, args ...any) { fmt.Fprintf(&p.body, format, args...) }
+
+func (p *page) note(format string, args ...any) {
+	p.notes = append(p.notes, fmt.Sprintf(format, args...))
+}
+
+func (p *page) noteAll(notes []string) { p.notes = append(p.notes, notes...) }
+
+func (p *page) noteUnreadable(u *walk.Unreadable) {
+	if u.Count > 0 {
+		p.note("Could not read %s, such as %s.", words.Count(u.Count, "path"), strings.Join(u.Paths, ", "))
+	}
+}
+
+// addDiff appends as much of a diff as fits.
+func (p *page) addDiff(diff string, room int) {
+	part := words.Head(diff, room-p.body.Len())
+	if len(part) < len(diff) {
+		part = part[:strings.LastIndexByte(part, '\n')+1]
+		p.note("The rest of the diff is left out.")
+	}
+	p.body.WriteString(part)
+}
+
+func (p *page) shown() shown {
+	for _, note := range p.notes {
+		if text := p.body.String(); text != "" && !strings.HasSuffix(text, "\n") {
+			p.body.WriteByte('\n')
+		}
+		p.body.WriteString("[" + note + "]")
+	}
+	return shown{p.body.String()}
+}
+
+// bodyRoom is the part of the budget that is left after room for notes.
+func bodyRoom(req *tool.Request, notes int) int { return max(req.MaxText-notes, req.MaxText/3) }
+
+// displayPath quotes a name that could pass for more than one line.
+func displayPath(path string) string {
+	if strings.ContainsFunc(path, unicode.IsControl) {
+		return strconv.Quote(path)
+	}
+	return path
+}
+
+// describeFiles writes "add a, b; update c", with at most limit names.
+func describeFiles(files []history.File, limit int) string {
+	var parts []string
+	for _, action := range []string{"add", "update", "delete"} {
+		var paths []string
+		for _, f := range files {
+			if f.Action == action {
+				paths = append(paths, words.Shorten(displayPath(f.Path), 120))
+			}
+		}
+		if len(paths) > 0 {
+			parts = append(parts, action+" "+words.List(paths, max(3, limit*len(paths)/len(files))))
+		}
+	}
+	return strings.Join(parts, "; ")
+}
+
+func progressLine(req *tool.Request) func(string) {
+	return func(line string) { req.Report(tool.Progress{Message: line}) }
+}

@@ -1,0 +1,52 @@
+package builtin
+
+import (
+	"context"
+	"encoding/json"
+	"strings"
+	"time"
+
+	"example.com/loomtools/internal/fault"
+	"example.com/loomtools/internal/jobs"
+	"example.com/loomtools/internal/words"
+	"example.com/loomtools/tool"
+)
+
+// Command is a tool that is a program. It gets the arguments as JSON on stdin.
+type Command struct {
+	Engines *Engines
+	Def     tool.Definition
+	Args    []string
+	Timeout time.Duration
+}
+
+// Definition implements tool.Tool.
+func (c *Command) Definition() tool.Definition { return c.Def }
+
+// Invoke implements tool.Tool.
+func (c *Command) Invoke(ctx context.Context, req *tool.Request) (*tool.Result, error) {
+	const maxOutput = 16 << 20
+	spec := jobs.Spec{Args: c.Args, Label: strings.Join(c.Args, " "), Stdin: []byte(string(req.Arguments) + "\n"), Timeout: c.Timeout, Limit: maxOutput}
+	ran, report, err := runCommand(ctx, c.Engines, req, spec)
+	if err != nil {
+		return nil, err
+	}
+	var p page
+	p.noteChanges("Changed", report)
+	p.noteSandbox(c.Engines, ran.Text, ran.Exit)
+	if ran.LeftRunning {
+		p.note("What it left running is job %s.", ran.JobID)
+	}
+	switch notes := p.shown().text; {
+	case ran.TimedOut:
+		return nil, fault.New(fault.Timeout, "%s did not finish in %v", c.Def.Name, c.Timeout).WithHint("%s", notes)
+	case ran.Code == nil || *ran.Code != 0:
+		return nil, fault.New(fault.IO, "%s failed (%s): %s", c.Def.Name, describeExit(ran.Exit), strings.TrimSpace(words.Tail(ran.Stderr, 2000))).WithHint("%s", notes)
+	case ran.Truncated:
+		return nil, fault.New(fault.TooLarge, "%s printed more than %s", c.Def.Name, words.Size(maxOutput)).WithHint("Ask it for less.")
+	}
+	if object := json.RawMessage(strings.TrimSpace(ran.Stdout)); json.Valid(object) && object[0] == '{' {
+		return &tool.Result{Value: object}, nil
+	}
+	return &tool.Result{Value: map[string]string{"output": ran.Stdout}, Text: ran.Stdout}, nil
+}

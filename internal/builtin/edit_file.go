@@ -1,0 +1,161 @@
+package builtin
+
+import (
+	"bytes"
+	"context"
+	"slices"
+	"strconv"
+	"strings"
+	"syscall"
+
+	"example.com/loomtools/internal/diff"
+	"example.com/loomtools/internal/fault"
+	"example.com/loomtools/internal/match"
+	"example.com/loomtools/internal/textfile"
+	"example.com/loomtools/internal/words"
+	"example.com/loomtools/internal/workspace"
+	"example.com/loomtools/tool"
+)
+
+const editFileDescription = `Replace text in a file. Edits apply in order, all or none. Copy old_str from the file, with enough lines to be unique. An empty old_str appends, creating the file if need be. Line endings and encoding are kept. No need to read the file again afterwards.`
+
+type editFileInput struct {
+	Path  string `json:"path"`
+	Edits []struct {
+		Old string `json:"old_str"`
+		New string `json:"new_str"`
+		All bool   `json:"replace_all,omitempty" jsonschema:"Replace every occurrence"`
+	} `json:"edits"`
+	DryRun   bool   `json:"dry_run,omitempty" jsonschema:"Only show the diff"`
+	Encoding string `json:"encoding,omitempty" jsonschema:"As for read_file"`
+}
+
+type editFileOutput struct {
+	Path          string   `json:"path"`
+	EditsApplied  int      `json:"edits_applied"`
+	OriginalBytes int      `json:"original_bytes"`
+	NewBytes      int      `json:"new_bytes"`
+	Diff          string   `json:"diff"`
+	Matches       []string `json:"matches"`
+	shown
+}
+
+func editFile(e *Engines) tool.Tool {
+	return tool.New("edit_file", editFileDescription, func(ctx context.Context, req *tool.Request, in editFileInput) (*editFileOutput, error) {
+		if len(in.Edits) == 0 {
+			return nil, fault.New(fault.Invalid, "edits is empty").WithHint("Give at least one {old_str, new_str}.")
+		}
+		var edit *fileEdit
+		notes, err := e.Workspace.Update(ctx, "edit_file", func(tx *workspace.Tx) (err error) {
+			tx.DryRun, edit = in.DryRun, &fileEdit{editFileInput: in}
+			if edit.path, err = resolveFile(e, in.Path); err != nil {
+				return err
+			}
+			if edit.old, err = tx.Read(edit.path); err != nil {
+				return err
+			}
+			if edit.old.Kind == workspace.Absent && in.Edits[0].Old != "" {
+				return e.Workspace.Explain(edit.path, syscall.ENOENT)
+			}
+			if err := edit.apply(ctx); err != nil {
+				return err
+			}
+			return tx.Put(edit.path.Rel, edit.old.With(edit.data))
+		})
+		if err != nil {
+			return nil, err
+		}
+		if !in.DryRun {
+			e.Seen.Changed(edit.path.Rel, edit.old.Data, edit.data)
+		}
+		return edit.describe(notes, bodyRoom(req, 1000)), nil
+	})
+}
+
+// resolveFile resolves a path that a file is to be written at.
+func resolveFile(e *Engines, name string) (workspace.Path, error) {
+	path, err := e.Workspace.Resolve(name)
+	if err == nil && path.Kind == workspace.Absent && strings.HasSuffix(name, "/") {
+		err = fault.New(fault.Invalid, "%s names a directory", name).WithHint("Give a file's path; its directories are created.")
+	}
+	return path, err
+}
+
+// fileEdit is one attempt at a call.
+type fileEdit struct {
+	editFileInput
+	path    workspace.Path
+	old     workspace.Node
+	data    []byte
+	diff    string
+	reports []match.Report
+}
+
+func (f *fileEdit) apply(ctx context.Context) error {
+	codec, err := textfile.Detect(f.old.Data, f.Encoding)
+	if err != nil {
+		return err
+	}
+	edits := make([]match.Edit, len(f.Edits))
+	var added strings.Builder
+	for i, edit := range f.Edits {
+		edits[i] = match.Edit(edit)
+		added.WriteString(edit.New)
+	}
+	if err := codec.CheckAddition(f.old.Data, added.String()); err != nil {
+		return err
+	}
+	before, err := codec.Decode(f.old.Data)
+	if err != nil {
+		return err
+	}
+	// UTF-8 can be half as long again as the file's own encoding.
+	after, reports, err := match.Apply(ctx, before, edits, workspace.MaxFileSize+max(0, len(before)-len(f.old.Data)))
+	if err != nil {
+		return err
+	}
+	oldName := f.path.Rel
+	if f.old.Kind == workspace.Absent {
+		oldName = ""
+		f.data, err = textfile.Replace(nil, string(after), f.Encoding)
+	} else {
+		f.data, err = codec.Encode(after)
+	}
+	f.diff, f.reports = diff.Texts(oldName, f.path.Rel, before, after), reports
+	return err
+}
+
+func (f *fileEdit) describe(notes []string, room int) *editFileOutput {
+	out := &editFileOutput{Path: f.path.Abs, EditsApplied: len(f.reports), OriginalBytes: len(f.old.Data), NewBytes: len(f.data), Diff: f.diff}
+	var p page
+	var places []string
+	for i, r := range f.reports {
+		out.Matches = append(out.Matches, r.Rung.String())
+		if places = append(places, "line "+strconv.Itoa(r.Line)); r.Count > 1 {
+			places[i] = strconv.Itoa(r.Count) + " occurrences from " + places[i]
+		}
+		if r.Rung != match.Exact && len(p.notes) < 10 {
+			p.note("Edit %d matched only with %s forgiven.", i+1, r.Rung)
+		}
+		if r.Warning != "" && len(p.notes) < 10 {
+			p.note("Warning, edit %d: %s", i+1, r.Warning)
+		}
+	}
+	switch name := displayPath(f.path.Rel); {
+	case f.DryRun:
+		p.printf("Dry run: nothing was written.\n")
+	case f.old.Kind == workspace.Absent:
+		p.printf("Created %s (%s).\n", name, words.Size(int64(len(f.data))))
+	case bytes.Equal(f.old.Data, f.data):
+		p.printf("%s is unchanged: the new text is the same as the old.\n", name)
+	default:
+		p.printf("Edited %s: %s.\n", name, words.List(places, 20))
+	}
+	// The model knows what an exact edit did.
+	if f.DryRun || slices.ContainsFunc(f.reports, func(r match.Report) bool { return r.Rung >= match.Indentation }) {
+		p.addDiff(f.diff, room)
+	}
+	p.noteAll(notes)
+	out.shown = p.shown()
+	return out
+}

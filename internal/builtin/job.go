@@ -1,0 +1,227 @@
+package builtin
+
+import (
+	"context"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	"example.com/loomtools/internal/fault"
+	"example.com/loomtools/internal/history"
+	"example.com/loomtools/internal/jobs"
+	"example.com/loomtools/internal/jsonl"
+	"example.com/loomtools/internal/words"
+	"example.com/loomtools/tool"
+)
+
+const jobDescription = `Manage background commands, and read output that bash cut. output: what is new, or the log from offset, or its lines that match pattern. wait: until the job exits, prints pattern or listens on port; the job lives on after a time-out. input: send text. wait, input and stop return new output too.`
+
+type jobInput struct {
+	Action  string `json:"action" enum:"list,output,wait,input,stop"`
+	ID      string `json:"id,omitempty"`
+	Pattern string `json:"pattern,omitempty" jsonschema:"RE2, on single lines"`
+	Port    int    `json:"port,omitempty" min:"0"`
+	Offset  *int64 `json:"offset,omitempty" min:"0" jsonschema:"In bytes"`
+	Text    string `json:"text,omitempty" jsonschema:"End a line with \\n, or the input with \\u0004"`
+	Timeout int    `json:"timeout_secs,omitempty" min:"0" default:"60" max:"300" jsonschema:"Default 60, at most 300"`
+}
+
+// jobOutput has the shape of a list or of one job, so it has no one schema.
+type jobOutput struct {
+	value any
+	shown
+}
+
+func (out jobOutput) MarshalJSON() ([]byte, error) { return jsonl.Marshal(out.value) }
+
+type jobState struct {
+	ID       string `json:"id"`
+	Running  bool   `json:"running"`
+	ExitCode *int   `json:"exit_code"`
+	Signal   string `json:"signal,omitempty"`
+
+	exit jobs.Exit
+}
+
+type jobList struct {
+	Jobs         []listedJob    `json:"jobs"`
+	ChangedFiles []history.File `json:"changed_files,omitzero"`
+}
+
+type listedJob struct {
+	jobState
+	Command string `json:"command"`
+}
+
+type jobResult struct {
+	jobState
+	Output       string         `json:"output"`
+	TimedOut     *bool          `json:"timed_out,omitempty"`
+	NextOffset   int64          `json:"next_offset,omitempty"`
+	ChangedFiles []history.File `json:"changed_files,omitzero"`
+}
+
+func stateOf(j *jobs.Job) jobState {
+	s := jobState{ID: j.ID, Running: j.Running()}
+	if !s.Running {
+		s.exit = j.Exit()
+		s.ExitCode, s.Signal = s.exit.Code, signalName(s.exit)
+	}
+	return s
+}
+
+func (s jobState) String() string {
+	if s.Running {
+		return "running"
+	}
+	return "ended, " + describeExit(s.exit)
+}
+
+func job(e *Engines) tool.Tool {
+	return tool.New("job", jobDescription, func(ctx context.Context, req *tool.Request, in jobInput) (jobOutput, error) {
+		if in.Action == "list" {
+			return listJobs(e), nil
+		}
+		if in.ID == "" {
+			return jobOutput{}, fault.New(fault.Invalid, "Missing argument: id").WithHint("job action=list shows the ids.")
+		}
+		j, err := e.Jobs.Find(in.ID)
+		if err != nil {
+			return jobOutput{}, err
+		}
+		c := &jobCall{jobInput: in, job: j, room: bodyRoom(req, commandNotes)}
+		var during history.Report
+		if in.Action != "output" {
+			span, err := e.Tracker.Begin(ctx, "job", j.Label, progressLine(req))
+			if err != nil {
+				return jobOutput{}, err
+			}
+			err = c.act(ctx, req)
+			if during = span.End(); err != nil {
+				return jobOutput{}, err
+			}
+		}
+		// The state is taken first, so that a job that has ended has no more output.
+		c.result.jobState = stateOf(j)
+		if err := c.read(ctx); err != nil {
+			return jobOutput{}, err
+		}
+		c.note("Job %s: %s%s.", j.ID, c.result.jobState, c.waited)
+		during.Files = joinChanges(e.Tracker.ByJobs(), during.Files)
+		c.result.ChangedFiles = during.Files
+		c.noteChanges("Changed while jobs ran", during)
+		c.noteSandbox(e, c.body.String(), c.result.exit)
+		return jobOutput{c.result, c.shown()}, nil
+	})
+}
+
+// joinChanges keeps the earlier action for a path that is in both, unless the
+// path is gone in the end.
+func joinChanges(earlier, later []history.File) []history.File {
+	all := append(earlier, later...) //nolint:gocritic // earlier is not used again
+	slices.SortStableFunc(all, func(a, b history.File) int { return strings.Compare(a.Path, b.Path) })
+	for i := 1; i < len(all); i++ {
+		if all[i].Path == all[i-1].Path && (all[i].Action == "delete" || all[i-1].Action == "delete") {
+			all[i-1] = all[i]
+		}
+	}
+	return slices.CompactFunc(all, func(a, b history.File) bool { return a.Path == b.Path })
+}
+
+func listJobs(e *Engines) jobOutput {
+	var p page
+	list := jobList{Jobs: []listedJob{}}
+	for _, j := range e.Jobs.List() {
+		state := stateOf(j)
+		list.Jobs = append(list.Jobs, listedJob{state, j.Label})
+		p.printf("%s\t%s\t%s\n", j.ID, state, words.Shorten(strings.Join(strings.Fields(j.Label), " "), 120))
+	}
+	if len(list.Jobs) == 0 {
+		p.printf("There are no jobs.")
+	}
+	list.ChangedFiles = e.Tracker.ByJobs()
+	p.noteChanges("Changed while jobs ran", history.Report{Files: list.ChangedFiles})
+	return jobOutput{list, p.shown()}
+}
+
+// jobCall is a call that concerns one job.
+type jobCall struct {
+	jobInput
+	page
+	job    *jobs.Job
+	room   int
+	result jobResult
+	waited string // how a wait ended
+}
+
+func (c *jobCall) act(ctx context.Context, req *tool.Request) error {
+	if c.Port > 65535 {
+		return fault.New(fault.Invalid, "port must be at most 65535")
+	}
+	switch c.Action {
+	case "stop":
+		c.job.Stop()
+		return nil
+	case "input":
+		if c.Text == "" {
+			return fault.New(fault.Invalid, "Missing argument: text").WithHint(`End a line with \n.`)
+		}
+		if _, err := jobs.CompilePattern(c.Pattern); err != nil {
+			return err
+		}
+		if err := c.job.Input(c.Text); err != nil || c.Pattern == "" {
+			if err == nil {
+				c.job.Settle(ctx)
+			}
+			return err
+		}
+	}
+	reason, err := c.job.Wait(ctx, jobs.Until{Pattern: c.Pattern, Port: c.Port, Timeout: time.Duration(c.Timeout) * time.Second, Tick: progressLine(req)})
+	c.result.TimedOut = new(reason == jobs.TimedOut)
+	switch reason {
+	case jobs.Matched:
+		c.waited = "; it printed the pattern"
+	case jobs.Listening:
+		c.waited = "; port " + strconv.Itoa(c.Port) + " accepts connections"
+	case jobs.TimedOut:
+		c.waited = "; the wait timed out after " + strconv.Itoa(c.Timeout) + " s"
+	case jobs.Ended:
+	}
+	return err
+}
+
+func (c *jobCall) read(ctx context.Context) (err error) {
+	var r jobs.Reading
+	var offset int64
+	if c.Offset != nil {
+		offset = *c.Offset
+	}
+	switch {
+	case c.Action == "output" && c.Pattern != "":
+		pattern, err := jobs.CompilePattern(c.Pattern)
+		if err != nil {
+			return err
+		}
+		var total int
+		r, total = c.job.Search(ctx, pattern, offset, c.room)
+		if c.note("%s, each after its offset.", words.Count(total, "matching line")); r.Cut {
+			c.note("Not all fit. Continue with the same pattern and offset=%d.", r.Next)
+		}
+	case c.Action == "output" && c.Offset != nil:
+		if r, err = c.job.ReadAt(offset, c.room); r.Cut {
+			c.note("Continue with offset=%d.", r.Next)
+		}
+	default:
+		if r = c.job.ReadNew(c.room); r.Cut {
+			c.note("The output was cut. Read more with action=output and pattern=… or offset=%d.", r.Next)
+		} else if r.Text == "" && c.Action == "output" {
+			c.note("No new output. offset=0 reads from the start.")
+		}
+	}
+	if c.result.Output = r.Raw; r.Cut {
+		c.result.NextOffset = r.Next
+	}
+	c.body.WriteString(r.Text)
+	return err
+}

@@ -1,0 +1,138 @@
+package builtin
+
+import (
+	"context"
+	"slices"
+	"strconv"
+	"syscall"
+
+	"example.com/loomtools/internal/fault"
+	"example.com/loomtools/internal/glob"
+	"example.com/loomtools/internal/walk"
+	"example.com/loomtools/internal/words"
+	"example.com/loomtools/internal/workspace"
+	"example.com/loomtools/tool"
+)
+
+const listFilesDescription = `List a directory with sizes in bytes, or find files by glob. Recursive listings skip what .gitignore ignores.`
+
+type listFilesInput struct {
+	Path           string `json:"path,omitempty" jsonschema:"Default: the root"`
+	Pattern        string `json:"pattern,omitempty" jsonschema:"Glob below path, e.g. src/**/*.{go,ts}; without a / it matches names at any depth"`
+	Recursive      bool   `json:"recursive,omitempty"`
+	MaxDepth       int    `json:"max_depth,omitempty" min:"0" jsonschema:"Default 10; none with a pattern"`
+	IncludeIgnored bool   `json:"include_ignored,omitempty"`
+	Limit          int    `json:"limit,omitempty" min:"0" default:"1000" max:"100000" jsonschema:"Default 1000"`
+}
+
+type listFilesOutput struct {
+	Files     []listedFile `json:"files"`
+	Truncated bool         `json:"truncated"`
+	shown
+}
+
+type listedFile struct {
+	Path      string `json:"path"`
+	Size      int64  `json:"size"`
+	IsDir     bool   `json:"is_dir"`
+	IsSymlink bool   `json:"is_symlink,omitempty"`
+	Ignored   bool   `json:"ignored,omitempty"`
+}
+
+func listFiles(e *Engines) tool.Tool {
+	return tool.New("list_files", listFilesDescription, func(ctx context.Context, req *tool.Request, in listFilesInput) (*listFilesOutput, error) {
+		const defaultDepth = 10
+		start, err := e.Workspace.Resolve(in.Path)
+		switch {
+		case err != nil:
+			return nil, err
+		case start.Kind == workspace.Absent:
+			return nil, e.Workspace.Explain(start, syscall.ENOENT)
+		case start.Kind != workspace.Dir:
+			return nil, fault.New(fault.Invalid, "%s is not a directory", start.Abs).WithHint("Use read_file for a file.")
+		}
+		options := walk.ListOptions{Recursive: in.Recursive || in.Pattern != "", IncludeIgnored: in.IncludeIgnored, MaxDepth: in.MaxDepth, Limit: in.Limit}
+		if options.Pattern, err = compileGlob(in.Pattern, start); err != nil {
+			return nil, err
+		}
+		if options.Pattern == nil && in.MaxDepth == 0 {
+			options.MaxDepth = defaultDepth
+		}
+		listing, err := walk.List(ctx, e.Workspace, start, options)
+		if err != nil {
+			return nil, err
+		}
+		out := &listFilesOutput{Files: make([]listedFile, len(listing.Items)), Truncated: listing.Truncated}
+		for i, item := range listing.Items {
+			out.Files[i] = listedFile{item.Path, item.Size, item.Kind == workspace.Dir, item.Kind == workspace.Symlink, item.Ignored}
+		}
+		out.shown = describeListing(listing, options, bodyRoom(req, 700))
+		return out, nil
+	}, tool.ReadOnly())
+}
+
+// compileGlob returns nil for no glob. One that repeats the directory's absolute
+// path is taken as relative to it.
+func compileGlob(pattern string, dir workspace.Path) (*glob.Pattern, error) {
+	if pattern == "" {
+		return nil, nil //nolint:nilnil // no filter
+	}
+	if len(pattern) > len(dir.Abs) && pattern[:len(dir.Abs)+1] == dir.Abs+"/" {
+		pattern = pattern[len(dir.Abs):]
+	}
+	return glob.Compile(pattern)
+}
+
+func appendItem(line []byte, item walk.Item) []byte {
+	line = append(line, displayPath(item.Path)...)
+	switch item.Kind {
+	case workspace.Dir:
+		line = append(line, '/')
+	case workspace.Symlink:
+		line = append(line, " (symlink)"...)
+	default:
+		line = strconv.AppendInt(append(line, '\t'), item.Size, 10)
+	}
+	if item.Ignored {
+		line = append(line, " (ignored)"...)
+	}
+	return append(line, '\n')
+}
+
+func describeListing(l *walk.Listing, options walk.ListOptions, room int) shown {
+	var p page
+	var text []byte
+	fitting := func(items []walk.Item) []walk.Item {
+		text = text[:0]
+		for i, item := range items {
+			if text = appendItem(text, item); len(text) > room {
+				return items[:i]
+			}
+		}
+		return items
+	}
+	if len(fitting(l.Items)) < len(l.Items) {
+		shallow := fitting(slices.SortedFunc(slices.Values(l.Items), walk.Shallower))
+		slices.SortFunc(shallow, walk.ByPath)
+		fitting(shallow)
+		p.note("Only %d of these %d entries fit here, the shallowest. Narrow it with path or pattern.", len(shallow), len(l.Items))
+	}
+	switch p.body.Write(text); {
+	case len(l.Items) > 0:
+	case options.Pattern != nil:
+		p.note("Nothing matches. The pattern is relative to path.")
+	default:
+		p.note("The directory is empty.")
+	}
+	if l.Truncated {
+		p.note("There are more than limit=%d entries, so deeper ones are left out. Narrow it with path or pattern.", options.Limit)
+	}
+	if l.TooDeep {
+		p.note("Entries below max_depth=%d are left out.", options.MaxDepth)
+	}
+	if l.Ignored > 0 {
+		p.note("%s skipped; include_ignored=true includes them.", words.Count(l.Ignored, "ignored path"))
+	}
+	p.noteUnreadable(&l.Unreadable)
+	return p.shown()
+}

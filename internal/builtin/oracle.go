@@ -1,0 +1,55 @@
+package builtin
+
+import (
+	"context"
+
+	"example.com/loomtools/internal/fault"
+	"example.com/loomtools/internal/oracle"
+	"example.com/loomtools/internal/textfile"
+	"example.com/loomtools/tool"
+)
+
+const oracleDescription = `Ask another model for a second opinion on a hard bug, a design or a review. It is slow, and sees only your question and the files you name.`
+
+type oracleInput struct {
+	Query string   `json:"query" jsonschema:"The question, with all its context"`
+	Files []string `json:"files,omitempty" jsonschema:"Paths of files to show it"`
+}
+
+type oracleOutput struct {
+	oracle.Answer
+	shown
+}
+
+func askOracle(e *Engines) tool.Tool {
+	return tool.New("oracle", oracleDescription, func(ctx context.Context, _ *tool.Request, in oracleInput) (*oracleOutput, error) {
+		question, size := oracle.Question{Query: in.Query}, len(in.Query)
+		for _, name := range in.Files {
+			path, err := e.Workspace.Resolve(name)
+			if err != nil {
+				return nil, err
+			}
+			data, err := e.Workspace.ReadFile(path)
+			if err != nil {
+				return nil, err
+			}
+			text, isText := textfile.Readable(data)
+			if !isText {
+				return nil, fault.New(fault.Invalid, "%s is a binary file", path.Abs).WithHint("Leave it out.")
+			}
+			if size += len(text); size > oracle.MaxRequest {
+				return nil, oracle.TooLarge()
+			}
+			question.Files = append(question.Files, oracle.File{Path: path.Rel, Contents: textfile.Lossy(text)})
+		}
+		answer, err := e.Oracle.Ask(ctx, question)
+		if err != nil {
+			return nil, err
+		}
+		var p page
+		if p.body.WriteString(answer.Answer); answer.Truncated {
+			p.note("The answer was cut off at the model's limit. Ask for less.")
+		}
+		return &oracleOutput{*answer, p.shown()}, nil
+	}, tool.ReadOnly(), tool.OpenWorld())
+}

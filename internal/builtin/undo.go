@@ -1,0 +1,46 @@
+package builtin
+
+import (
+	"context"
+
+	"example.com/loomtools/internal/history"
+	"example.com/loomtools/internal/words"
+	"example.com/loomtools/tool"
+)
+
+const undoDescription = `Restore the files that your last changing calls altered, bash included. Calling it again goes further back. It does not restore .git, or ignored files that a command changed.`
+
+type undoInput struct {
+	Steps int  `json:"steps,omitempty" min:"0" default:"1" jsonschema:"Calls to undo. Default 1"`
+	Force bool `json:"force,omitempty" jsonschema:"Also overwrite what others changed since"`
+}
+
+// UndoOutput is the result of an undo.
+type UndoOutput struct {
+	Files []history.File `json:"files"`
+	shown
+}
+
+func undo(e *Engines) tool.Tool {
+	return tool.New("undo", undoDescription, func(ctx context.Context, _ *tool.Request, in undoInput) (*UndoOutput, error) {
+		return Undo(ctx, e, history.UndoRequest{Steps: in.Steps, Force: in.Force})
+	})
+}
+
+// Undo is the tool's work, for callers that name an entry instead of steps.
+func Undo(ctx context.Context, e *Engines, request history.UndoRequest) (*UndoOutput, error) {
+	done, err := e.History.Undo(ctx, request)
+	if err != nil {
+		return nil, err
+	}
+	out, p := &UndoOutput{Files: done.Entry.Files()}, page{notes: done.Notes}
+	changes := describeFiles(out.Files, 40)
+	if changes == "" {
+		changes = "no file was changed"
+	}
+	if p.printf("Undid %s: %s.", words.List(done.Calls, 10), changes); len(done.Calls) < request.Steps {
+		p.note("The history went back only %s.", words.Count(len(done.Calls), "call"))
+	}
+	out.shown = p.shown()
+	return out, nil
+}

@@ -1,0 +1,146 @@
+package cli
+
+import (
+	"bytes"
+	"encoding/json"
+	"fmt"
+	"io"
+	"strings"
+	"sync"
+	"unicode/utf8"
+
+	"github.com/spf13/cobra"
+
+	"example.com/loomtools"
+	"example.com/loomtools/internal/jsonl"
+	"example.com/loomtools/internal/textfile"
+	"example.com/loomtools/tool"
+)
+
+func (a *app) call() *cobra.Command {
+	var asText bool
+	cmd := &cobra.Command{
+		Use:   "call TOOL [JSON | - | key=value…]",
+		Short: "Make one call",
+		Long:  "Make one call, and print its result as JSON. A failed call exits 1.\nJobs end with the process: use 'run' or 'mcp' to keep them.",
+		Example: `  loomtools call read_file path=README.md limit=20 --text
+  loomtools call edit_file path=a.txt old_str=one new_str=two dry_run=true --text
+  echo '{"command":"go test ./..."}' | loomtools call bash -`,
+		Args:              cobra.MinimumNArgs(1),
+		ValidArgsFunction: a.completeCall,
+		RunE: func(cmd *cobra.Command, args []string) error {
+			arguments, err := a.arguments(args[1:])
+			if err != nil {
+				return err
+			}
+			ctx := cmd.Context()
+			if isTerminal(a.stderr) {
+				ctx = tool.WithProgress(ctx, a.showProgress())
+			}
+			return a.withTools(func(tools *loomtools.Toolset) error {
+				return a.printOutcome(tools.Execute(ctx, tool.Call{ID: "call", Name: args[0], Arguments: arguments}), asText)
+			})
+		},
+	}
+	cmd.Flags().BoolVar(&asText, "text", false, "print what the model would see")
+	return cmd
+}
+
+// arguments gives each value as a string, which the registry types by the schema.
+func (a *app) arguments(args []string) (json.RawMessage, error) {
+	if len(args) == 1 && args[0] == "-" {
+		data, err := io.ReadAll(io.LimitReader(textfile.NewReader(a.stdin), jsonl.MaxCall+1))
+		return data, err
+	}
+	if len(args) == 1 && strings.HasPrefix(strings.TrimSpace(args[0]), "{") {
+		return json.RawMessage(args[0]), nil
+	}
+	fields := make(map[string]any)
+	for _, arg := range args {
+		key, value, ok := strings.Cut(arg, "=")
+		if !ok || key == "" || !utf8.ValidString(arg) {
+			return nil, usagef("%q is not key=value in UTF-8, a JSON object or -", arg)
+		}
+		switch earlier := fields[key].(type) {
+		case string:
+			fields[key] = []string{earlier, value}
+		case []string:
+			fields[key] = append(earlier, value)
+		default:
+			fields[key] = value
+		}
+	}
+	return jsonl.Marshal(fields)
+}
+
+// showProgress copies a command's output to the terminal as it comes.
+func (a *app) showProgress() func(tool.Progress) {
+	var mu sync.Mutex
+	printing := false
+	return func(p tool.Progress) {
+		mu.Lock()
+		defer mu.Unlock()
+		if printing = printing || len(p.Output) > 0; printing {
+			fmt.Fprintf(a.stderr, "%s", p.Output)
+		} else if p.Message != "" {
+			fmt.Fprintln(a.stderr, p.Message)
+		}
+	}
+}
+
+func (a *app) printOutcome(o tool.Outcome, asText bool) error {
+	var err error
+	switch {
+	case asText:
+		_, err = io.WriteString(a.diffWriter(), strings.TrimSuffix(o.Text, "\n")+"\n")
+	case o.OK():
+		err = a.printJSON(o.Result)
+	default:
+		err = a.printJSON(map[string]any{"error": o.Err})
+	}
+	if o.OK() {
+		return err
+	}
+	if !asText || !isTerminal(a.stdout) {
+		fmt.Fprintln(a.stderr, o.Text)
+	}
+	return errReported
+}
+
+// printJSON indents for a person, and writes one line for a program.
+func (a *app) printJSON(v any) error {
+	data, err := jsonl.Marshal(v)
+	if err != nil {
+		return err
+	}
+	if indented := new(bytes.Buffer); isTerminal(a.stdout) && json.Indent(indented, data, "", "  ") == nil {
+		data = indented.Bytes()
+	}
+	_, err = a.stdout.Write(append(data, '\n'))
+	return err
+}
+
+// completeCall offers the tools' names, and then a tool's arguments.
+func (a *app) completeCall(cmd *cobra.Command, args []string, _ string) (found []string, directive cobra.ShellCompDirective) {
+	directive = cobra.ShellCompDirectiveNoFileComp
+	if a.configure(cmd) != nil {
+		return nil, directive
+	}
+	a.options.Audit = ""
+	_ = a.withAnyTools(func(tools *loomtools.Toolset) error { // completion has nowhere to report
+		for _, s := range tools.Status() {
+			if len(args) == 0 {
+				found = append(found, s.Name+"\t"+summary(s.Description))
+			} else if s.Name == args[0] && cmd.Name() == "call" {
+				directive |= cobra.ShellCompDirectiveNoSpace
+				for _, p := range parameters(s.InputSchema, "") {
+					if !strings.Contains(p.name, ".") {
+						found = append(found, p.name+"=")
+					}
+				}
+			}
+		}
+		return nil
+	})
+	return found, directive
+}

@@ -1,0 +1,132 @@
+package cli
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"example.com/loomtools"
+	"example.com/loomtools/internal/jsonl"
+	"example.com/loomtools/mcpserver"
+	"example.com/loomtools/modelapi"
+	"example.com/loomtools/tool"
+)
+
+func formatFlag(cmd *cobra.Command, initial, usage string) *choice {
+	format := &choice{value: initial}
+	for _, f := range modelapi.Formats() {
+		format.allowed = append(format.allowed, string(f))
+	}
+	cmd.Flags().Var(format, "format", fmt.Sprintf("%s, in `FORMAT` %v", usage, format.allowed))
+	_ = cmd.RegisterFlagCompletionFunc("format", cobra.FixedCompletions(format.allowed, cobra.ShellCompDirectiveNoFileComp)) // the flag exists
+	return format
+}
+
+func (a *app) run() *cobra.Command {
+	cmd := &cobra.Command{
+		Use:   "run",
+		Short: "Make many calls: JSON Lines in, JSON Lines out",
+		Long:  "Read one call a line from stdin, and write one outcome a line, in order.\nThe workspace stays open until the input ends, so jobs last from call to call.",
+		Example: `  echo '{"id":"1","name":"list_files","arguments":{}}' | loomtools run -w ~/project
+  loomtools run --format anthropic < tool_use.jsonl`,
+	}
+	chosen := formatFlag(cmd, "native", "read calls and write results")
+	var asText bool
+	cmd.Flags().BoolVar(&asText, "text", false, "print what the model would see, for a person to read")
+	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
+		format := modelapi.Format(chosen.value)
+		return a.withTools(func(tools *loomtools.Toolset) error {
+			input := &callReader{format: format}
+			for outcome := range tools.Stream(cmd.Context(), input.calls(cmd.Context(), a.stdin)) {
+				line, err := format.Result(outcome)
+				if asText {
+					line = fmt.Appendf(nil, "── %s: %s\n%s\n", outcome.Name, outcome.ID, strings.TrimSuffix(outcome.Text, "\n"))
+				}
+				if err == nil {
+					_, err = a.stdout.Write(append(line, '\n'))
+				}
+				if err != nil {
+					return err
+				}
+			}
+			return input.err
+		})
+	}
+	return cmd
+}
+
+type callReader struct {
+	format modelapi.Format
+	err    error // why the input ended early
+}
+
+// calls yields a call for each line. It ends with ctx, although a read cannot.
+func (r *callReader) calls(ctx context.Context, in io.Reader) func(func(tool.Call) bool) {
+	type item struct {
+		call tool.Call
+		err  error
+	}
+	items := make(chan item)
+	go func() {
+		for lines := jsonl.NewReader(in); ; {
+			line, err := lines.Next()
+			if err != nil {
+				items <- item{err: err}
+				return
+			}
+			items <- item{call: r.parse(line)}
+		}
+	}()
+	return func(yield func(tool.Call) bool) {
+		for {
+			select {
+			case <-ctx.Done():
+				r.err = ctx.Err()
+				return
+			case next := <-items:
+				if next.err != nil && !errors.Is(next.err, io.EOF) {
+					r.err = next.err
+				}
+				if next.err != nil || !yield(next.call) {
+					return
+				}
+			}
+		}
+	}
+}
+
+func (r *callReader) parse(line jsonl.Line) tool.Call {
+	call := r.format.Call(line.Data)
+	if line.TooLong {
+		call.Err = jsonl.TooLarge()
+	}
+	if e := tool.AsError(call.Err); e != nil {
+		call.Err = &tool.Error{Kind: e.Kind, Message: fmt.Sprintf("%s (line %d)", e.Message, line.Number), Hint: e.Hint}
+	}
+	return call
+}
+
+func (a *app) mcp() *cobra.Command {
+	return &cobra.Command{
+		Use:     "mcp",
+		Short:   "Serve the tools over MCP, on stdin and stdout",
+		Example: `  claude mcp add loomtools -- loomtools mcp -w ~/project`,
+		RunE: func(cmd *cobra.Command, _ []string) error {
+			return a.withTools(func(tools *loomtools.Toolset) error {
+				return a.mcpServer(tools).Serve(cmd.Context(), a.stdin, a.stdout)
+			})
+		},
+	}
+}
+
+func (a *app) mcpServer(tools *loomtools.Toolset) *mcpserver.Server {
+	options := &mcpserver.Options{Structured: a.structured}
+	if a.logLevel.value == "debug" {
+		options.Logger = a.options.Logger
+	}
+	return mcpserver.New(tools.Registry, options)
+}

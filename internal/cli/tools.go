@@ -1,0 +1,134 @@
+package cli
+
+import (
+	"bytes"
+	"cmp"
+	"encoding/json"
+	"fmt"
+	"io"
+	"slices"
+	"strings"
+	"text/tabwriter"
+
+	"github.com/spf13/cobra"
+
+	"example.com/loomtools"
+	"example.com/loomtools/internal/words"
+	"example.com/loomtools/modelapi"
+	"example.com/loomtools/tool"
+)
+
+func (a *app) tools() *cobra.Command {
+	cmd := &cobra.Command{
+		Use:   "tools [NAME]",
+		Short: "List the tools, or show one tool's arguments",
+		Example: `  loomtools tools
+  loomtools tools edit_file
+  loomtools tools --format anthropic > tools.json`,
+		Args:              cobra.MaximumNArgs(1),
+		ValidArgsFunction: a.completeCall,
+	}
+	format := formatFlag(cmd, "", "print the definitions on offer as JSON")
+	cmd.RunE = func(_ *cobra.Command, args []string) error {
+		return a.withAnyTools(func(tools *loomtools.Toolset) error {
+			all, err := selectTools(tools.Status(), args)
+			switch {
+			case err != nil:
+				return err
+			case format.value != "":
+				var offered []tool.Definition
+				for _, s := range all {
+					if s.Reason == "" {
+						offered = append(offered, s.Definition)
+					}
+				}
+				definitions, err := modelapi.Format(format.value).Definitions(offered)
+				if err != nil {
+					return err
+				}
+				return a.printJSON(definitions)
+			case len(args) == 1:
+				return printTool(a.stdout, all[0])
+			}
+			table := tabwriter.NewWriter(a.stdout, 0, 0, 2, ' ', 0)
+			fmt.Fprintln(table, "TOOL\tSTATUS\t")
+			for _, s := range all {
+				if s.Reason == "" {
+					fmt.Fprintf(table, "%s\tready\t%s\n", s.Name, summary(s.Description))
+				} else {
+					fmt.Fprintf(table, "%s\toff\t%s\n", s.Name, s.Reason)
+				}
+			}
+			return table.Flush()
+		})
+	}
+	return cmd
+}
+
+func selectTools(all []loomtools.Status, args []string) ([]loomtools.Status, error) {
+	var names []string
+	for _, s := range all {
+		if names = append(names, s.Name); len(args) == 1 && s.Name == args[0] {
+			return []loomtools.Status{s}, nil
+		}
+	}
+	if len(args) == 1 {
+		return nil, &tool.Error{Kind: tool.NotFound, Message: "No such tool: " + args[0], Hint: "The tools are " + strings.Join(names, ", ") + "."}
+	}
+	return all, nil
+}
+
+func summary(description string) string {
+	first, _, _ := strings.Cut(description, "\n")
+	first, _, _ = strings.Cut(first, ". ")
+	return words.Shorten(strings.TrimSuffix(first, "."), 90)
+}
+
+func printTool(w io.Writer, s loomtools.Status) error {
+	fmt.Fprintf(w, "%s (%s)\n\n%s\n\n", s.Name, cmp.Or(s.Reason, "ready"), s.Description)
+	table := tabwriter.NewWriter(w, 0, 0, 2, ' ', 0)
+	for _, p := range parameters(s.InputSchema, "") {
+		fmt.Fprintf(table, "  %s\t%s\t%s\n", p.name, p.kind, p.description)
+	}
+	return table.Flush()
+}
+
+type parameter struct{ name, kind, description string }
+
+// parameters lists a schema's properties in their order, nested ones too.
+func parameters(raw json.RawMessage, prefix string) (list []parameter) {
+	type schema struct {
+		Type              any
+		Description       string
+		Enum              []any
+		Required          []string
+		Properties, Items json.RawMessage
+	}
+	var parent schema
+	if json.Unmarshal(raw, &parent) != nil {
+		return nil
+	}
+	if parent.Items != nil {
+		return parameters(parent.Items, strings.TrimSuffix(prefix, ".")+"[].")
+	}
+	properties := json.NewDecoder(bytes.NewReader(parent.Properties))
+	for _, err := properties.Token(); err == nil && properties.More(); {
+		var child json.RawMessage
+		var s schema
+		name, _ := properties.Token()
+		if err = properties.Decode(&child); err != nil || json.Unmarshal(child, &s) != nil {
+			continue
+		}
+		p := parameter{fmt.Sprint(prefix, name), "any", s.Description}
+		if s.Enum != nil {
+			p.kind = strings.ReplaceAll(strings.Trim(fmt.Sprint(s.Enum), "[]"), " ", ", ")
+		} else if s.Type != nil {
+			p.kind = fmt.Sprint(s.Type)
+		}
+		if slices.Contains(parent.Required, fmt.Sprint(name)) {
+			p.kind += " (required)"
+		}
+		list = append(append(list, p), parameters(child, p.name+".")...)
+	}
+	return list
+}

@@ -1,0 +1,118 @@
+package fetch
+
+import (
+	"bytes"
+	"context"
+	"fmt"
+	"mime"
+	"net/http"
+	"net/url"
+	"strings"
+	"unicode/utf8"
+
+	"codeberg.org/readeck/go-readability/v2"
+	"github.com/JohannesKaufmann/html-to-markdown/v2/converter"
+	"github.com/JohannesKaufmann/html-to-markdown/v2/plugin/base"
+	"github.com/JohannesKaufmann/html-to-markdown/v2/plugin/commonmark"
+	"github.com/JohannesKaufmann/html-to-markdown/v2/plugin/table"
+	"golang.org/x/net/html"
+	"golang.org/x/net/html/charset"
+
+	"example.com/loomtools/internal/fault"
+	"example.com/loomtools/internal/textfile"
+	"example.com/loomtools/internal/words"
+)
+
+// converting bounds the conversions that run, since the libraries cannot be
+// cancelled and one may go on after its caller has given up.
+var converting = make(chan struct{}, 2)
+
+func convert(ctx context.Context, body []byte, contentType string, at *url.URL) (title, text string, err error) {
+	kind, _, _ := mime.ParseMediaType(contentType)
+	if kind == "" {
+		kind, _, _ = mime.ParseMediaType(http.DetectContentType(body))
+	}
+	// Without a declaration the library guesses from the first 1 KiB alone.
+	if enc, name, certain := charset.DetermineEncoding(body, contentType); certain || name != "windows-1252" || !utf8.Valid(body) {
+		if body, err = enc.NewDecoder().Bytes(body); err != nil {
+			return "", "", err
+		}
+	}
+	body = bytes.TrimPrefix(body, []byte(textfile.BOM))
+	if _, isText := textfile.Readable(body); !isText || kind == "application/pdf" || strings.HasPrefix(kind, "image/") && !strings.Contains(kind, "svg") {
+		return "", "", fault.New(fault.Invalid, "The page is not text but %s", kind).WithHint("Look for an HTML version.")
+	}
+	if kind != "text/html" && kind != "application/xhtml+xml" {
+		return "", textfile.Lossy(body), nil
+	}
+	select {
+	case converting <- struct{}{}:
+	case <-ctx.Done():
+		return "", "", ctx.Err()
+	}
+	var page Page
+	done := make(chan error, 1)
+	go func() {
+		defer func() { <-converting }()
+		defer func() {
+			if p := recover(); p != nil {
+				done <- fmt.Errorf("the page cannot be converted: %v", p)
+			}
+		}()
+		page.Title, page.Text = toMarkdown(body, at)
+		done <- nil
+	}()
+	select {
+	case err = <-done:
+		return words.Shorten(strings.Join(strings.Fields(page.Title), " "), 300), page.Text, err
+	case <-ctx.Done():
+		return "", "", ctx.Err()
+	}
+}
+
+func toMarkdown(body []byte, at *url.URL) (title, text string) {
+	const mostTags = 50_000 // the libraries take many seconds over more
+	if bytes.Count(body, []byte("<")) > 2*mostTags {
+		return plainText(body)
+	}
+	doc, err := html.Parse(bytes.NewReader(body))
+	if err != nil { // it is nested too deeply
+		return plainText(body)
+	}
+	parser := readability.NewParser()
+	parser.KeepClasses = true // they name the language of code
+	article, err := parser.Parse(bytes.NewReader(body), at)
+	for _, node := range []*html.Node{article.Node, doc} {
+		if node == nil {
+			continue
+		}
+		markdown, convertErr := converter.NewConverter(converter.WithPlugins(base.NewBasePlugin(), commonmark.NewCommonmarkPlugin(), table.NewTablePlugin())).
+			ConvertNode(node, converter.WithDomain(at.String()))
+		if err == nil && convertErr == nil && len(bytes.TrimSpace(markdown)) > 0 {
+			return article.Title(), textfile.Lossy(markdown)
+		}
+	}
+	return plainText(body)
+}
+
+// plainText is the way out for a page that cannot be made a tree.
+func plainText(body []byte) (title, text string) {
+	var out strings.Builder
+	tokens, inside := html.NewTokenizer(bytes.NewReader(body)), ""
+	for kind := tokens.Next(); kind != html.ErrorToken; kind = tokens.Next() {
+		if kind != html.TextToken {
+			name, _ := tokens.TagName()
+			if inside = string(name); strings.Contains(" p div br li tr pre h1 h2 h3 h4 ", " "+inside+" ") && !strings.HasSuffix(out.String(), "\n") {
+				out.WriteByte('\n')
+			}
+			if kind != html.StartTagToken {
+				inside = ""
+			}
+		} else if inside == "title" && title == "" {
+			title = string(tokens.Text())
+		} else if inside != "script" && inside != "style" {
+			out.Write(tokens.Text())
+		}
+	}
+	return title, strings.TrimSpace(strings.ToValidUTF8(out.String(), "\ufffd"))
+}

@@ -1,0 +1,424 @@
+// Package history records what each call changes in a workspace, and undoes it.
+//
+// File tools tell it their changes through the workspace's transaction. For
+// commands it compares the tree before and after, and so keeps a copy of every
+// file that is not ignored.
+package history
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"path/filepath"
+	"slices"
+	"strings"
+	"sync"
+	"time"
+
+	"example.com/loomtools/internal/fault"
+	"example.com/loomtools/internal/gitdir"
+	"example.com/loomtools/internal/hostpath"
+	"example.com/loomtools/internal/words"
+	"example.com/loomtools/internal/workspace"
+)
+
+// DefaultCap is the size that a workspace's history is held to.
+const DefaultCap = 1 << 30
+
+// Options configure a History.
+type Options struct {
+	StateDir string
+	Cap      int64
+	// Scan compares the whole tree each time instead of watching it.
+	Scan bool
+}
+
+// History is safe for concurrent use. The nil *History tracks no command.
+type History struct {
+	ws      *workspace.Workspace
+	options Options
+
+	// mu may be taken while the workspace is locked, never the other way round.
+	mu      sync.Mutex
+	store   *store
+	tracker *tracker // nil until the first command
+	gaveUp  error    // why commands are not tracked
+	spans   []*Span
+	jobs    int
+	// byJobs holds what changed between calls while a job ran, until it is reported.
+	byJobs changeSet
+}
+
+// New returns the history of a workspace. It touches no file yet.
+func New(ws *workspace.Workspace, options Options) *History {
+	if options.Cap == 0 {
+		options.Cap = DefaultCap
+	}
+	dir := filepath.Join(options.StateDir, "history", hostpath.Key(ws.Root()))
+	return &History{ws: ws, options: options, store: &store{dir: dir, root: ws.Root(), cap: options.Cap}}
+}
+
+// Close saves what makes the next start quick.
+func (h *History) Close() {
+	if h == nil {
+		return
+	}
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	if h.tracker != nil {
+		h.saveTree()
+		h.tracker.stopWatching()
+	}
+	h.store.close()
+}
+
+func (h *History) saveTree() {
+	if t := h.tracker; t.unsynced && h.store.saveTree(t.root) == nil { // it is only a cache
+		t.unsynced = false
+	}
+}
+
+// Span is a call during which commands run.
+type Span struct {
+	history *History
+	entry   Entry
+	// all is what the call has changed, and pending the part not yet recorded.
+	all, pending changeSet
+	failure      error
+}
+
+// Report is what a call has changed.
+type Report struct {
+	// Files is nil if changes are not tracked.
+	Files []File
+	// Notes say what cannot be undone.
+	Notes []string
+}
+
+// Begin starts a span, after saving whatever is not saved yet. That takes a
+// while the first time, and is all that ctx and progress are for.
+func (h *History) Begin(ctx context.Context, name, detail string, progress func(string)) (*Span, error) {
+	if h == nil {
+		return &Span{}, nil
+	}
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	if h.tracker == nil && h.gaveUp == nil {
+		h.tracker = newTracker(h.ws, h.store, !h.options.Scan)
+		if _, err := h.tracker.refresh(ctx, progress); err != nil {
+			if h.giveUp(err); !errors.Is(err, errTooMany) {
+				h.gaveUp = nil
+				return nil, err
+			}
+		} else {
+			h.saveTree()
+		}
+	} else {
+		h.catchUp(true)
+	}
+	s := &Span{history: h, entry: Entry{Name: name, Detail: words.Shorten(detail, 200), Head: h.head()}}
+	h.spans = append(h.spans, s)
+	return s, nil
+}
+
+func (h *History) head() string { return gitdir.Find(h.ws.Root()).Head() }
+
+func (h *History) giveUp(err error) {
+	h.tracker.stopWatching()
+	h.tracker, h.gaveUp = nil, err
+}
+
+func (h *History) refresh() *changeSet {
+	if h.tracker == nil {
+		return &changeSet{}
+	}
+	changes, err := h.tracker.refresh(context.Background(), nil)
+	if err != nil {
+		h.giveUp(err)
+		return &changeSet{}
+	}
+	return changes
+}
+
+// catchUp puts what has changed down to whatever was running: a call, a job or,
+// if nothing was, other people.
+func (h *History) catchUp(unsure bool) { h.attribute(h.refresh(), unsure) }
+
+func (h *History) attribute(changes *changeSet, unsure bool) {
+	const mostUnreported = 100_000
+	switch {
+	case len(h.spans) > 0:
+		h.spans[0].add(changes)
+	case h.jobs > 0 && len(changes.changes) > 0:
+		if len(h.byJobs.changes) < mostUnreported {
+			h.byJobs.merge(changes)
+		}
+		if e := (&Entry{Name: "job", Unsure: unsure, Head: h.head()}); changes.fill(e) {
+			if err := h.append(e); err != nil && h.tracker != nil {
+				h.tracker.failure = err
+			}
+		}
+	}
+}
+
+func (s *Span) add(changes *changeSet) {
+	s.history.flushOverlapping(s, func(path name) bool {
+		_, ok := changes.changes[path]
+		return ok
+	})
+	s.all.merge(changes)
+	s.pending.merge(changes)
+}
+
+// flushOverlapping records other spans' changes early if a path of theirs is
+// about to change again, so that the log has each path's changes in order.
+func (h *History) flushOverlapping(except *Span, changing func(name) bool) {
+	for _, s := range h.spans {
+		for path := range s.pending.changes {
+			if s != except && changing(path) {
+				s.flush()
+				break
+			}
+		}
+	}
+}
+
+func (s *Span) flush() {
+	if e := s.entry; s.pending.fill(&e) {
+		if err := s.history.append(&e); err != nil {
+			s.failure = err
+		}
+	}
+}
+
+func (h *History) append(e *Entry) error {
+	return h.store.locked(func() error {
+		e.Time = time.Now().UTC()
+		if _, err := h.store.appendEntry(e); err != nil {
+			return err
+		}
+		h.trim()
+		return nil
+	})
+}
+
+// trim holds the store to its cap. The store must be locked.
+func (h *History) trim() {
+	if !h.store.full() {
+		return
+	}
+	var tree []hash
+	if h.tracker != nil {
+		tree = h.tracker.root.hashes()
+	} else {
+		root, _ := h.store.loadTree()
+		root.walk(func(n *node) { tree = append(tree, n.Hash) })
+	}
+	for _, s := range h.spans {
+		for _, c := range s.pending.changes {
+			tree = append(tree, c.Before.Hash)
+		}
+	}
+	_ = h.store.compact(tree) // the generation in use stays whole if it fails
+}
+
+// End records what has changed since Begin.
+func (s *Span) End() Report {
+	h := s.history
+	if h == nil {
+		return Report{}
+	}
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	s.add(h.refresh())
+	h.spans = slices.DeleteFunc(h.spans, func(other *Span) bool { return other == s })
+	s.flush()
+	t := h.tracker
+	if t == nil {
+		return Report{Notes: []string{fmt.Sprintf("Commands' changes are not tracked and cannot be undone: %v.", h.gaveUp)}}
+	}
+	changes := s.all.sorted()
+	r := Report{Files: report(changes)}
+	if t.overflow > 0 {
+		r.Notes = append(r.Notes, fmt.Sprintf("The workspace is too big for the history (%s): commands' changes to %s cannot be undone. Those of the file tools can.",
+			words.Size(h.store.cap), words.Count(t.overflow, "file")))
+		t.overflow = 0
+	}
+	var lost []string
+	for _, c := range changes {
+		if c.Before.hasContents() && !h.store.has(c.Before.Hash) {
+			lost = append(lost, string(c.Path))
+		}
+	}
+	switch err := errors.Join(s.failure, t.failure); {
+	case err != nil && len(changes) > 0 && (s.failure != nil || len(lost) > 0):
+		r.Notes = append(r.Notes, cannotUndo(err))
+	case len(lost) > 0:
+		r.Notes = append(r.Notes, "The change to "+words.List(lost, 5)+" cannot be undone: too large, or unreadable.")
+	}
+	t.failure = nil
+	if h.store.generation != nil && h.store.full() {
+		_ = h.store.locked(func() error { h.trim(); return nil }) // tried again after the next call
+	}
+	return r
+}
+
+func cannotUndo(err error) string {
+	cause, _, _ := strings.Cut(fault.From(err).Message, "\n")
+	return "This cannot be undone: the history cannot be written (" + cause + ")."
+}
+
+// JobStarted notes that changes between calls may now be a job's.
+func (h *History) JobStarted() {
+	if h == nil {
+		return
+	}
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	h.jobs++
+}
+
+// JobEnded records a job's last changes. A job that ends by itself is a command
+// like any other; one that has to be stopped ran while people worked.
+func (h *History) JobEnded(stopped bool) {
+	if h == nil {
+		return
+	}
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	h.catchUp(stopped)
+	h.jobs--
+}
+
+// ByJobs returns what has changed between calls while jobs ran, once.
+func (h *History) ByJobs() []File {
+	if h == nil {
+		return nil
+	}
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	if h.jobs > 0 {
+		h.catchUp(true)
+	}
+	files := report(h.byJobs.sorted())
+	h.byJobs = changeSet{}
+	return files
+}
+
+// Record implements workspace.Recorder. The entry is written before the files
+// are, so that a crash cannot leave a change that is not recorded.
+func (h *History) Record(_ context.Context, tool string, changes []workspace.Change) (func(bool) string, error) {
+	h.mu.Lock()
+	paths := make(map[name]bool, len(changes))
+	for _, c := range changes {
+		paths[name(c.Path)] = true
+	}
+	h.beforeWrite(paths)
+	err := h.store.acquire()
+	held := err == nil
+	var retract func()
+	if held {
+		retract, err = h.record(tool, changes)
+	}
+	return func(committed bool) string {
+		defer h.mu.Unlock()
+		if err == nil && !committed {
+			retract()
+		}
+		if held {
+			h.trim()
+			h.store.release()
+		}
+		if h.afterWrite(paths); err != nil && committed {
+			return cannotUndo(err)
+		}
+		return ""
+	}, nil
+}
+
+func (h *History) record(tool string, changes []workspace.Change) (retract func(), err error) {
+	save := func(n workspace.Node) (s state) {
+		if s = (state{Kind: n.Kind, Mode: n.Mode, AnyMode: !n.ExactMode}); n.Kind == workspace.Absent || n.Kind == workspace.Symlink {
+			s = state{Kind: n.Kind}
+		}
+		if s.hasContents() && err == nil {
+			var data []byte
+			if data, err = n.Bytes(); err == nil {
+				s.Hash, err = h.store.put(data)
+			}
+		}
+		return s
+	}
+	e := &Entry{Time: time.Now().UTC(), Name: tool, Head: h.head()}
+	for _, c := range changes {
+		e.Changes = append(e.Changes, change{Path: name(c.Path), Before: save(c.Before), After: save(c.After)})
+	}
+	if err != nil {
+		return nil, err
+	}
+	return h.store.appendEntry(e)
+}
+
+// beforeWrite and afterWrite keep a write of loomtools' own from being put down
+// to a command that is running meanwhile.
+func (h *History) beforeWrite(paths map[name]bool) {
+	if len(h.spans)+h.jobs > 0 {
+		h.catchUp(true)
+		h.flushOverlapping(nil, func(path name) bool { return paths[path] })
+	}
+}
+
+func (h *History) afterWrite(paths map[name]bool) {
+	if len(h.spans)+h.jobs > 0 {
+		changes := h.refresh()
+		for path := range paths {
+			delete(changes.changes, path)
+			delete(changes.unsaved, path)
+		}
+		h.attribute(changes, true)
+	}
+}
+
+// Entries returns the entries that changed files, oldest first.
+func (h *History) Entries() (entries []*Entry, err error) {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	if !hostpath.Exists(h.store.dir) {
+		return nil, nil
+	}
+	err = h.store.locked(func() error {
+		entries, err = h.store.readEntries()
+		return err
+	})
+	return slices.DeleteFunc(entries, func(e *Entry) bool { return len(e.Changes) == 0 }), err
+}
+
+// Diff shows an entry's changes as a unified diff, one file at a time.
+func (h *History) Diff(e *Entry, w io.Writer) error {
+	for _, c := range e.Changes {
+		var text string
+		h.mu.Lock()
+		err := h.store.locked(func() error {
+			text = workspace.Diff(string(c.Path), string(c.Path), h.node(c.Before), h.node(c.After))
+			return nil
+		})
+		if h.mu.Unlock(); err == nil {
+			_, err = io.WriteString(w, text)
+		}
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// node returns a state in the form that the workspace writes. Loading it needs
+// the store to be locked.
+func (h *History) node(s state) workspace.Node {
+	n := workspace.Node{Kind: s.Kind, Mode: s.Mode, ExactMode: !s.AnyMode}
+	if s.hasContents() {
+		n.Load = func() ([]byte, error) { return h.store.get(s.Hash) }
+	}
+	return n
+}

@@ -1,0 +1,337 @@
+package history
+
+import (
+	"context"
+	"errors"
+	"maps"
+	"slices"
+
+	"golang.org/x/sys/unix"
+
+	"example.com/loomtools/internal/gitdir"
+	"example.com/loomtools/internal/walk"
+	"example.com/loomtools/internal/workspace"
+)
+
+// maxTracked is the most paths that are tracked, which bounds memory.
+const maxTracked = 500_000
+
+var errTooMany = errors.New("the workspace has over 500,000 paths that git would not ignore")
+
+// tracker knows what the tree holds, and keeps a copy of each file in the store,
+// since a command gives no warning before it overwrites one.
+type tracker struct {
+	ws      *workspace.Workspace
+	store   *store
+	root    *directory
+	watcher *watcher // nil if the whole tree must be scanned each time
+	count   int
+	held    int64 // what the tree's contents take in the store
+
+	scans      uint32
+	began      int64  // when the last scan did, by the clock of file times
+	generation string // of the store, when the tree was last checked against it
+	stale      bool   // the next scan must be a whole one
+	unsynced   bool   // the tree differs from its cache
+	excludes   []string
+	excluded   []stamp
+	// vanished holds the latest unsaved files that disappeared.
+	vanished []stamp
+	// Since they were last reported: files that did not fit, and why saving failed.
+	overflow int
+	failure  error
+}
+
+func newTracker(ws *workspace.Workspace, s *store, watch bool) *tracker {
+	t := &tracker{ws: ws, store: s, stale: true}
+	if t.root, t.count = s.loadTree(); watch {
+		t.watcher = newWatcher(ws.Root())
+	}
+	return t
+}
+
+func (t *tracker) stopWatching() {
+	if t.watcher != nil {
+		t.watcher.close()
+		t.watcher = nil
+	}
+}
+
+// refresh brings the tree up to date, and returns what has changed.
+func (t *tracker) refresh(ctx context.Context, progress func(string)) (*changeSet, error) {
+	s := &scan{tracker: t, ctx: ctx, since: t.began}
+	t.scans++
+	t.began = fileClock()
+	var touched map[*directory]map[string]bool
+	complete := false
+	if t.watcher != nil {
+		touched, complete = t.watcher.drain()
+	}
+	// Another process may have dropped contents that only this one needs.
+	if name := t.store.currentName(); name != t.generation || name == "" && t.scans == 1 {
+		t.failure = t.store.locked(func() error { return nil })
+		t.generation, t.stale = t.store.currentName(), true
+	}
+	s.whole = t.excludesChanged() || t.stale || !complete
+	for _, dir := range slices.SortedFunc(maps.Keys(touched), func(a, b *directory) int { return len(a.path) - len(b.path) }) {
+		s.events(dir, touched[dir])
+	}
+	if s.whole || s.linked {
+		// A write through one name of a hard link raises no event for the others.
+		t.root.inherited = walk.BaseRules(t.ws)
+		s.directory(t.root, false, s.since == 0)
+	}
+	if s.err == nil {
+		s.readFiles(progress)
+	}
+	if t.stale = s.err != nil; t.stale {
+		return nil, s.err
+	}
+	s.finish()
+	return &s.changes, nil
+}
+
+// excludesChanged reports whether an ignore file outside the tree has.
+func (t *tracker) excludesChanged() bool {
+	if t.stale {
+		t.excludes = append(gitdir.Find(t.ws.Root()).ExcludeFiles(t.ws.Env()), t.ws.At(".git/info/exclude").Abs)
+		t.excludes = slices.Compact(t.excludes)
+	}
+	stamps := make([]stamp, len(t.excludes))
+	for i, file := range t.excludes {
+		if st := new(unix.Stat_t); unix.Stat(file, st) == nil {
+			stamps[i] = stampOf(st)
+		}
+	}
+	changed := !slices.Equal(stamps, t.excluded)
+	t.excluded = stamps
+	return changed
+}
+
+// scan is one comparison of the tree with the disk.
+type scan struct {
+	*tracker
+	ctx   context.Context
+	err   error
+	since int64 // when the scan before began; 0 for none
+	// whole scans look at everything, and linked ones have met a hard link.
+	whole, linked bool
+	buf           []byte
+
+	changes changeSet
+	toRead  []*reading
+	leaving []*node // tracked until now, and ignored from now on
+	// What the saved files that changed or disappeared were.
+	goneInodes map[uint64]bool
+	goneHashes map[hash]bool
+	goneSizes  map[int64]bool // of unsaved ones
+}
+
+// events looks at the entries of a directory that the watcher has named.
+func (s *scan) events(dir *directory, names map[string]bool) {
+	switch {
+	case dir.removed:
+		return
+	case dir.ignored:
+		for name := range names {
+			s.changes.addUnsaved(dir.path + "/" + name)
+		}
+		return
+	}
+	// An event outweighs a stamp, also if the entry is reached by a wider scan.
+	for name := range names {
+		if n := dir.children[name]; n != nil && n.dir == nil {
+			n.racy = true
+		}
+	}
+	if s.whole || dir.scanned == s.scans {
+		return
+	}
+	if names[walk.IgnoreFile] {
+		s.directory(dir, false, false)
+		return
+	}
+	fd, err := s.ws.OpenDir(dir.path)
+	if err != nil {
+		return // its parent has an event too
+	}
+	defer unix.Close(fd)
+	for name := range names {
+		s.entry(fd, dir, name, false, false)
+	}
+}
+
+// directory compares all that lies below dir. If leaving, only what was tracked
+// is looked at. If quiet, what is found is not a change.
+func (s *scan) directory(dir *directory, leaving, quiet bool) {
+	if s.err == nil {
+		if s.err = s.ctx.Err(); s.count > maxTracked {
+			s.err = errTooMany
+		}
+	}
+	if s.err != nil {
+		return
+	}
+	s.watchDirectory(dir)
+	fd, err := s.ws.OpenDir(dir.path)
+	if err != nil {
+		return // what it held stays as it was last seen
+	}
+	defer unix.Close(fd)
+	if s.buf == nil {
+		s.buf = make([]byte, 32<<10)
+	}
+	names := make([]string, 0, len(dir.children))
+	if workspace.ReadDir(fd, s.buf, func(name []byte, _ workspace.Kind) bool {
+		names = append(names, string(name))
+		return len(names) <= 2*maxTracked
+	}) != nil {
+		return
+	}
+	if dir.rules, dir.scanned = dir.inherited, s.scans; slices.Contains(names, walk.IgnoreFile) {
+		dir.rules = walk.ReadRules(dir.inherited, fd, dir.path)
+	}
+	for _, name := range names {
+		s.entry(fd, dir, name, leaving, quiet)
+	}
+	for name, n := range dir.children {
+		if n.seen != s.scans {
+			s.remove(dir, name, quiet)
+		}
+	}
+}
+
+func (s *scan) watchDirectory(dir *directory) {
+	if s.watcher != nil && !s.watcher.add(s.ws.At(dir.path).Abs, dir) {
+		s.stopWatching()
+	}
+}
+
+func (s *scan) entry(dirFD int, dir *directory, base string, leaving, quiet bool) {
+	rel, n := workspace.Join(dir.path, base), dir.children[base]
+	if base == ".git" || s.ws.Hides(rel) || n != nil && n.seen == s.scans && n.dir == nil {
+		return
+	}
+	var st unix.Stat_t
+	if err := unix.Fstatat(dirFD, base, &st, unix.AT_SYMLINK_NOFOLLOW); err != nil {
+		if n != nil && workspace.IsMissing(err) {
+			s.remove(dir, base, quiet)
+		} else if n != nil {
+			n.seen = s.scans
+		}
+		return
+	}
+	kind := workspace.KindOf(&st)
+	if n != nil && n.Kind != kind {
+		s.remove(dir, base, quiet)
+		n = nil
+	}
+	ignored := leaving || kind == workspace.Special || dir.rules.Ignores(rel, kind == workspace.Dir)
+	if n == nil {
+		n = &node{ignored: ignored}
+		dir.children[base] = n
+		s.count++
+	}
+	n.seen = s.scans
+	if kind == workspace.Dir && n.dir == nil {
+		n.dir = newDirectory(rel)
+	}
+	if n.ignored {
+		if now := stampOf(&st); !quiet && (now.inode != n.inode || now.size != n.size || now.mtime != n.mtime) {
+			s.changes.addUnsaved(rel)
+		}
+		if ignored {
+			if n.Kind, n.stamp = kind, stampOf(&st); n.dir != nil {
+				n.dir.ignored = true
+				s.watchDirectory(n.dir)
+			}
+			return
+		}
+		// It existed all along, so it must not pass for something that was added.
+		n.ignored, n.racy, quiet = false, true, true
+	} else if ignored {
+		s.leaving = append(s.leaving, n)
+	}
+
+	if kind != workspace.Dir {
+		s.file(dirFD, rel, base, n, &st, quiet)
+		return
+	}
+	before := n.state
+	if n.state, n.stamp = (state{Kind: kind, Mode: workspace.ModeOf(&st)}), stampOf(&st); !quiet {
+		s.changes.add(change{Path: name(rel), Before: before, After: n.state})
+	}
+	n.dir.inherited, n.dir.ignored = dir.rules, false
+	s.directory(n.dir, ignored, quiet)
+}
+
+// remove forgets an entry that has disappeared.
+func (s *scan) remove(dir *directory, base string, quiet bool) {
+	n, rel := dir.children[base], workspace.Join(dir.path, base)
+	delete(dir.children, base)
+	s.count--
+	if n.dir != nil {
+		for child := range n.dir.children {
+			s.remove(n.dir, child, quiet)
+		}
+		if n.dir.removed = true; s.watcher != nil {
+			s.watcher.remove(n.dir)
+		}
+	}
+	s.noteGone(n)
+	switch {
+	case quiet:
+	case n.ignored:
+		s.changes.addUnsaved(rel)
+	default:
+		s.changes.add(change{Path: name(rel), Before: n.state})
+	}
+	s.setStored(n, 0)
+}
+
+func (s *scan) noteGone(n *node) {
+	const remembered = 1024
+	if s.goneInodes == nil {
+		s.goneInodes, s.goneHashes, s.goneSizes = make(map[uint64]bool), make(map[hash]bool), make(map[int64]bool)
+	}
+	if s.unsynced = true; n.stored > 0 {
+		s.goneInodes[n.inode], s.goneHashes[n.Hash] = true, true
+	} else if n.Kind == workspace.File && n.size > 0 {
+		s.goneSizes[n.size] = true
+		s.vanished = append(s.vanished[max(0, len(s.vanished)-remembered):], n.stamp)
+	}
+}
+
+func (t *tracker) setStored(n *node, size uint32) {
+	t.held, n.stored = t.held+int64(size)-int64(n.stored), size
+}
+
+// finish records what was read, and lets go of what is now ignored.
+func (s *scan) finish() {
+	for _, r := range s.toRead {
+		if !r.quiet {
+			s.changes.add(change{Path: name(r.path), Before: r.before, After: r.node.state, Sole: s.isSole(r)})
+		}
+	}
+	for _, n := range s.leaving {
+		if n.dir != nil {
+			for child := range n.dir.children {
+				s.remove(n.dir, child, true)
+			}
+			n.dir.ignored = true
+		}
+		n.ignored, n.state = true, state{Kind: n.Kind}
+		s.setStored(n, 0)
+	}
+}
+
+// isSole reports whether a file seems to have come from a path that is not
+// saved: it is older than the last scan, or like an unsaved one that has gone.
+func (s *scan) isSole(r *reading) bool {
+	n := r.node
+	if !r.arrived || n.size == 0 || s.goneHashes[n.Hash] {
+		return false
+	}
+	return r.born < s.since && !s.goneInodes[n.inode] || n.Kind == workspace.File && (s.goneSizes[n.size] ||
+		slices.ContainsFunc(s.vanished, func(v stamp) bool { return v.size == n.size && v.mtime == n.mtime }))
+}

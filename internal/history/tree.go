@@ -1,0 +1,138 @@
+package history
+
+import (
+	"encoding/binary"
+	"hash/crc32"
+	"os"
+
+	"golang.org/x/sys/unix"
+
+	"example.com/loomtools/internal/ignore"
+	"example.com/loomtools/internal/workspace"
+)
+
+// node is what was last seen at a path.
+type node struct {
+	state
+	stamp
+	dir *directory // for a directory
+	// stored is what its contents take in the store, or 0 if they are not there.
+	stored  uint32
+	ignored bool
+	// racy means that it could have changed again without its stamp changing.
+	racy bool
+	seen uint32 // the last scan that listed it
+}
+
+// stamp changes when a file does.
+type stamp struct {
+	inode              uint64
+	size, mtime, ctime int64
+}
+
+func stampOf(st *unix.Stat_t) stamp { return stamp{st.Ino, st.Size, st.Mtim.Nano(), st.Ctim.Nano()} }
+
+type directory struct {
+	path     string
+	children map[string]*node
+	// inherited are the ignore rules from above, and rules add its own.
+	inherited, rules *ignore.Rules
+	watch            int // 0 for none
+	ignored, removed bool
+	scanned          uint32 // the last scan that listed it
+}
+
+func (d *directory) walk(visit func(*node)) {
+	for _, n := range d.children {
+		if visit(n); n.dir != nil {
+			n.dir.walk(visit)
+		}
+	}
+}
+
+func (d *directory) hashes() (hashes []hash) {
+	d.walk(func(n *node) {
+		if n.stored > 0 {
+			hashes = append(hashes, n.Hash)
+		}
+	})
+	return hashes
+}
+
+// The tree file is a cache: a damaged or unknown one only costs a slower start.
+// Each directory is a list of files and directories, ended by an empty name.
+const (
+	treeMagic      = "tree1"
+	fileRecordSize = 4*8 + len(hash{})
+)
+
+func (d *directory) encode(out []byte) []byte {
+	for name, n := range d.children {
+		if n.ignored || n.dir == nil && (n.Kind != workspace.File || n.stored == 0 || n.racy) {
+			continue
+		}
+		out = append(append(binary.LittleEndian.AppendUint16(out, uint16(len(name))), name...), byte(n.Kind))
+		if n.dir != nil {
+			out = n.dir.encode(out)
+			continue
+		}
+		for _, field := range [...]uint64{n.inode, uint64(n.size), uint64(n.mtime), uint64(n.ctime)} {
+			out = binary.LittleEndian.AppendUint64(out, field)
+		}
+		out = append(out, n.Hash[:]...)
+	}
+	return append(out, 0, 0)
+}
+
+// decode returns what follows the directory's records, or nil if they are bad.
+func (d *directory) decode(data []byte, count *int) []byte {
+	for len(data) >= 2 && len(d.path) < 2*unix.PathMax {
+		length := int(binary.LittleEndian.Uint16(data))
+		if data = data[2:]; length == 0 {
+			return data
+		} else if len(data) <= length {
+			break
+		}
+		name, n := string(data[:length]), &node{state: state{Kind: workspace.Kind(data[length])}}
+		data, d.children[name] = data[length+1:], n
+		if *count++; n.Kind == workspace.Dir {
+			n.dir = newDirectory(workspace.Join(d.path, name))
+			data = n.dir.decode(data, count)
+			continue
+		}
+		if len(data) < fileRecordSize {
+			break
+		}
+		field := func(i int) uint64 { return binary.LittleEndian.Uint64(data[8*i:]) }
+		n.stamp, n.Hash = stamp{field(0), int64(field(1)), int64(field(2)), int64(field(3))}, hash(data[32:])
+		data = data[fileRecordSize:]
+	}
+	return nil
+}
+
+func newDirectory(path string) *directory {
+	return &directory{path: path, children: make(map[string]*node)}
+}
+
+func (s *store) saveTree(root *directory) error {
+	data := root.encode([]byte(treeMagic))
+	data = binary.LittleEndian.AppendUint32(data, crc32.ChecksumIEEE(data))
+	return s.locked(func() error {
+		if err := os.WriteFile(s.path("tree.new"), data, 0o600); err != nil {
+			return err
+		}
+		return os.Rename(s.path("tree.new"), s.path("tree"))
+	})
+}
+
+// loadTree returns the cached tree, or an empty one, and how many nodes it has.
+func (s *store) loadTree() (root *directory, count int) {
+	data, _ := os.ReadFile(s.path("tree"))
+	if end := len(data) - 4; end >= len(treeMagic) && string(data[:len(treeMagic)]) == treeMagic &&
+		binary.LittleEndian.Uint32(data[end:]) == crc32.ChecksumIEEE(data[:end]) {
+		if root = newDirectory("."); root.decode(data[len(treeMagic):end], &count) != nil {
+			return root, count
+		}
+	}
+	return newDirectory("."), 0
+}

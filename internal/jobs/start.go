@@ -1,0 +1,165 @@
+package jobs
+
+import (
+	"context"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"strings"
+	"time"
+
+	"example.com/loomtools/internal/clip"
+	"example.com/loomtools/internal/fault"
+	"example.com/loomtools/internal/hostpath"
+	"example.com/loomtools/internal/words"
+	"example.com/loomtools/sandbox"
+)
+
+// unattended keeps pagers, editors and password prompts from waiting.
+var unattended = []string{
+	"PAGER=cat", "GIT_PAGER=cat", "MANPAGER=cat", "GH_PAGER=cat", "AWS_PAGER=", "SYSTEMD_PAGER=",
+	"EDITOR=true", "VISUAL=true", "GIT_EDITOR=true", "GIT_SEQUENCE_EDITOR=true",
+	"GIT_TERMINAL_PROMPT=0", "GIT_ASKPASS=", "SSH_ASKPASS_REQUIRE=never", "GCM_INTERACTIVE=never", "PIP_NO_INPUT=1",
+	"DEBIAN_FRONTEND=noninteractive", "PYTHONUNBUFFERED=1",
+}
+
+// A terminal gets a type that programs accept, and Python its line-by-line REPL.
+var onTerminal = append([]string{"TERM=xterm", "PYTHON_BASIC_REPL=1"}, unattended...)
+
+const endOfInput = "\x04"
+
+// start starts a command. A job has no ends: its streams share a pipe, so that
+// they keep their order, and its stdin stays open.
+func (m *Manager) start(ctx context.Context, spec Spec, ends *[2]clip.Ends) (_ *Job, err error) {
+	job := &Job{Label: words.Shorten(spec.Label, 2000), log: &log{create: m.createLog}, sandbox: m.sandbox, terminal: spec.Terminal}
+	command := sandbox.Command{Args: spec.Args, Dir: spec.Dir, Env: unattended, Terminal: spec.Terminal}
+	var outputs []*os.File
+	defer func() {
+		closeFiles(command.Stdin, command.Stdout, command.Stderr)
+		if err != nil {
+			closeFiles(append(outputs, job.stdin)...)
+		}
+	}()
+	if spec.Terminal {
+		command.Env = onTerminal
+	} else {
+		outputs = make([]*os.File, 1, 2)
+		outputs[0], command.Stdout, err = os.Pipe()
+		if command.Stderr = command.Stdout; err == nil && ends != nil {
+			outputs = outputs[:2]
+			outputs[1], command.Stderr, err = os.Pipe()
+		}
+		if err == nil && (ends == nil || spec.Stdin != nil) {
+			command.Stdin, job.stdin, err = os.Pipe()
+		}
+		if err != nil {
+			return nil, err
+		}
+	}
+	if job.process, err = m.sandbox.Start(ctx, command); err != nil {
+		return nil, err
+	}
+	if spec.Terminal {
+		job.stdin = job.process.Terminal()
+		outputs = append(outputs, job.stdin)
+	}
+	for i, output := range outputs {
+		deliver := job.log.Write
+		if ends != nil {
+			deliver = func(p []byte) {
+				job.log.Write(p)
+				if _, _ = ends[i].Write(p); spec.Output != nil { // Ends cannot fail
+					spec.Output(p)
+				}
+			}
+		}
+		job.streams = append(job.streams, newStream(output, deliver, &job.copying))
+	}
+	// A command need not read its input, so failing to write it is no error.
+	switch stdin := job.stdin; {
+	case spec.Stdin != nil:
+		job.copying.Go(func() {
+			_, _ = stdin.Write(spec.Stdin)
+			stdin.Close()
+		})
+	case spec.Terminal && ends != nil:
+		_, _ = stdin.WriteString(endOfInput)
+	}
+	return job, nil
+}
+
+func closeFiles(files ...*os.File) {
+	for _, f := range files {
+		if f != nil {
+			f.Close()
+		}
+	}
+}
+
+// await waits for the first process, and ends them all if it takes too long.
+func (j *Job) await(ctx context.Context, spec Spec) (timedOut bool, err error) {
+	deadline := time.Now().Add(spec.Timeout)
+	timer := time.NewTimer(min(spec.Timeout, tickEvery))
+	defer timer.Stop()
+	for !timedOut && err == nil {
+		select {
+		case <-j.process.Exited():
+			return false, nil
+		case <-ctx.Done():
+			err = ctx.Err()
+		case <-timer.C:
+			left := time.Until(deadline)
+			if timedOut = left <= 0; !timedOut && spec.Tick != nil {
+				spec.Tick(j.lastLine())
+			}
+			timer.Reset(min(left, tickEvery))
+		}
+	}
+	j.process.Stop()
+	<-j.process.Done()
+	return timedOut, err
+}
+
+const tickEvery = 500 * time.Millisecond
+
+// FindShell returns the shell to use: the one named, or bash, or sh.
+func FindShell(named string, env hostpath.Env) (string, error) {
+	names := []string{"bash", "sh"}
+	if named != "" {
+		names = []string{env.Expand(named)}
+	}
+	for _, name := range names {
+		candidates := []string{name}
+		if !strings.Contains(name, "/") {
+			candidates = nil
+			for _, dir := range append(filepath.SplitList(env.Get("PATH")), "/usr/bin", "/bin") {
+				if filepath.IsAbs(dir) {
+					candidates = append(candidates, filepath.Join(dir, name))
+				}
+			}
+		}
+		for _, candidate := range candidates {
+			if path, err := exec.LookPath(candidate); err == nil {
+				return filepath.Abs(path)
+			}
+		}
+	}
+	return "", fault.New(fault.Unavailable, "No shell was found: tried %s", strings.Join(names, " and ")).WithHint("Name one with --shell PATH.")
+}
+
+// ShellArgs returns the arguments that make a shell run a script.
+func ShellArgs(shell, script string) ([]string, error) {
+	// Linux takes 128 KiB an argument, and commonly 2 MiB in all.
+	const piece, most = 120 << 10, 1 << 20
+	if len(script) <= piece {
+		return []string{shell, "-c", script}, nil
+	}
+	if len(script) > most {
+		return nil, fault.New(fault.TooLarge, "The command is longer than %s", words.Size(most)).WithHint("Put it in a file with write_file, and run that.")
+	}
+	args := []string{shell, "-c", `IFS=; set -- "$*"; unset IFS; eval "shift; $1"`, shell}
+	for ; script != ""; script = script[min(piece, len(script)):] {
+		args = append(args, script[:min(piece, len(script))])
+	}
+	return args, nil
+}

@@ -1,0 +1,72 @@
+// Package secret recognises secrets by their names, and keeps their values out
+// of what is shown or logged.
+package secret
+
+import (
+	"net/url"
+	"slices"
+	"strings"
+)
+
+// IsSetting reports whether a variable is one of loomtools' own settings.
+func IsSetting(name string) bool {
+	return name == "ORACLE_URL" || name == "ORACLE_MODEL" || name == "ORACLE_API_KEY" ||
+		slices.ContainsFunc([]string{"LOOM_", "GOOGLE_CSE_", "SERPER_", "BRAVE_", "SEARXNG_"},
+			func(prefix string) bool { return strings.HasPrefix(name, prefix) })
+}
+
+// IsName reports whether a variable or a field looks as if it holds a secret.
+func IsName(name string) bool {
+	name = strings.ToUpper(strings.ReplaceAll(name, "-", "_"))
+	for _, part := range []string{"TOKEN", "SECRET", "PASSWORD", "PASSWD", "PASSPHRASE", "CREDENTIAL", "APIKEY", "API_KEY", "ACCESS_KEY", "PRIVATE_KEY", "AUTHORIZATION"} {
+		if strings.Contains(name, part) {
+			return true
+		}
+	}
+	return slices.ContainsFunc([]string{"_KEY", "_KEYS", "_PAT", "_PASS", "_PWD", "_AUTH", "_DSN"},
+		func(suffix string) bool { return strings.HasSuffix(name, suffix) })
+}
+
+// InURL returns the password of a value that is a URL with one, or "".
+func InURL(value string) string {
+	if !strings.Contains(value, "@") {
+		return ""
+	}
+	u, err := url.Parse(value)
+	if err != nil {
+		return ""
+	}
+	password, _ := u.User.Password()
+	return password
+}
+
+// Values returns the secrets of an environment.
+func Values(env []string) (values []string) {
+	const shortest = 6 // shorter values are flags, and would blot out ordinary text
+	for _, pair := range env {
+		name, value, _ := strings.Cut(pair, "=")
+		if !IsName(name) {
+			value = InURL(value)
+		}
+		if len(value) >= shortest || value != "" && IsSetting(name) {
+			values = append(values, value)
+		}
+	}
+	return values
+}
+
+// Mark stands in for a secret.
+const Mark = "[redacted]"
+
+// Redactor replaces each of the values, also in the form it takes in a URL.
+func Redactor(values ...string) *strings.Replacer {
+	values = slices.Clone(values)
+	slices.SortFunc(values, func(a, b string) int { return len(b) - len(a) })
+	var pairs []string
+	for _, value := range values {
+		if value != "" {
+			pairs = append(pairs, value, Mark, url.QueryEscape(value), Mark)
+		}
+	}
+	return strings.NewReplacer(pairs...)
+}

@@ -1,0 +1,302 @@
+// Package loomtools gives an AI coding agent its tools: reading, searching and
+// editing a repository, running confined commands, undoing, and the web.
+//
+// [Open] returns them as a [tool.Registry]. Package modelapi translates to and
+// from each model provider's format, and package mcpserver serves MCP.
+package loomtools
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"log/slog"
+	"os"
+	"slices"
+	"strings"
+	"sync"
+	"time"
+
+	"example.com/loomtools/internal/audit"
+	"example.com/loomtools/internal/builtin"
+	"example.com/loomtools/internal/fault"
+	"example.com/loomtools/internal/fetch"
+	"example.com/loomtools/internal/history"
+	"example.com/loomtools/internal/hostpath"
+	"example.com/loomtools/internal/jobs"
+	"example.com/loomtools/internal/netrule"
+	"example.com/loomtools/internal/oracle"
+	"example.com/loomtools/internal/seen"
+	"example.com/loomtools/internal/workspace"
+	"example.com/loomtools/sandbox"
+	"example.com/loomtools/search"
+	"example.com/loomtools/tool"
+)
+
+// Options configure a toolset. The zero value is the default, and each flag of
+// the command line has its field.
+type Options struct {
+	// ReadOnly offers no tool that writes, and keeps commands from writing.
+	ReadOnly bool
+	// Only, unless empty, names the tools to offer.
+	Only []string
+	// Hide lists globs, from the root, that no tool reads or changes.
+	Hide []string
+	// Sandbox says what commands may do. Its AllowNet holds for web_fetch too.
+	Sandbox sandbox.Policy
+	// Shell runs commands. The default is bash, or sh if there is none.
+	Shell string
+	// NoHistory turns off changed_files and undo.
+	NoHistory bool
+	// MaxText replaces [tool.DefaultMaxText]. It is at least 200.
+	MaxText int
+
+	// Tools and Commands are offered beside the built-in tools.
+	Tools    []tool.Tool
+	Commands []Command
+
+	// Approve is asked before each call takes effect. An error refuses the call,
+	// and the model reads it. It may be called concurrently.
+	Approve func(context.Context, Approval) error
+	// Audit names a file that gets a line of JSON for each call.
+	Audit string
+	// Logger gets a record of each call. nil logs nothing.
+	Logger *slog.Logger
+
+	// Env holds the settings of the web tools, and is the commands' environment
+	// before secrets are taken out. nil means os.Environ.
+	Env []string
+	// StateDir replaces $XDG_STATE_HOME/loomtools.
+	StateDir string
+}
+
+// Command is a custom tool that is a program. It runs in the sandbox, in the
+// root, with the checked arguments as JSON on stdin. A JSON object on stdout is
+// the result; other output becomes {"output": …}.
+type Command struct {
+	tool.Definition
+	// Args holds the program and its arguments. No shell sees them.
+	Args []string
+	// Timeout is a minute if zero.
+	Timeout time.Duration
+}
+
+// Toolset is the tools of one open workspace. It is safe for concurrent use.
+type Toolset struct {
+	*tool.Registry
+
+	options Options
+	engines builtin.Engines
+	audit   *audit.Log
+
+	mu       sync.Mutex
+	withheld map[string]withheld
+	writers  map[string]bool // the tools that write through a transaction
+	closed   bool
+	calls    sync.WaitGroup
+	closing  context.Context // ends the calls in flight
+	cancel   context.CancelFunc
+}
+
+// Open opens the directory root as a workspace. options may be nil. It starts no
+// process and reads no tree until a call needs it. The caller must Close it.
+//
+// The sandbox starts the running executable again; see package [sandbox].
+func Open(root string, options *Options) (_ *Toolset, err error) {
+	t := &Toolset{withheld: make(map[string]withheld), writers: make(map[string]bool)}
+	if options != nil {
+		t.options = *options
+	}
+	t.closing, t.cancel = context.WithCancel(context.Background())
+	defer func() {
+		if err != nil {
+			err = tool.AsError(err)
+			_ = t.Close() // the first error is the one to tell
+		}
+	}()
+	if root == "" {
+		return nil, fault.New(fault.Invalid, "No workspace is named").WithHint(`Give a directory, such as ".".`)
+	}
+	if n := t.options.MaxText; n != 0 && n < 200 {
+		return nil, fault.New(fault.Invalid, "--max-text must be at least 200")
+	}
+	if err := t.openEngines(root); err != nil {
+		return nil, err
+	}
+	t.Registry = tool.NewRegistry(&tool.Options{Context: tool.Context{Root: t.Root(), Env: t.options.Env}, MaxText: t.options.MaxText, Logger: t.options.Logger})
+	t.Use(t.middleware()...)
+	return t, t.registerAll()
+}
+
+func (t *Toolset) openEngines(root string) (err error) {
+	o, e := &t.options, &t.engines
+	if o.Env == nil {
+		o.Env = os.Environ()
+	}
+	env := hostpath.Env(o.Env)
+	o.StateDir = hostpath.Real(cmp.Or(env.Expand(o.StateDir), env.StateDir()))
+	var guarded, allowWrite []string
+	for _, path := range []string{env.ConfigDir(), env.Expand(o.Audit)} {
+		if path != "" {
+			guarded = append(guarded, hostpath.Real(path))
+		}
+	}
+	for _, path := range o.Sandbox.AllowWrite {
+		allowWrite = append(allowWrite, hostpath.Real(env.Expand(path)))
+	}
+	e.Workspace, err = workspace.Open(root, workspace.Options{Env: env, StateDir: o.StateDir, ReadOnly: o.ReadOnly, Hide: o.Hide, AllowWrite: allowWrite, Guarded: guarded})
+	if err != nil {
+		return err
+	}
+	e.Sandbox, err = sandbox.New(sandbox.Config{Policy: o.Sandbox, Root: t.Root(), ReadOnly: o.ReadOnly, Hide: o.Hide, Protect: guarded, Env: env, StateDir: o.StateDir})
+	if err != nil {
+		return err
+	}
+	if !o.NoHistory {
+		e.History = history.New(e.Workspace, history.Options{StateDir: o.StateDir})
+		e.Workspace.SetRecorder(e.History)
+	}
+	// Where commands cannot write, there is nothing to track.
+	if !o.ReadOnly || o.Sandbox.Mode == sandbox.Off || len(allowWrite) > 0 {
+		e.Tracker = e.History
+	}
+	e.Seen, e.Oracle = seen.New(), oracle.FromEnv(env)
+	e.Jobs = jobs.NewManager(e.Sandbox, o.StateDir, e.Tracker)
+	e.Shell = sync.OnceValues(func() (string, error) { return jobs.FindShell(o.Shell, env) })
+	if o.Shell != "" {
+		if _, err := e.Shell(); err != nil {
+			return err
+		}
+	}
+	if e.Search, err = search.FromEnv(env); err != nil {
+		return err
+	}
+	rules, err := netrule.Parse(o.Sandbox.AllowNet)
+	if err != nil {
+		return err
+	}
+	if len(rules) > 0 || e.Search != nil {
+		e.Fetcher = fetch.New(rules)
+	}
+	if o.Audit != "" {
+		t.audit, err = audit.Open(env.Expand(o.Audit), env)
+	}
+	return err
+}
+
+// Root returns the workspace's absolute path, with symlinks resolved.
+func (t *Toolset) Root() string { return t.engines.Workspace.Root() }
+
+// Sandbox returns the sandbox that bash uses, for tools that run programs.
+// The toolset closes it.
+func (t *Toolset) Sandbox() *sandbox.Sandbox { return t.engines.Sandbox }
+
+// ReadFile reads a whole file of up to 64 MiB under the workspace's path rules.
+// It is for custom tools, which get their paths from a model.
+func (t *Toolset) ReadFile(ctx context.Context, path string) (data []byte, err error) {
+	err = t.whileOpen(ctx, func(context.Context) error {
+		resolved, err := t.engines.Workspace.Resolve(path)
+		if err == nil {
+			data, err = t.engines.Workspace.ReadFile(resolved)
+		}
+		return err
+	})
+	return data, err
+}
+
+// UpdateFile replaces a file by what change makes of its contents, which are nil
+// if it does not exist. The write is like a built-in tool's: under the path rules,
+// atomic, and open to undo. change may be called again, and must not modify old
+// or use the toolset.
+func (t *Toolset) UpdateFile(ctx context.Context, path string, change func(old []byte) ([]byte, error)) error {
+	ws := t.engines.Workspace
+	return t.whileOpen(ctx, func(ctx context.Context) error {
+		_, err := ws.Update(ctx, "update_file", func(tx *workspace.Tx) error {
+			resolved, err := ws.Resolve(path)
+			if err != nil {
+				return err
+			}
+			old, err := tx.Read(resolved)
+			if err != nil {
+				return err
+			}
+			data, err := change(old.Data)
+			if err != nil {
+				return err
+			}
+			return tx.Put(resolved.Rel, old.With(data))
+		})
+		return err
+	})
+}
+
+// whileOpen runs do with a context that Close cancels, and makes Close wait for
+// it. Any error is a *tool.Error.
+func (t *Toolset) whileOpen(ctx context.Context, do func(context.Context) error) error {
+	t.mu.Lock()
+	closed := t.closed
+	if !closed {
+		t.calls.Add(1)
+		defer t.calls.Done()
+	}
+	t.mu.Unlock()
+	if closed {
+		return &tool.Error{Kind: tool.Unavailable, Message: "The workspace is closed"}
+	}
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel()
+	defer context.AfterFunc(t.closing, cancel)()
+	if err := do(ctx); err != nil {
+		return tool.AsError(err)
+	}
+	return nil
+}
+
+// Close cancels the calls in flight and waits for them, ends every job, and
+// removes the logs and the private /tmp. The history stays.
+func (t *Toolset) Close() error {
+	t.mu.Lock()
+	closed := t.closed
+	t.closed = true
+	t.mu.Unlock()
+	if closed {
+		return nil
+	}
+	t.cancel()
+	t.calls.Wait()
+	e := &t.engines
+	var errs []error
+	if e.Jobs != nil {
+		e.Jobs.Close()
+	}
+	if e.Sandbox != nil {
+		errs = append(errs, e.Sandbox.Close())
+	}
+	if e.History.Close(); e.Workspace != nil {
+		errs = append(errs, e.Workspace.Close())
+	}
+	if t.audit != nil {
+		errs = append(errs, t.audit.Close())
+	}
+	return errors.Join(errs...)
+}
+
+// Status says whether a tool is on offer.
+type Status struct {
+	tool.Definition
+	// Reason is empty if it is, and otherwise says why not.
+	Reason string
+}
+
+// Status lists all the tools by name, those that are not on offer too.
+func (t *Toolset) Status() (all []Status) {
+	for _, d := range t.Definitions() {
+		all = append(all, Status{Definition: d})
+	}
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	for _, w := range t.withheld {
+		all = append(all, w.Status)
+	}
+	slices.SortFunc(all, func(a, b Status) int { return strings.Compare(a.Name, b.Name) })
+	return all
+}

@@ -1,0 +1,203 @@
+package mcpserver
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"sync"
+	"time"
+
+	"github.com/modelcontextprotocol/go-sdk/jsonrpc"
+	"github.com/modelcontextprotocol/go-sdk/mcp"
+
+	"example.com/loomtools/internal/jsonl"
+	"example.com/loomtools/tool"
+)
+
+const (
+	// grace is how long calls have to be answered after the input ends.
+	grace = 5 * time.Second
+	// maxInFlight bounds the requests that are being answered.
+	maxInFlight = 1024
+)
+
+// Serve speaks MCP on a pair of streams, such as stdin and stdout, until in ends
+// or ctx does. When in ends, calls in flight get 5 s to be answered and are then
+// cancelled. A malformed line gets an error and ends nothing.
+func (s *Server) Serve(ctx context.Context, in io.Reader, out io.Writer) error {
+	c := &connection{server: s, out: out, incoming: make(chan jsonrpc.Message), closed: make(chan struct{}),
+		inFlight: make(map[jsonrpc.ID]bool), answered: make(chan struct{}, 1)}
+	defer context.AfterFunc(ctx, func() { c.Close() })()
+	go c.pump(jsonl.NewReader(in))
+	session, err := s.sdk.Connect(ctx, c, nil)
+	if err != nil {
+		return err
+	}
+	if err := session.Wait(); err != nil && !errors.Is(err, io.EOF) && ctx.Err() == nil {
+		return err
+	}
+	return nil
+}
+
+// connection replaces the SDK's stream transport, which ends at the first bad
+// line and drops the calls in flight at the end of input.
+type connection struct {
+	server   *Server
+	incoming chan jsonrpc.Message
+	closed   chan struct{}
+	once     sync.Once
+
+	writing sync.Mutex
+	out     io.Writer
+
+	mu       sync.Mutex
+	inFlight map[jsonrpc.ID]bool
+	answered chan struct{}
+}
+
+func (c *connection) Connect(context.Context) (mcp.Connection, error) { return c, nil }
+
+func (c *connection) SessionID() string { return "" }
+
+func (c *connection) Close() error {
+	c.once.Do(func() { close(c.closed) })
+	return nil
+}
+
+func (c *connection) Read(ctx context.Context) (jsonrpc.Message, error) {
+	select {
+	case message := <-c.incoming:
+		return message, nil
+	case <-c.closed:
+		return nil, io.EOF
+	case <-ctx.Done():
+		return nil, ctx.Err()
+	}
+}
+
+func (c *connection) Write(_ context.Context, message jsonrpc.Message) error {
+	if response, ok := message.(*jsonrpc.Response); ok {
+		defer c.settle(response.ID)
+	}
+	data, err := jsonrpc.EncodeMessage(message)
+	if err != nil {
+		return err
+	}
+	return c.writeLine(data)
+}
+
+func (c *connection) writeLine(data []byte) error {
+	c.writing.Lock()
+	defer c.writing.Unlock()
+	_, err := c.out.Write(append(data, '\n'))
+	if err != nil {
+		c.Close() // nobody can get an answer any more
+	}
+	return err
+}
+
+func (c *connection) settle(id jsonrpc.ID) {
+	c.mu.Lock()
+	delete(c.inFlight, id)
+	c.mu.Unlock()
+	select {
+	case c.answered <- struct{}{}:
+	default:
+	}
+}
+
+// awaitFewer waits until at most limit requests are in flight.
+func (c *connection) awaitFewer(limit int, giveUp <-chan time.Time) {
+	for {
+		c.mu.Lock()
+		count := len(c.inFlight)
+		c.mu.Unlock()
+		if count <= limit {
+			return
+		}
+		select {
+		case <-c.answered:
+		case <-giveUp:
+			return
+		case <-c.closed:
+			return
+		}
+	}
+}
+
+func (c *connection) pump(lines *jsonl.Reader) {
+	defer c.Close()
+	for {
+		line, err := lines.Next()
+		if err != nil {
+			c.awaitFewer(0, time.After(grace))
+			return
+		}
+		message := c.decode(line)
+		if message == nil {
+			continue
+		}
+		if request, ok := message.(*jsonrpc.Request); ok {
+			c.track(request)
+		}
+		select {
+		case c.incoming <- message:
+		case <-c.closed:
+			return
+		}
+	}
+}
+
+func (c *connection) track(request *jsonrpc.Request) {
+	switch {
+	case request.Method == "notifications/cancelled": // its request gets no reply
+		var params struct{ RequestID any }
+		if json.Unmarshal(request.Params, &params) == nil {
+			if id, err := jsonrpc.MakeID(params.RequestID); err == nil {
+				c.settle(id)
+			}
+		}
+	case request.IsCall() && request.Method != "subscriptions/listen": // which never ends
+		c.awaitFewer(maxInFlight-1, nil)
+		c.mu.Lock()
+		c.inFlight[request.ID] = true
+		c.mu.Unlock()
+	}
+}
+
+// decode answers a line that is not a message, and returns nil for it.
+func (c *connection) decode(line jsonl.Line) jsonrpc.Message {
+	var refusal error = jsonl.TooLarge()
+	code := jsonrpc.CodeInvalidRequest
+	if !line.TooLong {
+		message, err := jsonrpc.DecodeMessage(line.Data)
+		if err == nil {
+			return message
+		}
+		if refusal = err; jsonl.IsTooDeep(err) {
+			refusal = jsonl.TooDeep()
+		} else if !json.Valid(line.Data) {
+			code = jsonrpc.CodeParseError
+		} else if line.Data[0] == '[' {
+			refusal = errors.New("batches are not supported: send one message a line")
+		}
+	}
+	reply := map[string]any{"jsonrpc": "2.0", "id": nil}
+	id := jsonl.Salvage(line.Data, "id")
+	if code != jsonrpc.CodeParseError && line.Data[0] == '{' {
+		reply["id"] = id
+	}
+	if e := tool.AsError(refusal); e.Kind != tool.IO && id != nil && string(jsonl.Salvage(line.Data, "method")) == `"tools/call"` {
+		call := tool.Call{Err: e}
+		_ = json.Unmarshal(jsonl.Salvage(line.Data, "name"), &call.Name) // it is only for the log
+		reply["result"] = c.server.result(c.server.registry.Execute(context.Background(), call))
+	} else {
+		reply["error"] = map[string]any{"code": code, "message": fmt.Sprintf("Line %d: %.200s", line.Number, e.Message)}
+	}
+	if data, err := jsonl.Marshal(reply); err == nil {
+		_ = c.writeLine(data) // a failure closes the connection
+	}
+	return nil
+}

@@ -1,0 +1,60 @@
+package modelapi
+
+import (
+	"bytes"
+	"encoding/json"
+	"slices"
+
+	"github.com/google/jsonschema-go/jsonschema"
+)
+
+// strictSchema closes each object and makes every property required, with null
+// for "absent". A schema that cannot be made strict comes back as it is.
+func strictSchema(raw json.RawMessage) (schema any, strict bool) {
+	s := new(jsonschema.Schema)
+	if json.Unmarshal(raw, s) != nil || !tighten(s, raw) {
+		return raw, false
+	}
+	return s, true
+}
+
+func tighten(s *jsonschema.Schema, raw json.RawMessage) bool {
+	var parts struct{ Properties, Items json.RawMessage }
+	_ = json.Unmarshal(raw, &parts) // the same bytes have just been read as a schema
+	types := append([]string{s.Type}, s.Types...)
+	switch {
+	case s.Type == "" && s.Types == nil, s.AllOf != nil, s.AnyOf != nil, s.OneOf != nil, s.Not != nil, s.If != nil:
+		return false
+	case slices.Contains(types, "array"):
+		return s.Items != nil && tighten(s.Items, parts.Items)
+	case !slices.Contains(types, "object"):
+		return true
+	case s.Properties == nil || s.AdditionalProperties != nil && s.AdditionalProperties.Not == nil:
+		return false
+	}
+	// A strict model writes the properties in their order, so it is kept.
+	properties := json.NewDecoder(bytes.NewReader(parts.Properties))
+	if _, err := properties.Token(); err != nil {
+		return false
+	}
+	for properties.More() {
+		var child json.RawMessage
+		token, _ := properties.Token()
+		name, _ := token.(string)
+		p := s.Properties[name]
+		if properties.Decode(&child) != nil || p == nil || !tighten(p, child) {
+			return false
+		}
+		if s.PropertyOrder = append(s.PropertyOrder, name); slices.Contains(s.Required, name) || slices.Contains(p.Types, "null") {
+			continue
+		}
+		if p.Type != "" {
+			p.Type, p.Types = "", []string{p.Type}
+		}
+		if p.Types = append(p.Types, "null"); p.Enum != nil {
+			p.Enum = append(p.Enum, nil)
+		}
+	}
+	s.Required, s.AdditionalProperties = append([]string{}, s.PropertyOrder...), &jsonschema.Schema{Not: &jsonschema.Schema{}}
+	return true
+}

@@ -1,0 +1,208 @@
+package loomtools
+
+import (
+	"cmp"
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"example.com/loomtools/internal/builtin"
+	"example.com/loomtools/internal/fault"
+	"example.com/loomtools/internal/hostpath"
+	"example.com/loomtools/internal/workspace"
+	"example.com/loomtools/search"
+	"example.com/loomtools/tool"
+)
+
+// Approval is a call that waits for [Options.Approve].
+//
+// A call to edit_file, write_file, apply_patch or undo is put forward once its
+// change is worked out, so one that fails before then is not. If the files change
+// while it waits, it is put forward again.
+type Approval struct {
+	ID, Name string
+	// Arguments are checked and repaired, as the tool will get them.
+	Arguments json.RawMessage
+	ReadOnly  bool
+	// Diff shows what those four tools will write, as a unified diff.
+	Diff string
+}
+
+// withheld is a tool that is known but not on offer.
+type withheld struct {
+	Status
+	kind tool.Kind
+}
+
+func (t *Toolset) registerAll() error {
+	for _, entry := range builtin.All(&t.engines) {
+		if err := t.register(entry); err != nil {
+			return err
+		}
+		t.writers[entry.Definition().Name] = entry.Writes
+	}
+	custom := slices.Clone(t.options.Tools)
+	for _, c := range t.options.Commands {
+		if len(c.Args) == 0 || c.Args[0] == "" {
+			return fault.New(fault.Invalid, "The tool %q has no command", c.Name)
+		}
+		args := slices.Clone(c.Args)
+		for i := range args {
+			args[i] = hostpath.Env(t.options.Env).Expand(args[i])
+		}
+		custom = append(custom, &builtin.Command{Engines: &t.engines, Def: c.Definition, Args: args, Timeout: cmp.Or(c.Timeout, time.Minute)})
+	}
+	for _, c := range custom {
+		if err := t.Register(c); err != nil {
+			return err
+		}
+	}
+	var names []string
+	for _, s := range t.Status() {
+		names = append(names, s.Name)
+	}
+	for _, name := range t.options.Only {
+		if !slices.Contains(names, name) {
+			return fault.New(fault.Invalid, "--tools: there is no tool %q", name).WithHint("The tools are %s.", strings.Join(names, ", "))
+		}
+	}
+	return nil
+}
+
+// Register adds a tool under the toolset's policy: it is not offered if
+// [Options.Only] leaves it out, or if it writes and the toolset is read-only. It
+// may take the name of a built-in tool that is not configured.
+func (t *Toolset) Register(custom tool.Tool) error {
+	name := custom.Definition().Name
+	_, isCommand := custom.(*builtin.Command)
+	t.mu.Lock()
+	w, taken := t.withheld[name]
+	t.mu.Unlock()
+	if taken && (isCommand || w.kind != tool.Unavailable) {
+		return &tool.Error{Kind: tool.Conflict, Message: fmt.Sprintf("The tool name %q is taken", name), Hint: "Choose another."}
+	}
+	return t.register(builtin.Entry{Tool: custom})
+}
+
+func (t *Toolset) register(entry builtin.Entry) error {
+	w := withheld{Status{Definition: entry.Definition()}, tool.Denied}
+	_, offered := t.Lookup(w.Name)
+	switch {
+	case offered: // the registry refuses it
+	case len(t.options.Only) > 0 && !slices.Contains(t.options.Only, w.Name):
+		w.Reason = "left out by --tools"
+	case t.options.ReadOnly && !w.ReadOnly && !entry.RunsCommands:
+		w.Reason = "left out by --read-only"
+	case entry.Needs != "":
+		w.Reason, w.kind = "needs "+entry.Needs, tool.Unavailable
+	}
+	registry := t.Registry
+	if w.Reason != "" {
+		registry = tool.NewRegistry(nil) // so that it is checked all the same
+	}
+	if err := registry.Register(entry.Tool); err != nil {
+		return err
+	}
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	if delete(t.withheld, w.Name); w.Reason != "" {
+		t.withheld[w.Name] = w
+	}
+	return nil
+}
+
+func (t *Toolset) middleware() []tool.Middleware {
+	all := []tool.Middleware{t.untilClosed}
+	if t.audit != nil {
+		all = append(all, t.auditing)
+	}
+	all = append(all, t.explainWithheld)
+	if t.options.Approve != nil {
+		all = append(all, t.approving)
+	}
+	if t.engines.Fetcher != nil {
+		all = append(all, t.allowingFound)
+	}
+	return all
+}
+
+func (t *Toolset) untilClosed(next tool.Handler) tool.Handler {
+	return func(ctx context.Context, req *tool.Request) (result *tool.Result, err error) {
+		err = t.whileOpen(ctx, func(ctx context.Context) error {
+			result, err = next(ctx, req)
+			return err
+		})
+		return result, err
+	}
+}
+
+// auditing runs no call while the audit file cannot be written.
+func (t *Toolset) auditing(next tool.Handler) tool.Handler {
+	return func(ctx context.Context, req *tool.Request) (result *tool.Result, err error) {
+		start := time.Now()
+		if err = t.audit.Check(); err == nil {
+			result, err = next(ctx, req)
+		}
+		kind := ""
+		if err != nil {
+			kind = string(tool.AsError(err).Kind)
+		}
+		t.audit.Record(start, req.Call.ID, req.Call.Name, req.Call.Arguments, kind)
+		return result, err
+	}
+}
+
+func (t *Toolset) explainWithheld(next tool.Handler) tool.Handler {
+	return func(ctx context.Context, req *tool.Request) (*tool.Result, error) {
+		if req.Definition.Name == "" && errors.Is(req.Call.Err, tool.NotFound) {
+			t.mu.Lock()
+			if w, ok := t.withheld[req.Call.Name]; ok {
+				req.Call.Err = &tool.Error{Kind: w.kind, Message: w.Name + " is not on offer: " + w.Reason, Hint: "Go on without it, or tell the user."}
+			}
+			t.mu.Unlock()
+		}
+		return next(ctx, req)
+	}
+}
+
+func (t *Toolset) approving(next tool.Handler) tool.Handler {
+	return func(ctx context.Context, req *tool.Request) (*tool.Result, error) {
+		ask := func(diff string) error {
+			err := t.options.Approve(ctx, Approval{req.Call.ID, req.Definition.Name, slices.Clone(req.Arguments), req.Definition.ReadOnly, diff})
+			if _, classified := errors.AsType[*tool.Error](err); err == nil || classified || ctx.Err() != nil {
+				return cmp.Or(ctx.Err(), err)
+			}
+			return fault.New(fault.Denied, "The call was not approved: %w", err).WithHint("Do not repeat it. Try another way, or ask the user.")
+		}
+		switch {
+		case req.Call.Err != nil:
+		case t.writers[req.Definition.Name]:
+			return next(workspace.WithApprover(ctx, ask), req)
+		default:
+			if err := ask(""); err != nil {
+				return nil, err
+			}
+		}
+		return next(ctx, req)
+	}
+}
+
+// allowingFound lets web_fetch follow the results of any search tool.
+func (t *Toolset) allowingFound(next tool.Handler) tool.Handler {
+	return func(ctx context.Context, req *tool.Request) (*tool.Result, error) {
+		result, err := next(ctx, req)
+		if err != nil {
+			return nil, err
+		}
+		if response, ok := result.Value.(*search.Response); ok && response != nil {
+			for _, found := range response.Results {
+				t.engines.Fetcher.Allow(found.URL)
+			}
+		}
+		return result, nil
+	}
+}

@@ -1,0 +1,150 @@
+package tool
+
+import (
+	"bytes"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"strings"
+	"unicode/utf8"
+
+	"example.com/loomtools/internal/jsonl"
+	"example.com/loomtools/internal/words"
+)
+
+// Call asks for a tool to be run.
+type Call struct {
+	// ID comes back in the outcome.
+	ID   string `json:"id"`
+	Name string `json:"name"`
+	// Arguments is a JSON object, or a JSON string that holds one, or empty.
+	Arguments json.RawMessage `json:"arguments,omitempty"`
+	// Err is set if the call could not be read. It becomes the outcome, so that a
+	// bad call keeps its place in a batch.
+	Err error `json:"-"`
+
+	numericID bool
+}
+
+// UnmarshalJSON also accepts a number as the id, which the outcome repeats.
+func (c *Call) UnmarshalJSON(data []byte) error {
+	var fields struct {
+		ID        json.RawMessage `json:"id"`
+		Name      string          `json:"name"`
+		Arguments json.RawMessage `json:"arguments"`
+	}
+	err := json.Unmarshal(data, &fields)
+	*c = Call{Name: fields.Name, Arguments: fields.Arguments}
+	if len(fields.ID) > 0 && json.Unmarshal(fields.ID, &c.ID) != nil {
+		if json.Unmarshal(fields.ID, new(json.Number)) != nil {
+			return errors.New("id must be a string or a number")
+		}
+		c.ID, c.numericID = string(fields.ID), true
+	}
+	return err
+}
+
+// Outcome is the answer to a call.
+type Outcome struct {
+	ID, Name string
+	// Result is the tool's [Result.Value], or nil if Err is set.
+	Result any
+	Err    *Error
+	// Text is for the model, whether the call failed or not.
+	Text   string
+	Images []Image
+
+	numericID bool
+}
+
+// OK reports whether the call succeeded.
+func (o Outcome) OK() bool { return o.Err == nil }
+
+// Decode stores the result in v as encoding/json would, or returns Err.
+func (o Outcome) Decode(v any) error {
+	if o.Err != nil {
+		return o.Err
+	}
+	data, err := json.Marshal(o.Result)
+	if err != nil {
+		return err
+	}
+	return json.Unmarshal(data, v)
+}
+
+// MarshalJSON writes id, name, ok, result or error, and text. A result that
+// cannot be marshalled becomes a [Serialization] error.
+func (o Outcome) MarshalJSON() ([]byte, error) {
+	fields := struct {
+		ID     any    `json:"id"`
+		Name   string `json:"name"`
+		OK     bool   `json:"ok"`
+		Result any    `json:"result,omitempty"`
+		Err    *Error `json:"error,omitempty"`
+		Text   string `json:"text"`
+	}{o.ID, o.Name, o.OK(), o.Result, o.Err, o.Text}
+	if o.numericID {
+		fields.ID = json.Number(o.ID)
+	}
+	if fields.OK && o.Result == nil {
+		fields.Result = struct{}{}
+	}
+	data, err := jsonl.Marshal(fields)
+	if err != nil {
+		fields.OK, fields.Result, fields.Err = false, nil, unserializable(err)
+		fields.Text = errorText(fields.Err)
+		return jsonl.Marshal(fields)
+	}
+	return data, nil
+}
+
+func unserializable(err error) *Error {
+	return &Error{Kind: Serialization, Message: "The tool ran, but its result is not JSON: " + err.Error(), cause: err}
+}
+
+func errorText(e *Error) string { return strings.TrimSpace("Error: " + e.Message + "\n" + e.Hint) }
+
+// describe writes a value as plain text: a line for each field of an object.
+func describe(value any) (string, error) {
+	data, err := jsonl.Marshal(value)
+	if err != nil {
+		return "", err
+	}
+	plain := func(raw []byte) (text string) {
+		if json.Unmarshal(raw, &text) != nil {
+			return string(raw)
+		}
+		return text
+	}
+	var lines []string
+	fields := json.NewDecoder(bytes.NewReader(data))
+	if token, _ := fields.Token(); token != json.Delim('{') {
+		lines = append(lines, plain(data))
+	}
+	for data[0] == '{' && fields.More() {
+		var raw json.RawMessage
+		key, _ := fields.Token()
+		if err := fields.Decode(&raw); err != nil {
+			return "", err
+		}
+		lines = append(lines, fmt.Sprintf("%s: %s", key, plain(raw)))
+	}
+	if text := strings.Join(lines, "\n"); text != "" {
+		return text, nil
+	}
+	return "Done.", nil
+}
+
+// fit is the last resort for a tool that overruns its budget. It keeps the end,
+// where the notes are.
+func fit(text string, limit int) string {
+	text = strings.ToValidUTF8(text, "\ufffd")
+	if len(text) <= limit || utf8.RuneCountInString(text) <= limit {
+		return text
+	}
+	const markerRoom = 70
+	room := max(limit-markerRoom, 0)
+	head, tail := words.FirstRunes(text, room*2/3), words.Tail(text, room/3)
+	omitted := utf8.RuneCountInString(text[len(head) : len(text)-len(tail)])
+	return words.FirstRunes(fmt.Sprintf("%s\n[… %d characters omitted; ask for less at a time …]\n%s", head, omitted, tail), limit)
+}
