@@ -1,6 +1,7 @@
 package sandbox
 
 import (
+	"errors"
 	"fmt"
 	"net"
 	"os"
@@ -145,27 +146,38 @@ func (p *initProcess) spawn(socket int) (pid int, err error) {
 	return pid, err
 }
 
+// kill ends a runner, and returns once reap has ended its descendants.
 func (p *initProcess) kill(runner int) {
-	p.mu.Lock()
-	defer p.mu.Unlock()
-	if p.runners[runner] {
-		_ = syscall.Kill(runner, syscall.SIGKILL) // it may be exiting
+	for deadline := time.Now().Add(killDelay); time.Now().Before(deadline); time.Sleep(time.Millisecond) {
+		p.mu.Lock()
+		alive := p.runners[runner]
+		if alive {
+			_ = syscall.Kill(runner, syscall.SIGKILL) // it may be exiting
+		}
+		if p.mu.Unlock(); !alive {
+			return
+		}
 	}
 }
 
 // reap collects children. What a killed runner leaves behind is killed too,
-// since nothing could stop it later.
+// since nothing could stop it later. A runner that a command stops is resumed.
 func (p *initProcess) reap() {
 	for {
 		var status syscall.WaitStatus
-		pid, err := syscall.Wait4(-1, &status, 0, nil)
-		if err == syscall.ECHILD { //nolint:errorlint // a bare errno
+		pid, err := syscall.Wait4(-1, &status, syscall.WUNTRACED, nil)
+		if errors.Is(err, syscall.ECHILD) {
 			<-p.spawned
 		}
 		p.mu.Lock()
-		wasRunner := p.runners[pid]
-		if delete(p.runners, pid); wasRunner && status != 0 {
-			killDescendants(p.runners)
+		switch {
+		case !p.runners[pid]:
+		case status.Exited() || status.Signaled():
+			if delete(p.runners, pid); status != 0 {
+				killDescendants(p.runners)
+			}
+		default:
+			_ = syscall.Kill(pid, syscall.SIGCONT) // it may have been killed since
 		}
 		p.mu.Unlock()
 	}

@@ -57,12 +57,13 @@ func applyLandlock(plan *setup) error {
 	}
 	defer unix.Close(int(fd))
 	r := &ruleset{fd: fd, handled: attr.Handled_access_fs}
+	writable := append([]string{"/dev/shm", plan.Temp, plan.Cache}, plan.Write...)
 	if plan.Mode == Namespaces {
 		r.allow(accessRead, "/")
 	} else {
 		// Landlock can only allow, so all but the denied paths are allowed one by one.
 		for _, denied := range plan.Deny {
-			for _, open := range plan.Write {
+			for _, open := range writable {
 				if hostpath.Within(denied, open) && hostpath.Exists(denied) {
 					return fmt.Errorf("it cannot hide %s, which lies inside the writable %s", denied, open)
 				}
@@ -76,7 +77,7 @@ func applyLandlock(plan *setup) error {
 		r.allow(accessRead, "/proc/self/exe")
 	}
 	r.allow(accessDevice, append([]string{"/dev/ptmx", "/dev/pts"}, devices...)...)
-	r.allow(accessWrite, append([]string{"/dev/shm"}, plan.Write...)...)
+	r.allow(accessWrite, writable...)
 	if r.err != nil {
 		return r.err
 	}

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"slices"
 
 	"golang.org/x/sys/unix"
 )
@@ -35,7 +36,11 @@ func buildMounts(plan *setup) (failed []string, err error) {
 			return nil, fmt.Errorf("mount %s: %w", m.Target, err)
 		}
 	}
-	if err := setAttributes(unix.AT_FDCWD, "/", unix.AT_RECURSIVE, unix.MOUNT_ATTR_RDONLY); err != nil {
+	attributes := uint64(unix.MOUNT_ATTR_NODEV)
+	if !slices.Contains(plan.Write, "/") {
+		attributes |= unix.MOUNT_ATTR_RDONLY
+	}
+	if err := setAttributes(unix.AT_FDCWD, "/", unix.AT_RECURSIVE, attributes); err != nil {
 		return nil, fmt.Errorf("making / read-only: %w", err)
 	}
 	for i, m := range mounts {
@@ -178,7 +183,7 @@ func (c *confinement) guard(guards []guard) error {
 		if err != nil && !errors.Is(err, unix.ENOENT) && !errors.Is(err, unix.ENOTDIR) && !errors.Is(err, unix.EACCES) {
 			return fmt.Errorf("guarding %s: %w", path, err)
 		}
-		mounted[key], c.mounted[key] = id, id
+		mounted[key], c.mounted[key] = id, id // kept even if a later guard fails
 	}
 	c.mounted = mounted
 	return nil

@@ -3,22 +3,15 @@ package sandbox
 import (
 	"context"
 	"errors"
-	"fmt"
 	"io"
-	"log"
 	"net"
-	"net/http"
-	"net/http/httputil"
 	"os"
 	"slices"
 	"strconv"
 	"sync"
 	"time"
 
-	"golang.org/x/net/netutil"
-
 	"example.com/loomtools/internal/fault"
-	"example.com/loomtools/internal/netrule"
 )
 
 // maxConnections bounds those that one port of the sandbox has at a time.
@@ -152,46 +145,4 @@ func splice(ctx context.Context, a net.Conn, fromA io.Reader, b net.Conn) {
 	done.Go(func() { relay(a, b) })
 	relay(b, fromA)
 	done.Wait()
-}
-
-// serveProxy runs the HTTP proxy that lets commands reach the allowed hosts.
-func (s *Sandbox) serveProxy(ctx context.Context, live *session, listener net.Listener) {
-	quiet := log.New(io.Discard, "", 0)
-	refuse := func(w http.ResponseWriter, _ *http.Request, err error) {
-		status := http.StatusBadGateway
-		if denied, ok := errors.AsType[*netrule.Denied](err); ok {
-			status, err = http.StatusForbidden, denied
-			s.notes.add(fmt.Sprintf("The proxy refused a connection: %v.", denied))
-		}
-		http.Error(w, "loomtools sandbox: "+err.Error(), status)
-	}
-	transport := &http.Transport{DialContext: s.rules.Dial, DisableCompression: true, MaxIdleConns: 32, IdleConnTimeout: time.Minute}
-	plain := &httputil.ReverseProxy{Rewrite: func(*httputil.ProxyRequest) {}, Transport: transport, FlushInterval: -1, ErrorHandler: refuse, ErrorLog: quiet}
-	server := &http.Server{ReadHeaderTimeout: 30 * time.Second, IdleTimeout: time.Minute, ErrorLog: quiet}
-	server.Handler = http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		address := netrule.Address(r.URL)
-		if err := s.rules.Check(address); err != nil {
-			refuse(w, r, err)
-			return
-		}
-		if r.Method != http.MethodConnect {
-			plain.ServeHTTP(w, r)
-			return
-		}
-		to, err := s.rules.Dial(r.Context(), "tcp", address)
-		if err != nil {
-			refuse(w, r, err)
-			return
-		}
-		from, buffered, err := http.NewResponseController(w).Hijack()
-		if err != nil {
-			to.Close()
-			return
-		}
-		defer from.Close()
-		_, _ = io.WriteString(from, "HTTP/1.1 200 Connection established\r\n\r\n") // splice notices a dead client
-		splice(ctx, from, buffered, to)
-	})
-	live.closers = append(live.closers, server, closerFunc(transport.CloseIdleConnections))
-	go server.Serve(netutil.LimitListener(listener, maxConnections)) //nolint:errcheck // it ends when closed
 }

@@ -125,6 +125,7 @@ func (s *Sandbox) reserve(ctx context.Context) (*Process, error) {
 		return nil, fault.New(fault.Unavailable, "The sandbox cannot start a command: %w", err)
 	}
 	s.running++
+	live.busy[runner] = true
 	return &Process{session: live, runner: runner, exited: make(chan struct{}), done: make(chan struct{})}, nil
 }
 
@@ -144,6 +145,9 @@ func (s *Sandbox) watch(p *Process) {
 	} else {
 		defer close(p.exited)
 	}
+	if err != nil {
+		p.killRunner(p.runner.pid) // this waits for what it left behind
+	}
 	s.release(p, err == nil)
 	close(p.done)
 }
@@ -158,6 +162,7 @@ func (s *Sandbox) release(p *Process, reusable bool) {
 
 	s.mu.Lock()
 	defer s.mu.Unlock()
+	delete(p.session.busy, runner)
 	s.removeAddedGitFiles()
 	if s.running--; s.running == 0 {
 		s.absent = nil
@@ -200,7 +205,7 @@ func (p *Process) Stop() {
 	}
 	_ = p.runner.send(&message{Op: opStop}) // watch notices a runner that has gone
 	runner := p.runner
-	p.overdue = time.AfterFunc(2*killDelay, func() { // the command may have stopped its runner
+	p.overdue = time.AfterFunc(2*killDelay, func() { // the command may keep its runner from working
 		p.killRunner(runner.pid)
 		runner.Close()
 	})

@@ -138,12 +138,12 @@ func (r *runner) stop(grace time.Duration) {
 			signals, wait = []syscall.Signal{syscall.SIGKILL}, 10*time.Millisecond
 		}
 		// One signal to a group also reaches what is being forked just now.
-		for pid, group := range descendants(nil) {
+		for _, p := range descendants(nil) {
 			for _, signal := range signals {
-				if signal == syscall.SIGKILL && group == r.shell {
-					_ = syscall.Kill(-group, signal)
+				if signal == syscall.SIGKILL && p.group == r.shell {
+					_ = syscall.Kill(-p.group, signal)
 				}
-				_ = syscall.Kill(pid, signal) // it may have exited
+				_ = syscall.Kill(p.pid, signal) // it may have exited
 			}
 		}
 		signalOrphans(r.shell, signals[0])
@@ -151,40 +151,6 @@ func (r *runner) stop(grace time.Duration) {
 		case <-r.done:
 		case <-time.After(wait):
 			wait = 0
-		}
-	}
-}
-
-// process is an entry of the process table.
-type process struct{ pid, parent, group int }
-
-// descendants maps each living descendant of this process to its process group.
-// The spared children and their descendants are left out.
-func descendants(spared map[int]bool) map[int]int {
-	children := make(map[int][]process)
-	for _, p := range processTable() {
-		children[p.parent] = append(children[p.parent], p)
-	}
-	found := make(map[int]int)
-	for todo := children[os.Getpid()]; len(todo) > 0; todo = todo[1:] {
-		if _, seen := found[todo[0].pid]; !seen && !spared[todo[0].pid] {
-			found[todo[0].pid] = todo[0].group
-			todo = append(todo, children[todo[0].pid]...)
-		}
-	}
-	return found
-}
-
-// killDescendants kills until a look finds no process that is new.
-func killDescendants(spared map[int]bool) {
-	killed := make(map[int]bool)
-	for again, deadline := true, time.Now().Add(killDelay); again && time.Now().Before(deadline); {
-		again = false
-		for pid := range descendants(spared) {
-			if !killed[pid] {
-				_ = syscall.Kill(pid, syscall.SIGKILL) // it may have exited
-				killed[pid], again = true, true
-			}
 		}
 	}
 }

@@ -13,9 +13,12 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"fmt"
+	"net"
 	"os"
 	"path/filepath"
 	"slices"
+	"strconv"
 	"sync"
 
 	"example.com/loomtools/internal/fault"
@@ -122,6 +125,11 @@ func New(config Config) (*Sandbox, error) {
 	if slices.ContainsFunc(config.Publish, func(port int) bool { return port < 1 || port > 65535 }) {
 		errs[4] = fault.New(fault.Invalid, "--publish: a port is from 1 to 65535")
 	}
+	for _, target := range s.rules.LoopbackPorts() {
+		if _, port, _ := net.SplitHostPort(target); slices.ContainsFunc(config.Publish, func(p int) bool { return strconv.Itoa(p) == port }) {
+			errs[4] = fault.New(fault.Invalid, "--publish %s and --allow-net %s would forward the port to itself", port, target).WithHint("Drop one of them.")
+		}
+	}
 	if err := cmp.Or(errs[:]...); err != nil {
 		return nil, err
 	}
@@ -166,7 +174,7 @@ func (s *Sandbox) Status(ctx context.Context) (Status, error) {
 	}
 	status := Status{Mode: live.mode, Limits: limits(live.mode, landlockABI())}
 	if s.fallback != nil {
-		status.Fallback = s.fallback.Error() + ". " + namespaceAdvice()
+		status.Fallback = s.fallback.Error()
 	}
 	return status, nil
 }
@@ -216,6 +224,9 @@ func (s *Sandbox) ensureSession(ctx context.Context) (*session, error) {
 		}
 		live, err := s.startSession(mode)
 		if err != nil {
+			if mode == Namespaces && s.session == nil && slices.Contains(nativeModes, mode) {
+				err = fmt.Errorf("%w. %s", err, namespaceAdvice())
+			}
 			failures = append(failures, fault.Prefix(string(mode), err))
 			continue
 		}

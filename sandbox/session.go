@@ -21,6 +21,7 @@ const helperTimeout = 20 * time.Second
 // session is the caller's side of one init.
 type session struct {
 	mode   Mode
+	plan   *setup
 	env    hostpath.Env // what commands get
 	init   *exec.Cmd
 	exited chan struct{}
@@ -30,6 +31,7 @@ type session struct {
 
 	// These are guarded by the sandbox's lock.
 	idle    []*runnerConn
+	busy    map[*runnerConn]bool
 	guarded []guard
 	closers []io.Closer
 }
@@ -57,7 +59,9 @@ func (s *Sandbox) startSession(mode Mode) (*session, error) {
 		if err := os.MkdirAll(s.privateTemp(), 0o700); err != nil {
 			return nil, err
 		}
-		plan = s.plan(mode)
+		if plan, err = s.plan(mode); err != nil {
+			return nil, err
+		}
 	}
 	live, err := startInit(plan)
 	if err != nil {
@@ -108,7 +112,7 @@ func startInit(plan *setup) (*session, error) {
 		control.Close()
 		return nil, fmt.Errorf("cannot start: %w", errors.Unwrap(err))
 	}
-	live := &session{mode: plan.Mode, init: cmd, control: control, exited: make(chan struct{})}
+	live := &session{mode: plan.Mode, plan: plan, busy: make(map[*runnerConn]bool), init: cmd, control: control, exited: make(chan struct{})}
 	go func() {
 		_ = cmd.Wait() // how it ended makes no difference
 		close(live.exited)
@@ -132,7 +136,7 @@ func (live *session) call(request *message, fds ...int) (*message, []int, error)
 		reply, fds, err = live.control.receive()
 	}
 	if err != nil {
-		live.kill()
+		live.hangUp()
 		return nil, nil, fmt.Errorf("%w: %w", errInitLost, err)
 	}
 	return reply, fds, reply.err()
@@ -167,27 +171,30 @@ func (live *session) runner() (*runnerConn, error) {
 	return &runnerConn{wire: ours, pid: reply.PID}, nil
 }
 
-func (live *session) kill() {
-	_ = live.init.Process.Kill() // it may have gone already
-	select {
-	case <-live.exited:
-	case <-time.After(helperTimeout):
+// hangUp makes the init kill every process and exit. Killing it comes last, since
+// without a PID namespace that would leave its descendants alive.
+func (live *session) hangUp() {
+	live.control.Close()
+	for _, signal := range []syscall.Signal{syscall.SIGCONT, syscall.SIGKILL} {
+		_ = live.init.Process.Signal(signal) // it may have gone already
+		select {
+		case <-live.exited:
+			return
+		case <-time.After(5 * time.Second):
+		}
 	}
 }
 
-// close hangs up, on which the init kills every process and exits.
 func (live *session) close() {
 	for _, r := range live.idle {
 		r.Close()
+	}
+	for r := range live.busy {
+		_ = r.CloseWrite() // it ends its command on that, even if the init has died
 	}
 	for _, c := range live.closers {
 		c.Close()
 	}
 	live.idle, live.closers = nil, nil
-	live.control.Close()
-	select {
-	case <-live.exited:
-	case <-time.After(5 * time.Second):
-		live.kill()
-	}
+	live.hangUp()
 }

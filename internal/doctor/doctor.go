@@ -55,9 +55,11 @@ func TrySandbox(ctx context.Context, box *sandbox.Sandbox) Sandbox {
 	status, err := box.Status(ctx)
 	r := Sandbox{Mode: string(status.Mode), OK: true, Advice: status.Fallback, Checks: []Check{}, Limits: append([]string{}, status.Limits...)}
 	if err == nil {
-		r.Checks, err = probe(ctx, status.Mode)
-	}
-	if err != nil {
+		checks, err := probe(ctx, status.Mode)
+		if r.Checks = append(r.Checks, checks...); err != nil { // commands run all the same
+			r.Checks = append(r.Checks, Check{Name: "the guards can be tried", Detail: err.Error()})
+		}
+	} else {
 		r.Mode, r.OK = "unavailable", false
 		r.Advice = fault.From(err).Message + "\nMend the cause, drop the flag that the mode cannot enforce, or pass --sandbox off to run commands unconfined."
 	}
@@ -102,13 +104,12 @@ func probe(ctx context.Context, mode sandbox.Mode) (checks []Check, err error) {
 	if _, missing := exec.LookPath("bash"); missing == nil && err == nil {
 		scripts = append(scripts, [3]string{"the host's loopback is out of reach", "bash", "! (echo >/dev/tcp/127.0.0.1/" + strconv.Itoa(listener.Addr().(*net.TCPAddr).Port) + ")"})
 	}
-	if target := os.Getpid(); mode != sandbox.Landlock { // which states these as limits
+	if mode != sandbox.Landlock { // which states these as limits
+		scripts = append(scripts, [3]string{"git's hooks are protected", "sh", `test -s .git/hooks/sample && ! (echo x >.git/hooks/new)`})
 		const lowPID = 100 // the same number may name a process inside
-		if target < lowPID {
-			return run(ctx, box, scripts)
+		if pid := os.Getpid(); pid >= lowPID {
+			scripts = append(scripts, [3]string{"other processes cannot be signalled", "sh", "kill -0 $$ && ! kill -0 " + strconv.Itoa(pid)})
 		}
-		scripts = append(scripts, [3]string{"git's hooks are protected", "sh", `test -s .git/hooks/sample && ! (echo x >.git/hooks/new)`},
-			[3]string{"other processes cannot be signalled", "sh", "kill -0 $$ && ! kill -0 " + strconv.Itoa(target)})
 	}
 	return run(ctx, box, scripts)
 }

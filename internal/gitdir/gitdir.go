@@ -42,7 +42,8 @@ func Find(root string) *Repo {
 	case !hostpath.Exists(filepath.Join(dir, "HEAD")):
 	case filepath.Base(filepath.Dir(dir)) == "worktrees" && !hostpath.Within(dir, root) &&
 		resolve(dir, ReadSmall(filepath.Join(dir, "gitdir"))) == repo.DotGit &&
-		resolve(dir, ReadSmall(filepath.Join(dir, "commondir"))) == common:
+		resolve(dir, ReadSmall(filepath.Join(dir, "commondir"))) == common &&
+		hostpath.Exists(filepath.Join(common, "HEAD")) && hostpath.Exists(filepath.Join(common, "objects")):
 		repo.Dir, repo.Common = dir, common
 	case hostpath.Within(dir, root),
 		resolve(dir, coreSetting(filepath.Join(dir, "config"), "worktree")) == root:
@@ -78,7 +79,38 @@ func (r *Repo) Guarded(allowWrite []string) []string {
 			paths = append(paths, filepath.Join(r.Dir, name))
 		}
 	}
-	return slices.DeleteFunc(paths, func(path string) bool { return Allowed(path, allowWrite) })
+	return r.withoutAllowed(paths, allowWrite)
+}
+
+// GuardedElsewhere is Guarded for the repository's other work trees, where they
+// lie outside the workspace: the user runs git in those too.
+func (r *Repo) GuardedElsewhere(allowWrite []string) (paths []string) {
+	if r == nil || r.Common == "" {
+		return nil
+	}
+	parent := filepath.Join(r.Common, "worktrees")
+	var entries []os.DirEntry
+	if info, err := os.Lstat(parent); err == nil && info.IsDir() { // opening a FIFO would block
+		entries, _ = os.ReadDir(parent)
+	}
+	for _, entry := range entries {
+		dir := filepath.Join(parent, entry.Name())
+		if dir == r.Dir || !entry.IsDir() {
+			continue
+		}
+		if dotGit := resolve(dir, ReadSmall(filepath.Join(dir, "gitdir"))); !hostpath.Within(dotGit, filepath.Dir(r.DotGit)) && hostpath.Exists(dotGit) {
+			paths = append(paths, filepath.Join(dir, "commondir"), filepath.Join(dir, "gitdir"), filepath.Join(dir, "config.worktree"))
+		}
+	}
+	return r.withoutAllowed(paths, allowWrite)
+}
+
+func (r *Repo) withoutAllowed(paths, allowWrite []string) []string {
+	// A bare repository is not called .git, so Allowed cannot tell that it is one.
+	whole := r.Common != "" && r.Common != filepath.Dir(r.DotGit) && slices.Contains(allowWrite, r.Common)
+	return slices.DeleteFunc(paths, func(path string) bool {
+		return whole && hostpath.Within(path, r.Common) || Allowed(path, allowWrite)
+	})
 }
 
 // Allowed reports whether allowWrite names path, or a directory above it that

@@ -38,7 +38,10 @@ func NewScratch(stateDir string) (*Scratch, error) {
 		return nil, err
 	}
 	lock, err := TryLock(dir)
-	return &Scratch{Path: Real(dir), lock: lock}, err
+	if err != nil {
+		return nil, errors.Join(err, os.Remove(dir))
+	}
+	return &Scratch{Path: Real(dir), lock: lock}, nil
 }
 
 // Close removes the directory and all that it holds.

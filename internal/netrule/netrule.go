@@ -30,14 +30,15 @@ func Parse(values []string) (Rules, error) {
 	var rules Rules
 	for _, value := range values {
 		host, port, err := net.SplitHostPort(value)
-		if err != nil {
+		hasPort := err == nil
+		if !hasPort {
 			host, port = strings.Trim(value, "[]"), ""
 		}
 		r := rule{host: canonical(host)}
 		_, notAddress := netip.ParseAddr(r.host)
 		name := strings.TrimPrefix(r.host, "*.")
-		ok := notAddress == nil || r.host == "*" || name != "" && strings.Trim(name, "abcdefghijklmnopqrstuvwxyz0123456789.-_") == ""
-		if port != "" {
+		ok := notAddress == nil || host == "*" || name != "" && strings.Trim(name, "abcdefghijklmnopqrstuvwxyz0123456789.-_") == ""
+		if hasPort {
 			r.port, _ = strconv.Atoi(port)
 			ok = ok && r.port > 0 && r.port < 1<<16
 		}
@@ -148,8 +149,8 @@ func IsPublic(addr netip.Addr) bool {
 	if raw := addr.As16(); netip.MustParsePrefix("64:ff9b::/96").Contains(addr) { // NAT64
 		addr = netip.AddrFrom4([4]byte(raw[12:]))
 	}
-	special := []string{"0.0.0.0/8", "100.64.0.0/10", "192.0.0.0/24", "198.18.0.0/15", "240.0.0.0/4",
-		"::/96", "64:ff9b:1::/48", "2001::/32", "2002::/16", "fec0::/10"}
+	special := []string{"0.0.0.0/8", "100.64.0.0/10", "192.0.0.0/24", "192.0.2.0/24", "198.51.100.0/24", "203.0.113.0/24", "198.18.0.0/15", "240.0.0.0/4",
+		"::/96", "64:ff9b:1::/48", "2001::/32", "2001:db8::/32", "2002::/16", "fec0::/10"}
 	return addr.IsGlobalUnicast() && !addr.IsPrivate() &&
 		!slices.ContainsFunc(special, func(prefix string) bool { return netip.MustParsePrefix(prefix).Contains(addr) })
 }

@@ -27,17 +27,24 @@ func IsName(name string) bool {
 		func(suffix string) bool { return strings.HasSuffix(name, suffix) })
 }
 
-// InURL returns the password of a value that is a URL with one, or "".
+// InURL returns the password of the first URL in value that has one, or "".
 func InURL(value string) string {
 	if !strings.Contains(value, "@") {
 		return ""
 	}
-	u, err := url.Parse(value)
-	if err != nil {
-		return ""
+	// A variable may hold a list, a prefix such as jdbc:, or a password that is
+	// not escaped, and url.Parse takes none of them.
+	for _, rest := range strings.Split(value, "://")[1:] {
+		authority := rest[:strings.IndexAny(rest+"/", "/ \n")]
+		_, password, _ := strings.Cut(authority[:max(0, strings.LastIndexByte(authority, '@'))], ":")
+		if decoded, err := url.PathUnescape(password); err == nil {
+			password = decoded
+		}
+		if password != "" {
+			return password
+		}
 	}
-	password, _ := u.User.Password()
-	return password
+	return ""
 }
 
 // Values returns the secrets of an environment.
