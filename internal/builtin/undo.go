@@ -38,7 +38,12 @@ func Undo(ctx context.Context, e *Engines, request history.UndoRequest) (*UndoOu
 	if changes == "" {
 		changes = "no file was changed"
 	}
-	if p.printf("Undid %s: %s.", words.List(done.Calls, 10), changes); len(done.Calls) < request.Steps {
+	// When all was left as it is, "Undid" would promise too much.
+	verb := "Undid"
+	if len(out.Files) == 0 && len(done.Notes) > 0 {
+		verb = "Stepped back over"
+	}
+	if p.printf("%s %s: %s.", verb, words.List(done.Calls, 10), changes); len(done.Calls) < request.Steps {
 		p.note("The history went back only %s.", words.Count(len(done.Calls), "call"))
 	}
 	out.shown = p.shown()

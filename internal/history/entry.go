@@ -6,12 +6,15 @@ import (
 	"errors"
 	"fmt"
 	"maps"
+	"path/filepath"
 	"slices"
 	"strconv"
 	"strings"
 	"time"
+	"unicode"
 	"unicode/utf8"
 
+	"example.com/loomtools/internal/words"
 	"example.com/loomtools/internal/workspace"
 )
 
@@ -32,9 +35,27 @@ type Entry struct {
 	Head string `json:"head,omitempty"`
 	// Unsure changes were made between calls while a job ran, by it or by a person.
 	Unsure bool `json:"unsure,omitempty"`
-	// An undo took back the entries in Undoes, or all from To on.
+	// An undo took back the entries in Undoes, or all from To on but those in Kept.
 	Undoes []int `json:"undoes,omitempty"`
 	To     int   `json:"to,omitempty"`
+	Kept   []int `json:"kept,omitempty"`
+}
+
+// sound reports whether an entry that was read could have been written.
+func (e *Entry) sound() bool {
+	return !slices.ContainsFunc(e.Changes, func(c change) bool {
+		rel := string(c.Path)
+		return rel == "." || !filepath.IsLocal(rel) || rel != filepath.Clean(rel) || strings.ContainsRune(rel, 0) ||
+			max(c.Before.Kind, c.After.Kind) > workspace.Symlink || max(c.Before.Mode, c.After.Mode) > 0o7777
+	})
+}
+
+// hashes lists the contents that an entry refers to.
+func (e *Entry) hashes() (hashes []hash) {
+	for _, c := range e.Changes {
+		hashes = append(hashes, c.Before.Hash, c.After.Hash)
+	}
+	return hashes
 }
 
 type change struct {
@@ -44,6 +65,9 @@ type change struct {
 	// Sole means that the file came from a path that was not saved, and so may be
 	// the only copy there is.
 	Sole bool `json:"sole,omitempty"`
+	// CopyOf names an ignored file that had the same contents. Once it has not,
+	// this may be the only copy.
+	CopyOf name `json:"copy_of,omitempty"`
 }
 
 // state is what stands at a path. The zero state is nothing.
@@ -98,6 +122,21 @@ func (n *name) UnmarshalText(text []byte) (err error) {
 	}
 	*n = name(path)
 	return err
+}
+
+// parents yields the directories above a path, the nearest first.
+func (n name) parents(yield func(name) bool) {
+	for dir := filepath.Dir(string(n)); dir != "." && dir != "/" && yield(name(dir)); {
+		dir = filepath.Dir(dir)
+	}
+}
+
+// String quotes a name that could pass for more than one line.
+func (n name) String() string {
+	if !utf8.ValidString(string(n)) || strings.ContainsFunc(string(n), unicode.IsControl) {
+		return strconv.Quote(words.Shorten(string(n), 120))
+	}
+	return words.Shorten(string(n), 120)
 }
 
 // File is a change as it is reported.
@@ -167,6 +206,23 @@ func (s *changeSet) merge(other *changeSet) {
 	for path := range other.unsaved {
 		s.addUnsaved(string(path))
 	}
+}
+
+// overlaps reports whether a path of one set is, or lies below, one of the other.
+func (s *changeSet) overlaps(other *changeSet) bool { return s.covers(other) || other.covers(s) }
+
+func (s *changeSet) covers(other *changeSet) bool {
+	for path := range other.changes {
+		if _, ok := s.changes[path]; ok {
+			return true
+		}
+		for dir := range path.parents {
+			if _, ok := s.changes[dir]; ok {
+				return true
+			}
+		}
+	}
+	return false
 }
 
 func (s *changeSet) sorted() []change {

@@ -6,6 +6,7 @@
 package history
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -48,6 +49,8 @@ type History struct {
 	jobs    int
 	// byJobs holds what changed between calls while a job ran, until it is reported.
 	byJobs changeSet
+	// unrecorded is why such changes could not be recorded, until it is reported.
+	unrecorded error
 }
 
 // New returns the history of a workspace. It touches no file yet.
@@ -122,7 +125,10 @@ func (h *History) Begin(ctx context.Context, name, detail string, progress func(
 	return s, nil
 }
 
-func (h *History) head() string { return gitdir.Find(h.ws.Root()).Head() }
+// head is bounded, since a command can write anything to HEAD.
+func (h *History) head() string {
+	return strings.ToValidUTF8(words.Tail(gitdir.Find(h.ws.Root()).Head(), 400), "?")
+}
 
 func (h *History) giveUp(err error) {
 	h.tracker.stopWatching()
@@ -138,7 +144,31 @@ func (h *History) refresh() *changeSet {
 		h.giveUp(err)
 		return &changeSet{}
 	}
+	if h.store.previous != nil {
+		h.rescue(&Entry{Changes: changes.sorted()})
+	}
 	return changes
+}
+
+// rescue keeps what another process's compaction, or the store's removal, would
+// take from under a running command. e is about to be recorded.
+func (h *History) rescue(e *Entry) {
+	if h.store.previous != nil {
+		h.store.rescue(append(h.needed(), e.hashes()...))
+	}
+}
+
+// needed lists the contents that no entry refers to yet, but one may.
+func (h *History) needed() (hashes []hash) {
+	if h.tracker != nil {
+		hashes = h.tracker.root.hashes()
+	}
+	for _, s := range h.spans {
+		for _, c := range s.pending.changes {
+			hashes = append(hashes, c.Before.Hash)
+		}
+	}
+	return hashes
 }
 
 // catchUp puts what has changed down to whatever was running: a call, a job or,
@@ -155,31 +185,25 @@ func (h *History) attribute(changes *changeSet, unsure bool) {
 			h.byJobs.merge(changes)
 		}
 		if e := (&Entry{Name: "job", Unsure: unsure, Head: h.head()}); changes.fill(e) {
-			if err := h.append(e); err != nil && h.tracker != nil {
-				h.tracker.failure = err
+			if err := h.append(e); err != nil {
+				h.unrecorded = err
 			}
 		}
 	}
 }
 
 func (s *Span) add(changes *changeSet) {
-	s.history.flushOverlapping(s, func(path name) bool {
-		_, ok := changes.changes[path]
-		return ok
-	})
+	s.history.flushOverlapping(s, changes)
 	s.all.merge(changes)
 	s.pending.merge(changes)
 }
 
 // flushOverlapping records other spans' changes early if a path of theirs is
 // about to change again, so that the log has each path's changes in order.
-func (h *History) flushOverlapping(except *Span, changing func(name) bool) {
+func (h *History) flushOverlapping(except *Span, changing *changeSet) {
 	for _, s := range h.spans {
-		for path := range s.pending.changes {
-			if s != except && changing(path) {
-				s.flush()
-				break
-			}
+		if s != except && len(changing.changes) > 0 && s.pending.overlaps(changing) {
+			s.flush()
 		}
 	}
 }
@@ -194,6 +218,7 @@ func (s *Span) flush() {
 
 func (h *History) append(e *Entry) error {
 	return h.store.locked(func() error {
+		h.rescue(e)
 		e.Time = time.Now().UTC()
 		if _, err := h.store.appendEntry(e); err != nil {
 			return err
@@ -205,20 +230,16 @@ func (h *History) append(e *Entry) error {
 
 // trim holds the store to its cap. The store must be locked.
 func (h *History) trim() {
+	if h.tracker == nil {
+		h.rescue(&Entry{}) // nothing else would close a replaced generation
+	}
 	if !h.store.full() {
 		return
 	}
-	var tree []hash
-	if h.tracker != nil {
-		tree = h.tracker.root.hashes()
-	} else {
+	tree := h.needed()
+	if h.tracker == nil {
 		root, _ := h.store.loadTree()
 		root.walk(func(n *node) { tree = append(tree, n.Hash) })
-	}
-	for _, s := range h.spans {
-		for _, c := range s.pending.changes {
-			tree = append(tree, c.Before.Hash)
-		}
 	}
 	_ = h.store.compact(tree) // the generation in use stays whole if it fails
 }
@@ -248,21 +269,26 @@ func (s *Span) End() Report {
 	var lost []string
 	for _, c := range changes {
 		if c.Before.hasContents() && !h.store.has(c.Before.Hash) {
-			lost = append(lost, string(c.Path))
+			lost = append(lost, c.Path.String())
 		}
 	}
-	switch err := errors.Join(s.failure, t.failure); {
+	switch err := cmp.Or(s.failure, t.failure); {
 	case err != nil && len(changes) > 0 && (s.failure != nil || len(lost) > 0):
 		r.Notes = append(r.Notes, cannotUndo(err))
 	case len(lost) > 0:
-		r.Notes = append(r.Notes, "The change to "+words.List(lost, 5)+" cannot be undone: too large, or unreadable.")
+		r.Notes = append(r.Notes, "The change to "+words.List(lost, 5)+" cannot be undone: "+whyUnsaved+".")
 	}
-	t.failure = nil
+	if h.unrecorded != nil {
+		r.Notes = append(r.Notes, "Files changed while jobs ran. "+cannotUndo(h.unrecorded))
+	}
+	t.failure, h.unrecorded = nil, nil
 	if h.store.generation != nil && h.store.full() {
 		_ = h.store.locked(func() error { h.trim(); return nil }) // tried again after the next call
 	}
 	return r
 }
+
+const whyUnsaved = "the old contents were not saved (over 64 MiB, unreadable, or beyond the history's size cap)"
 
 func cannotUndo(err error) string {
 	cause, _, _ := strings.Cut(fault.From(err).Message, "\n")
@@ -304,80 +330,6 @@ func (h *History) ByJobs() []File {
 	files := report(h.byJobs.sorted())
 	h.byJobs = changeSet{}
 	return files
-}
-
-// Record implements workspace.Recorder. The entry is written before the files
-// are, so that a crash cannot leave a change that is not recorded.
-func (h *History) Record(_ context.Context, tool string, changes []workspace.Change) (func(bool) string, error) {
-	h.mu.Lock()
-	paths := make(map[name]bool, len(changes))
-	for _, c := range changes {
-		paths[name(c.Path)] = true
-	}
-	h.beforeWrite(paths)
-	err := h.store.acquire()
-	held := err == nil
-	var retract func()
-	if held {
-		retract, err = h.record(tool, changes)
-	}
-	return func(committed bool) string {
-		defer h.mu.Unlock()
-		if err == nil && !committed {
-			retract()
-		}
-		if held {
-			h.trim()
-			h.store.release()
-		}
-		if h.afterWrite(paths); err != nil && committed {
-			return cannotUndo(err)
-		}
-		return ""
-	}, nil
-}
-
-func (h *History) record(tool string, changes []workspace.Change) (retract func(), err error) {
-	save := func(n workspace.Node) (s state) {
-		if s = (state{Kind: n.Kind, Mode: n.Mode, AnyMode: !n.ExactMode}); n.Kind == workspace.Absent || n.Kind == workspace.Symlink {
-			s = state{Kind: n.Kind}
-		}
-		if s.hasContents() && err == nil {
-			var data []byte
-			if data, err = n.Bytes(); err == nil {
-				s.Hash, err = h.store.put(data)
-			}
-		}
-		return s
-	}
-	e := &Entry{Time: time.Now().UTC(), Name: tool, Head: h.head()}
-	for _, c := range changes {
-		e.Changes = append(e.Changes, change{Path: name(c.Path), Before: save(c.Before), After: save(c.After)})
-	}
-	if err != nil {
-		return nil, err
-	}
-	return h.store.appendEntry(e)
-}
-
-// beforeWrite and afterWrite keep a write of loomtools' own from being put down
-// to a command that is running meanwhile.
-func (h *History) beforeWrite(paths map[name]bool) {
-	if len(h.spans)+h.jobs > 0 {
-		h.catchUp(true)
-		h.flushOverlapping(nil, func(path name) bool { return paths[path] })
-	}
-}
-
-func (h *History) afterWrite(paths map[name]bool) {
-	if len(h.spans)+h.jobs > 0 {
-		changes := h.refresh()
-		for path := range paths {
-			delete(changes.changes, path)
-			delete(changes.unsaved, path)
-		}
-		h.attribute(changes, true)
-	}
 }
 
 // Entries returns the entries that changed files, oldest first.

@@ -5,10 +5,7 @@ import (
 	"encoding/binary"
 	"errors"
 	"hash/crc32"
-	"os"
 	"slices"
-	"strconv"
-	"strings"
 
 	"github.com/klauspost/compress/s2"
 
@@ -131,111 +128,52 @@ func (g *generation) getPacked(h hash) ([]byte, error) {
 	return packed, err
 }
 
-// get returns contents, checked against their hash. Damaged ones are forgotten,
+// get returns contents, checked against their hash. Damaged ones are withdrawn,
 // so that they are stored again.
 func (g *generation) get(h hash) ([]byte, error) {
+	if !g.has(h) {
+		return nil, errNotSaved
+	}
 	packed, err := g.getPacked(h)
 	var data []byte
 	if err == nil {
 		data, err = unpack(packed)
 	}
 	if err != nil || sha256.Sum256(data) != h {
-		delete(g.places, h)
+		_ = g.withdraw(h) // if that fails, the next reader finds the damage again
 		return nil, errNotSaved
 	}
 	return data, nil
 }
 
-// maxEntries bounds the log. Half of them are kept when it is full.
-const maxEntries = 10_000
-
-func (s *store) full() bool {
-	return s.objectsSize+s.logSize > max(s.cap, s.compactAt) || s.entries > maxEntries
+// withdraw makes every process forget objects.
+func (g *generation) withdraw(hashes ...hash) error {
+	var index []byte
+	for _, h := range hashes {
+		delete(g.places, h)
+		index, g.withdrawn = indexRecord(index, h, place{}), g.withdrawn+1
+	}
+	return g.publish(nil, index)
 }
 
-// compact writes the next generation, with the tree's contents and the newest
-// entries that fit three quarters of the cap. The very newest always stays.
-func (s *store) compact(tree []hash) error {
-	s.compactAt = s.objectsSize + s.logSize + s.cap/8 // a failure is not retried at once
-	entries, err := s.readEntries()
-	if err != nil {
-		return err
-	}
-	live, size := make(map[hash]bool), int64(0)
-	var order []hash
-	keep := func(h hash) {
-		if s.has(h) && !live[h] {
-			live[h], size, order = true, size+int64(s.places[h].size), append(order, h)
-		}
-	}
-	for _, h := range tree {
-		keep(h)
-	}
-	first := len(entries)
-	for ; first > 0 && len(entries)-first < maxEntries/2; first-- {
-		kept := len(order)
-		for _, c := range entries[first-1].Changes {
-			keep(c.Before.Hash)
-			keep(c.After.Hash)
-			size += int64(len(c.Path)) + 256
-		}
-		if size > s.cap*3/4 && first < len(entries) {
-			order = order[:kept]
-			break
-		}
-	}
-
-	number, _ := strconv.Atoi(strings.TrimPrefix(s.name, "g"))
-	s.removeOtherGenerations()
-	defer s.removeOtherGenerations()
-	next, err := openGeneration(s.dir, "g"+strconv.Itoa(number+1))
-	if err != nil {
-		return err
-	}
-	if err := s.copyInto(next, order, entries[first:]); err != nil {
-		next.close()
-		return err
-	}
-	s.generation.close()
-	s.generation, s.compactAt = next, next.objectsSize+next.logSize+s.cap/8
-	return s.lock.Sync()
-}
-
-func (s *store) copyInto(next *generation, objects []hash, entries []*Entry) error {
+// copyObjects takes the objects that it lacks from another generation, except
+// those that cannot be read.
+func (g *generation) copyObjects(from *generation, hashes []hash) error {
 	var batch []object
 	size := 0
-	for i, h := range objects {
-		packed, err := s.getPacked(h)
-		if err != nil {
-			return err
+	for _, h := range hashes {
+		if g.has(h) {
+			continue
 		}
-		if batch, size = append(batch, object{h, packed}), size+len(packed); size > blockSize || i == len(objects)-1 {
-			if err := next.add(batch...); err != nil {
+		if packed, err := from.getPacked(h); err == nil {
+			batch, size = append(batch, object{h, packed}), size+len(packed)
+		}
+		if size > blockSize {
+			if err := g.add(batch...); err != nil {
 				return err
 			}
 			batch, size = nil, 0
 		}
 	}
-	for _, e := range entries {
-		if _, err := next.appendEntry(e); err != nil {
-			return err
-		}
-	}
-	if err := next.sync(); err != nil {
-		return err
-	}
-	link := s.path(next.name + ".link")
-	if err := os.Symlink(next.name, link); err != nil {
-		return err
-	}
-	return os.Rename(link, s.path("current"))
-}
-
-func (s *store) removeOtherGenerations() {
-	files, _ := os.ReadDir(s.dir)
-	for _, f := range files {
-		if strings.HasPrefix(f.Name(), "g") && f.Name() != s.name {
-			_ = os.RemoveAll(s.path(f.Name())) // the next compaction tries again
-		}
-	}
+	return g.add(batch...)
 }

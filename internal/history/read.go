@@ -26,6 +26,8 @@ type reading struct {
 	// arrived means that it is another inode than was there, made at born.
 	arrived bool
 	born    int64
+	// copyOf is an ignored file with the same contents.
+	copyOf name
 	// same means that its stamp is unchanged.
 	same bool
 }
@@ -34,7 +36,8 @@ type reading struct {
 func (s *scan) file(dirFD int, rel, base string, n *node, st *unix.Stat_t, quiet bool) {
 	now, kind := stampOf(st), workspace.KindOf(st)
 	r := reading{path: rel, node: n, before: n.state, quiet: quiet, same: now == n.stamp, arrived: now.inode != n.inode}
-	if r.same && !n.racy {
+	wasLinked := n.linked
+	if n.linked = st.Nlink > 1 && kind == workspace.File; r.same && !n.racy {
 		var at place
 		if s.store.generation != nil {
 			at = s.store.places[n.Hash]
@@ -55,7 +58,7 @@ func (s *scan) file(dirFD int, rel, base string, n *node, st *unix.Stat_t, quiet
 	if kind == workspace.Symlink {
 		r.target, _ = workspace.ReadLink(dirFD, base) // if it has just gone, an event follows
 	}
-	s.linked = s.linked || st.Nlink > 1 && kind == workspace.File
+	s.linked = s.linked || n.linked || wasLinked
 	n.Kind, n.Mode, n.stamp, n.racy, s.unsynced = kind, modeOf(st), now, true, true
 	queued := r
 	s.toRead = append(s.toRead, &queued)
@@ -111,18 +114,20 @@ type batcher struct {
 func (b *batcher) read(r *reading, data, scratch *[]byte) {
 	n := r.node
 	b.mu.Lock()
-	fits := b.fits(n)
+	fits := b.fits(n) || n.Kind == workspace.Symlink
+	// A change that does not fit is still hashed, so that undo can tell whose it is.
+	readable := fits || !r.quiet && n.size <= workspace.MaxFileSize
 	if b.done++; b.progress != nil && time.Since(b.reported) > 500*time.Millisecond {
 		b.progress(fmt.Sprintf("Saving the workspace for undo: %d of %d files", b.done, len(b.toRead)))
 		b.reported = time.Now()
 	}
-	if !fits && n.size <= workspace.MaxFileSize {
+	if !fits && !r.same && n.size <= workspace.MaxFileSize {
 		b.overflow++
 	}
 	b.mu.Unlock()
 
 	contents, err := r.target, error(nil)
-	if n.Kind == workspace.File && fits {
+	if n.Kind == workspace.File && readable {
 		*data = slices.Grow((*data)[:0], int(n.size))[:n.size]
 		contents, err = readInto(b.ws, r.path, *data)
 	}
@@ -132,7 +137,7 @@ func (b *batcher) read(r *reading, data, scratch *[]byte) {
 		tick = int64(2 * time.Second)
 	}
 	n.racy = n.ctime+tick > b.began
-	if err != nil || n.Kind == workspace.File && !fits {
+	if err != nil || !readable {
 		if !r.same {
 			n.Hash = standIn(n.inode, n.size, n.mtime)
 		}
@@ -146,6 +151,9 @@ func (b *batcher) read(r *reading, data, scratch *[]byte) {
 	defer b.mu.Unlock()
 	if b.store.has(n.Hash) {
 		b.setStored(n, b.store.places[n.Hash].size)
+		return
+	}
+	if !fits {
 		return
 	}
 	b.mu.Unlock()

@@ -28,22 +28,37 @@ type tracker struct {
 	count   int
 	held    int64 // what the tree's contents take in the store
 
-	scans      uint32
-	began      int64  // when the last scan did, by the clock of file times
-	generation string // of the store, when the tree was last checked against it
-	stale      bool   // the next scan must be a whole one
-	unsynced   bool   // the tree differs from its cache
-	excludes   []string
-	excluded   []stamp
+	scans    uint32
+	began    int64     // when the last scan did, by the clock of file times
+	checked  storeMark // the store, when the tree was last checked against it
+	stale    bool      // the next scan must be a whole one
+	unsynced bool      // the tree differs from its cache
+	excludes []string
+	excluded []stamp
 	// vanished holds the latest unsaved files that disappeared.
 	vanished []stamp
+	// ignoredFiles holds the paths of those in directories that are not ignored.
+	ignoredFiles map[*node]name
 	// Since they were last reported: files that did not fit, and why saving failed.
 	overflow int
 	failure  error
 }
 
+// storeMark changes when the store may have lost contents.
+type storeMark struct {
+	open      *generation
+	withdrawn int
+}
+
+func (s *store) mark() storeMark {
+	if s.generation == nil {
+		return storeMark{}
+	}
+	return storeMark{s.generation, s.withdrawn}
+}
+
 func newTracker(ws *workspace.Workspace, s *store, watch bool) *tracker {
-	t := &tracker{ws: ws, store: s, stale: true}
+	t := &tracker{ws: ws, store: s, stale: true, ignoredFiles: make(map[*node]name)}
 	if t.root, t.count = s.loadTree(); watch {
 		t.watcher = newWatcher(ws.Root())
 	}
@@ -68,9 +83,19 @@ func (t *tracker) refresh(ctx context.Context, progress func(string)) (*changeSe
 		touched, complete = t.watcher.drain()
 	}
 	// Another process may have dropped contents that only this one needs.
-	if name := t.store.currentName(); name != t.generation || name == "" && t.scans == 1 {
+	if !t.store.upToDate() {
 		t.failure = t.store.locked(func() error { return nil })
-		t.generation, t.stale = t.store.currentName(), true
+	}
+	if now := t.store.mark(); now != t.checked {
+		t.checked, t.stale = now, true
+	}
+	// An event outweighs a stamp, also if the entry is reached by a wider scan.
+	for dir, names := range touched {
+		for name := range names {
+			if n := dir.children[name]; n != nil && n.dir == nil {
+				n.racy = true
+			}
+		}
 	}
 	s.whole = t.excludesChanged() || t.stale || !complete
 	for _, dir := range slices.SortedFunc(maps.Keys(touched), func(a, b *directory) int { return len(a.path) - len(b.path) }) {
@@ -80,6 +105,9 @@ func (t *tracker) refresh(ctx context.Context, progress func(string)) (*changeSe
 		// A write through one name of a hard link raises no event for the others.
 		t.root.inherited = walk.BaseRules(t.ws)
 		s.directory(t.root, false, s.since == 0)
+	}
+	if s.count > maxTracked {
+		s.err = errTooMany
 	}
 	if s.err == nil {
 		s.readFiles(progress)
@@ -134,15 +162,11 @@ func (s *scan) events(dir *directory, names map[string]bool) {
 		return
 	case dir.ignored:
 		for name := range names {
-			s.changes.addUnsaved(dir.path + "/" + name)
+			if rel := dir.path + "/" + name; !s.ws.Hides(rel) {
+				s.changes.addUnsaved(rel)
+			}
 		}
 		return
-	}
-	// An event outweighs a stamp, also if the entry is reached by a wider scan.
-	for name := range names {
-		if n := dir.children[name]; n != nil && n.dir == nil {
-			n.racy = true
-		}
 	}
 	if s.whole || dir.scanned == s.scans {
 		return
@@ -175,6 +199,11 @@ func (s *scan) directory(dir *directory, leaving, quiet bool) {
 	s.watchDirectory(dir)
 	fd, err := s.ws.OpenDir(dir.path)
 	if err != nil {
+		if s.since == 0 { // the cache lacks modes, and may be out of date
+			for name := range dir.children {
+				s.remove(dir, name, true)
+			}
+		}
 		return // what it held stays as it was last seen
 	}
 	defer unix.Close(fd)
@@ -209,7 +238,7 @@ func (s *scan) watchDirectory(dir *directory) {
 
 func (s *scan) entry(dirFD int, dir *directory, base string, leaving, quiet bool) {
 	rel, n := workspace.Join(dir.path, base), dir.children[base]
-	if base == ".git" || s.ws.Hides(rel) || n != nil && n.seen == s.scans && n.dir == nil {
+	if s.ws.Hides(rel) || n != nil && n.seen == s.scans && n.dir == nil {
 		return
 	}
 	var st unix.Stat_t
@@ -232,25 +261,35 @@ func (s *scan) entry(dirFD int, dir *directory, base string, leaving, quiet bool
 		dir.children[base] = n
 		s.count++
 	}
-	n.seen = s.scans
+	if n.seen = s.scans; base == ".git" { // only its loss is worth naming
+		n.Kind, n.ignored = kind, true
+		return
+	}
 	if kind == workspace.Dir && n.dir == nil {
 		n.dir = newDirectory(rel)
 	}
 	if n.ignored {
-		if now := stampOf(&st); !quiet && (now.inode != n.inode || now.size != n.size || now.mtime != n.mtime) {
+		now, linked := stampOf(&st), st.Nlink > 1 && kind == workspace.File
+		if s.linked = s.linked || now != n.stamp && (linked || n.linked); !quiet && (now.inode != n.inode || now.size != n.size || now.mtime != n.mtime) {
 			s.changes.addUnsaved(rel)
+			s.noteGone(n)
 		}
 		if ignored {
-			if n.Kind, n.stamp = kind, stampOf(&st); n.dir != nil {
+			if n.Kind, n.stamp, n.linked = kind, now, linked; n.dir != nil {
 				n.dir.ignored = true
 				s.watchDirectory(n.dir)
+			} else if kind == workspace.File {
+				s.ignoredFiles[n] = name(rel)
 			}
 			return
 		}
 		// It existed all along, so it must not pass for something that was added.
 		n.ignored, n.racy, quiet = false, true, true
+		delete(s.ignoredFiles, n)
 	} else if ignored {
-		s.leaving = append(s.leaving, n)
+		if s.leaving = append(s.leaving, n); kind == workspace.File {
+			s.ignoredFiles[n] = name(rel)
+		}
 	}
 
 	if kind != workspace.Dir {
@@ -269,7 +308,9 @@ func (s *scan) entry(dirFD int, dir *directory, base string, leaving, quiet bool
 func (s *scan) remove(dir *directory, base string, quiet bool) {
 	n, rel := dir.children[base], workspace.Join(dir.path, base)
 	delete(dir.children, base)
+	delete(s.ignoredFiles, n)
 	s.count--
+	s.linked, s.unsynced = s.linked || n.linked, s.unsynced || !n.ignored
 	if n.dir != nil {
 		for child := range n.dir.children {
 			s.remove(n.dir, child, quiet)
@@ -289,28 +330,16 @@ func (s *scan) remove(dir *directory, base string, quiet bool) {
 	s.setStored(n, 0)
 }
 
-func (s *scan) noteGone(n *node) {
-	const remembered = 1024
-	if s.goneInodes == nil {
-		s.goneInodes, s.goneHashes, s.goneSizes = make(map[uint64]bool), make(map[hash]bool), make(map[int64]bool)
-	}
-	if s.unsynced = true; n.stored > 0 {
-		s.goneInodes[n.inode], s.goneHashes[n.Hash] = true, true
-	} else if n.Kind == workspace.File && n.size > 0 {
-		s.goneSizes[n.size] = true
-		s.vanished = append(s.vanished[max(0, len(s.vanished)-remembered):], n.stamp)
-	}
-}
-
 func (t *tracker) setStored(n *node, size uint32) {
 	t.held, n.stored = t.held+int64(size)-int64(n.stored), size
 }
 
 // finish records what was read, and lets go of what is now ignored.
 func (s *scan) finish() {
+	s.findCopies()
 	for _, r := range s.toRead {
 		if !r.quiet {
-			s.changes.add(change{Path: name(r.path), Before: r.before, After: r.node.state, Sole: s.isSole(r)})
+			s.changes.add(change{Path: name(r.path), Before: r.before, After: r.node.state, Sole: s.isSole(r), CopyOf: r.copyOf})
 		}
 	}
 	for _, n := range s.leaving {
@@ -323,15 +352,7 @@ func (s *scan) finish() {
 		n.ignored, n.state = true, state{Kind: n.Kind}
 		s.setStored(n, 0)
 	}
-}
-
-// isSole reports whether a file seems to have come from a path that is not
-// saved: it is older than the last scan, or like an unsaved one that has gone.
-func (s *scan) isSole(r *reading) bool {
-	n := r.node
-	if !r.arrived || n.size == 0 || s.goneHashes[n.Hash] {
-		return false
+	if s.since == 0 {
+		s.vanished = nil // they were the cache's
 	}
-	return r.born < s.since && !s.goneInodes[n.inode] || n.Kind == workspace.File && (s.goneSizes[n.size] ||
-		slices.ContainsFunc(s.vanished, func(v stamp) bool { return v.size == n.size && v.mtime == n.mtime }))
 }

@@ -21,7 +21,9 @@ type node struct {
 	ignored bool
 	// racy means that it could have changed again without its stamp changing.
 	racy bool
-	seen uint32 // the last scan that listed it
+	// linked means that it had other names.
+	linked bool
+	seen   uint32 // the last scan that listed it
 }
 
 // stamp changes when a file does.

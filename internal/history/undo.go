@@ -1,16 +1,17 @@
 package history
 
 import (
+	"cmp"
 	"context"
-	"fmt"
+	"crypto/sha256"
 	"maps"
+	"math"
 	"path"
 	"slices"
 	"strings"
 	"time"
 
 	"example.com/loomtools/internal/fault"
-	"example.com/loomtools/internal/words"
 	"example.com/loomtools/internal/workspace"
 )
 
@@ -36,18 +37,18 @@ func (h *History) Undo(ctx context.Context, request UndoRequest) (*Undone, error
 	_, err := h.ws.Update(ctx, "undo", func(tx *workspace.Tx) error {
 		h.mu.Lock()
 		defer h.mu.Unlock()
-		h.beforeWrite(nil)
+		h.beforeWrite(&changeSet{})
 		for _, s := range h.spans {
 			s.flush()
 		}
-		u = &undo{History: h, UndoRequest: request, tx: tx, targets: make(map[name]*target), left: make(map[string][]string)}
+		u = &undo{History: h, UndoRequest: request, tx: tx, targets: make(map[name]*target), left: make(map[string][]name)}
 		tx.Recorder = u
 		if err := h.store.acquire(); err != nil {
 			return fault.New(fault.Unavailable, "The history cannot be opened: %s", fault.From(err).Message).
-				WithHint("Nothing can be undone. Restore the files another way, such as with git.")
+				WithHint("Nothing can be undone. Tell the user, or restore the files another way.")
 		}
 		defer h.store.release()
-		return u.plan()
+		return u.plan(ctx)
 	})
 	if err != nil {
 		return nil, err
@@ -62,8 +63,14 @@ type undo struct {
 	Undone
 	tx      *workspace.Tx
 	targets map[name]*target
+	// sole holds contents that may exist nowhere else, and copyOf those that do
+	// only as long as an ignored file has them.
 	sole    map[hash]bool
-	left    map[string][]string // paths by why they are not restored
+	copyOf  map[hash]name
+	left    map[string][]name // paths by why they are not restored
+	unnamed int               // ignored paths beyond those that entries name
+	hidden  bool              // a path was left that must not be named
+	skipped int               // unsure entries
 	// writing means that the history is locked for the commit.
 	writing bool
 }
@@ -78,29 +85,7 @@ type target struct {
 	frozen bool
 }
 
-// The reasons for leaving a path.
-const (
-	leftSole     = "Left, since it came from a path that is not saved and may be the only copy"
-	leftUnsaved  = "Left, since it is too large or unreadable and cannot be saved"
-	leftNotEmpty = "Left, since the directory is not empty"
-	leftUnsure   = "Left, since it changed between calls while a job ran and may be a person's work (force undoes it)"
-	lostIgnored  = "Could not restore, since ignored paths are not saved"
-	lostContents = "Could not restore, since it was not saved (over 64 MiB, unreadable, or beyond the size cap)"
-	lostRule     = "Could not restore, since it is hidden, protected or inside .git"
-	lostParent   = "Could not restore, since a file stands where its directory was"
-)
-
-func (u *undo) leave(reason string, path name) { u.left[reason] = append(u.left[reason], string(path)) }
-
-func (u *undo) notes() (notes []string) {
-	for _, reason := range slices.Sorted(maps.Keys(u.left)) {
-		slices.Sort(u.left[reason])
-		notes = append(notes, reason+": "+words.List(slices.Compact(u.left[reason]), 20)+".")
-	}
-	return notes
-}
-
-func (u *undo) plan() error {
+func (u *undo) plan(ctx context.Context) error {
 	entries, err := u.store.readEntries()
 	if err != nil {
 		return err
@@ -109,19 +94,30 @@ func (u *undo) plan() error {
 	if err != nil {
 		return err
 	}
-	u.sole = make(map[hash]bool)
+	u.sole, u.copyOf = make(map[hash]bool), make(map[hash]name)
 	for _, e := range entries {
 		for _, c := range e.Changes {
-			if c.Sole {
+			if c.Sole && c.After.Hash != sha256.Sum256(nil) {
 				u.sole[c.After.Hash] = true
+			} else if c.CopyOf != "" {
+				u.copyOf[c.After.Hash] = c.CopyOf
 			}
 		}
 	}
 	for _, e := range chosen {
 		u.takeBack(e)
 	}
+	for rel, t := range u.targets {
+		if err := ctx.Err(); err != nil {
+			return err
+		}
+		if t.want.hasContents() && !u.isSaved(t.want.Hash) {
+			u.leave(lostContents, rel)
+			delete(u.targets, rel)
+		}
+	}
 	paths := slices.Sorted(maps.Keys(u.targets))
-	if err := u.inspect(paths); err != nil {
+	if err := u.inspect(ctx, paths); err != nil {
 		return err
 	}
 	if err := u.stage(paths); err != nil {
@@ -129,7 +125,7 @@ func (u *undo) plan() error {
 	}
 	u.Notes = u.notes()
 	if u.Entry.Head != chosen[len(chosen)-1].Head {
-		u.Notes = append(u.Notes, "git's HEAD has moved since. Undo never restores .git, so commits and the index stay as they are.")
+		u.Notes = append(u.Notes, "git's HEAD has moved since. Undo never restores .git: the branch, its commits and the index stay as they are, so check git status.")
 	}
 	return nil
 }
@@ -140,46 +136,58 @@ func (u *undo) choose(entries []*Entry) (chosen []*Entry, err error) {
 	if u.To > 0 && !slices.ContainsFunc(entries, func(e *Entry) bool { return e.ID == u.To }) {
 		return nil, fault.New(fault.NotFound, "The history has no entry %d", u.To).WithHint("`loomtools history` lists the entries.")
 	}
-	undone, below := make(map[int]bool), int(^uint(0)>>1)
+	standing := inEffect(entries)
 	for _, e := range slices.Backward(entries) {
 		if u.To > 0 && e.ID < u.To || u.To == 0 && len(chosen) == u.Steps {
 			break
 		}
-		if u.To == 0 && (e.ID >= below || undone[e.ID]) {
+		if u.To == 0 && !standing[e.ID] {
 			continue
 		}
-		if u.To == 0 && (e.To > 0 || len(e.Undoes) > 0) {
-			for _, id := range e.Undoes {
-				undone[id] = true
-			}
-			if e.To > 0 {
-				below = e.To
-			}
-			continue
-		}
-		if e.Unsure && !u.Force && e.ID != u.To {
+		if e.Unsure && standing[e.ID] && !u.Force && e.ID != u.To {
 			for _, f := range e.Files() {
 				u.leave(leftUnsure, name(f.Path))
+			}
+			if u.skipped++; u.To > 0 {
+				u.Entry.Kept = append(u.Entry.Kept, e.ID)
 			}
 			continue
 		}
 		for _, path := range e.Unsaved {
 			u.leave(lostIgnored, path)
 		}
-		if more := e.UnsavedCount - len(e.Unsaved); more > 0 {
-			u.leave(lostIgnored, name(fmt.Sprintf("%d others", more)))
-		}
+		u.unnamed += max(0, e.UnsavedCount-len(e.Unsaved))
 		if u.To == 0 {
 			u.Entry.Undoes = append(u.Entry.Undoes, e.ID)
 		}
-		if len(e.Changes) > 0 {
-			chosen, u.Calls = append(chosen, e), append(u.Calls, e.Name)
+		if len(e.Changes) > 0 || e.ID == u.To {
+			chosen, u.Calls = append(chosen, e), append(u.Calls, e.call())
 		}
 	}
 	if len(chosen) == 0 {
 		return nil, fault.New(fault.NotFound, "Nothing to undo").WithHint("%s", strings.Join(u.notes(), "\n"))
 	}
 	return chosen, nil
+}
+
+// inEffect returns the ids of the calls that no undo has taken back for good.
+func inEffect(entries []*Entry) map[int]bool {
+	standing, undone := make(map[int]bool), make(map[int]bool)
+	below, kept := math.MaxInt, []int(nil)
+	for _, e := range slices.Backward(entries) {
+		switch {
+		case undone[e.ID] || e.ID >= below && !slices.Contains(kept, e.ID):
+		case e.To > 0:
+			below, kept = e.To, append(kept, e.Kept...)
+		case len(e.Undoes) > 0:
+			for _, id := range e.Undoes {
+				undone[id] = true
+			}
+		default:
+			standing[e.ID] = true
+		}
+	}
+	return standing
 }
 
 // takeBack moves each path's goal to before one entry.
@@ -194,14 +202,9 @@ func (u *undo) takeBack(e *Entry) {
 			continue
 		}
 		t.disturbed = t.disturbed || !t.want.equal(c.After) && !t.want.equal(c.Before)
-		switch {
-		case c.Sole:
-			t.frozen = true
+		if t.frozen = c.Sole; t.frozen {
 			u.leave(leftSole, c.Path)
-		case c.Before.hasContents() && !u.isSaved(c.Before.Hash):
-			t.frozen = true
-			u.leave(lostContents, c.Path)
-		default:
+		} else {
 			t.want = c.Before
 		}
 	}
@@ -215,36 +218,48 @@ func (u *undo) isSaved(h hash) bool {
 
 // inspect saves what stands at each path, drops the paths that must be left, and
 // refuses if someone else's work is in the way.
-func (u *undo) inspect(paths []name) error {
+func (u *undo) inspect(ctx context.Context, paths []name) error {
 	restored := make(map[hash]bool)
-	for _, t := range u.targets {
-		restored[t.want.Hash] = restored[t.want.Hash] || !t.want.equal(t.expected)
-	}
-	var conflicts []string
 	for _, rel := range paths {
 		t := u.targets[rel]
+		if t.frozen && t.want.equal(t.expected) {
+			delete(u.targets, rel)
+			continue
+		}
 		reason, err := u.save(rel, t)
-		if err != nil {
+		if err = cmp.Or(err, ctx.Err()); err != nil {
 			return err
 		}
-		switch {
-		case t.frozen && t.want.equal(t.expected), reason == "" && t.current.equal(t.want):
-		case reason != "":
+		if reason != "" {
 			u.leave(reason, rel)
-		case (t.disturbed || !t.current.equal(t.expected)) && !u.Force:
-			conflicts = append(conflicts, string(rel))
-		case u.sole[t.current.Hash] && t.current.Hash != t.want.Hash && !restored[t.current.Hash] && !t.frozen:
+			delete(u.targets, rel)
+		} else {
+			restored[t.want.Hash] = true
+		}
+	}
+	var conflicts []name
+	for _, rel := range paths {
+		switch t := u.targets[rel]; {
+		case t == nil, t.current.equal(t.want):
+		case !restored[t.current.Hash] && u.isOnlyCopy(rel, t):
 			u.leave(leftSole, rel)
+		case (t.disturbed || !t.current.equal(t.expected)) && !u.Force:
+			conflicts = append(conflicts, rel)
 		default:
 			continue
 		}
 		delete(u.targets, rel)
 	}
 	if len(conflicts) > 0 {
-		return fault.New(fault.Conflict, "Someone else has changed %s since, so nothing was undone", words.List(conflicts, 20)).
-			WithHint("Ask the user first. With force, their changes are overwritten, and kept in the history.")
+		return u.conflict(conflicts)
 	}
 	return nil
+}
+
+// isOnlyCopy reports whether a path holds the last of contents that were not saved.
+func (u *undo) isOnlyCopy(rel name, t *target) bool {
+	source, copied := u.copyOf[t.current.Hash]
+	return u.sole[t.current.Hash] || copied && source != rel && !stillHolds(u.ws, source, t.current.Hash)
 }
 
 // save puts what is at a path into the store, or returns why it must be left.
@@ -253,10 +268,8 @@ func (u *undo) save(rel name, t *target) (reason string, err error) {
 		return lostRule, nil //nolint:nilerr // the rest is still undone
 	}
 	n, err := u.tx.Stat(string(rel))
-	if fault.Is(err, fault.Denied) || n.Kind == workspace.Special {
-		return leftUnsaved, nil
-	} else if err != nil {
-		return "", err
+	if err != nil || n.Kind == workspace.Special {
+		return leftUnsaved, nil //nolint:nilerr // the rest is still undone
 	}
 	if t.current = (state{Kind: n.Kind, Mode: n.Mode}); n.Kind == workspace.Symlink {
 		t.current.Mode = 0
@@ -308,7 +321,6 @@ func (u *undo) stage(paths []name) error {
 		if err := u.tx.Put(string(rel), n); err != nil {
 			return err
 		}
-		u.Entry.Changes = append(u.Entry.Changes, change{Path: rel, Before: t.current, After: t.want})
 	}
 	return nil
 }
@@ -338,13 +350,21 @@ func (u *undo) load(get func() ([]byte, error)) (data []byte, err error) {
 
 // Record implements workspace.Recorder. Unlike other writes, an undo does not
 // go ahead unless its record is safely on disk.
-func (u *undo) Record(context.Context, string, []workspace.Change) (func(bool) string, error) {
+func (u *undo) Record(_ context.Context, _ string, changes []workspace.Change) (func(bool) string, error) {
 	u.mu.Lock()
-	paths := make(map[name]bool)
-	for _, c := range u.Entry.Changes {
-		paths[c.Path] = true
+	writing := &changeSet{}
+	for _, made := range changes {
+		c := change{Path: name(made.Path), Before: state{Kind: made.Before.Kind, Mode: made.Before.Mode}}
+		if t := u.targets[c.Path]; t != nil {
+			c.Before, c.After = t.current, t.want
+		}
+		if c.After.Kind != made.After.Kind { // a directory that a restored file needs
+			c.After = state{Kind: made.After.Kind, Mode: made.After.Mode, AnyMode: !made.After.ExactMode}
+		}
+		writing.add(c)
 	}
-	u.beforeWrite(paths)
+	u.Entry.Changes = writing.sorted()
+	u.beforeWrite(writing)
 	var retract func()
 	err := u.store.acquire()
 	if err == nil {
@@ -372,7 +392,7 @@ func (u *undo) Record(context.Context, string, []workspace.Change) (func(bool) s
 		}
 		u.trim()
 		u.store.release()
-		u.afterWrite(paths)
+		u.afterWrite(writing, committed)
 		return ""
 	}, nil
 }

@@ -15,6 +15,8 @@ type watcher struct {
 	fd   int
 	dirs map[int]*directory
 	buf  []byte
+	// addWatch is the system call, which tests replace to run out of watches.
+	addWatch func(fd int, path string, mask uint32) (int, error)
 }
 
 // newWatcher returns nil where inotify would miss changes, or is used up.
@@ -31,13 +33,13 @@ func newWatcher(root string) *watcher {
 	if err != nil {
 		return nil
 	}
-	return &watcher{fd: fd, dirs: make(map[int]*directory), buf: make([]byte, 16<<10)}
+	return &watcher{fd: fd, dirs: make(map[int]*directory), buf: make([]byte, 16<<10), addWatch: unix.InotifyAddWatch}
 }
 
 // add reports false if watches have run out.
 func (w *watcher) add(path string, dir *directory) bool {
 	const events = unix.IN_CREATE | unix.IN_DELETE | unix.IN_MOVE | unix.IN_MODIFY | unix.IN_ATTRIB | unix.IN_CLOSE_WRITE
-	watch, err := unix.InotifyAddWatch(w.fd, path, events|unix.IN_ONLYDIR|unix.IN_DONT_FOLLOW|unix.IN_EXCL_UNLINK)
+	watch, err := w.addWatch(w.fd, path, events|unix.IN_ONLYDIR|unix.IN_DONT_FOLLOW|unix.IN_EXCL_UNLINK)
 	if err != nil {
 		return errors.Is(err, unix.ENOENT) || errors.Is(err, unix.ENOTDIR) || errors.Is(err, unix.EACCES)
 	}

@@ -1,0 +1,159 @@
+package history
+
+import (
+	"bytes"
+	"context"
+	"encoding/binary"
+	"fmt"
+	"hash/crc32"
+	"io"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"runtime"
+	"slices"
+	"strings"
+	"testing"
+)
+
+// fixture is a store that the first release wrote during playFixture. Every later
+// version must open it, so it is never written again.
+const fixture = "testdata/format1"
+
+// playFixture uses each field of the format, and returns the first tree.
+func playFixture(r *rig) snapshot {
+	r.sh(`umask 022; printf '.env\n*.log\n' > .gitignore; printf secret > .env; printf key > key.log; printf one > a
+		mkdir -p src/empty .git/objects; printf '#!/bin/sh' > src/run; chmod 755 src/run; ln -s a link; echo 1111 > .git/HEAD`)
+	r.put("\xff\n", "odd")
+	r.must(os.Chmod(r.at("\xff\n"), 0o600))
+	first := r.tree()
+	r.write("a", "two")
+	r.write("new/file", strings.Repeat("long ", blockSize/4))
+	tick()
+	span, err := r.Begin(context.Background(), "bash", "tidy up", nil)
+	r.must(err)
+	r.sh("umask 022; rm -r src link; mv .env env.bak; cp key.log key")
+	r.must(os.Remove(r.at("\xff\n")))
+	span.End()
+	r.write("a", "three")
+	r.undo(oneStep)
+	r.JobStarted()
+	r.sh("umask 022; printf unsure > by-job; rm key.log")
+	r.JobEnded(true)
+	r.undo(UndoRequest{To: 5})
+	r.Close()
+	return first
+}
+
+func TestTheFirstFormatStillOpens(t *testing.T) {
+	if runtime.GOOS == "darwin" {
+		t.Skip("APFS refuses the fixture's name that is not UTF-8")
+	}
+	r := newRig(t, Options{})
+	want := playFixture(r)
+	r.must(os.RemoveAll(r.store.dir))
+	r.must(os.CopyFS(r.store.dir, os.DirFS(fixture)))
+	r = r.another()
+
+	var listed []string
+	for _, e := range r.list() {
+		listed = append(listed, fmt.Sprint(e.ID, " ", e.Name, " ", e.Detail, e.Files()))
+	}
+	if want := []string{
+		"1 write_file [{a update}]",
+		"2 write_file [{new/file add}]",
+		"3 bash tidy up[{env.bak add} {key add} {link delete} {src/empty delete} {src/run delete} {\xff\n delete}]",
+		"4 write_file [{a update}]",
+		"5 undo [{a update}]",
+		"6 job [{by-job add}]",
+		"7 undo [{a update}]",
+	}; !slices.Equal(listed, want) {
+		t.Fatalf("listed %q", listed)
+	}
+	var diff strings.Builder
+	r.must(r.Diff(r.list()[0], &diff))
+	r.wantNote([]string{diff.String()}, "-one", "+two")
+
+	r.wantNote(r.undo(oneStep).Notes, leftUnsure, "by-job")
+	r.wantFile("a", "two")
+	r.wantNote(r.undo(UndoRequest{Steps: 10, Force: true}).Notes, leftSole, ": env.bak, key.")
+	want["env.bak"], want["key"] = want[".env"], want["key.log"]
+	delete(want, ".env")
+	delete(want, "key.log")
+	r.wantTree(want)
+}
+
+// FuzzStore checks that no contents of the store's files make it panic, write
+// outside the workspace, or lose what is recorded afterwards. With sealed, the
+// checksums are mended, so that the fuzzer reaches what lies behind them.
+func FuzzStore(f *testing.F) {
+	files := []string{"current/log", "current/index", "current/objects", "tree"}
+	seed := newRig(f, Options{})
+	seed.sh("mkdir d; printf 1 > d/f; ln -s d/f link")
+	seed.run("printf 2 > a; rm -r d link")
+	seed.undo(oneStep)
+	seed.run("printf 3 > d/f")
+	seed.Close()
+	var seeds [4][]byte
+	for i, file := range files {
+		var err error
+		seeds[i], err = os.ReadFile(seed.store.path(file))
+		seed.must(err)
+	}
+	f.Add(seeds[0], seeds[1], seeds[2], seeds[3], true)
+	f.Add(seeds[0][:100], seeds[1][:50], seeds[2][:9], seeds[3][:9], false)
+	for _, path := range []string{"../outside", ".", "/outside", `a\u0000`, "d//f"} {
+		f.Add(fmt.Appendf(nil, `0 1 {"id":1,"changes":[{"path":"%s","before":{"kind":2,"mode":448}}]}`+"\n", path), seeds[1], seeds[2], seeds[3], true)
+	}
+	f.Add([]byte(`0 1 {"id":1,"changes":[{"path":"d","before":{"kind":9}}]}`+"\n"), seeds[1], seeds[2], seeds[3], true)
+
+	f.Fuzz(func(t *testing.T, log, index, objects, tree []byte, sealed bool) {
+		if sealed {
+			log, index, tree = sealLog(log), sealRecords(index, indexRecordSize), sealRecords(tree, max(len(tree), 4))
+		}
+		r := newRig(t, Options{})
+		r.must(r.store.locked(func() error { return nil }))
+		r.Close()
+		for i, data := range [][]byte{log, index, objects, tree} {
+			r.must(os.WriteFile(r.store.path(files[i]), data, 0o600))
+		}
+		r = r.another()
+		for _, e := range r.list() {
+			r.must(r.Diff(e, io.Discard))
+		}
+		r.write("mine", "unlike any seed")
+		r.during(func() { r.put("mine", "changed") })
+		r.must(r.store.locked(func() error { return r.store.compact(nil) }))
+		r.undo(oneStep)
+		r.wantFile("mine", "unlike any seed")
+		_, _ = r.Undo(t.Context(), UndoRequest{Steps: 100, Force: true}) // nonsense may be refused
+		r.wantGone("../outside")
+		r.must(openUp(r.root))
+	})
+}
+
+// openUp makes directories removable, whatever modes they were given.
+func openUp(root string) error {
+	return filepath.WalkDir(root, func(path string, d fs.DirEntry, err error) error {
+		if err == nil && d.IsDir() {
+			err = os.Chmod(path, 0o700)
+		}
+		return err
+	})
+}
+
+func sealLog(log []byte) (sealed []byte) {
+	for line := range bytes.Lines(log) {
+		_, rest, _ := bytes.Cut(line, []byte(" "))
+		sealed = fmt.Appendf(sealed, "%s %s", checksum(rest), rest)
+	}
+	return sealed
+}
+
+func sealRecords(data []byte, size int) []byte {
+	data = bytes.Clone(data)
+	for rest := data; len(rest) >= size; rest = rest[size:] {
+		binary.LittleEndian.PutUint32(rest[size-4:], crc32.ChecksumIEEE(rest[:size-4]))
+	}
+	return data
+}
