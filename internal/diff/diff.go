@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"strconv"
 	"strings"
+	"unicode/utf8"
 
 	"github.com/aymanbagabas/go-udiff/lcs"
 
@@ -52,14 +53,35 @@ func Texts(oldName, newName string, before, after []byte) string {
 	return text
 }
 
+// label writes a name for a --- or +++ line, where a tab ends one with spaces.
 func label(side, name string) string {
-	switch {
-	case name == "":
+	if name == "" {
 		return "/dev/null"
-	case strings.ContainsAny(name, "\t\r\n\"\\"):
-		return strconv.Quote(side + name)
 	}
-	return side + name
+	quoted := Quote(side + name)
+	if quoted[0] != '"' && strings.HasSuffix(name, " ") {
+		return quoted + "\t"
+	}
+	return quoted
+}
+
+// Quote writes a name as git does, in C's syntax if it needs any.
+func Quote(name string) string {
+	odd := func(r rune) bool { return r < ' ' || r == 0x7f || r == '"' || r == '\\' || r == utf8.RuneError }
+	if !strings.ContainsFunc(name, odd) {
+		return name
+	}
+	out := []byte{'"'}
+	for _, b := range []byte(name) {
+		if i := strings.IndexByte("\t\n\r\"\\", b); i >= 0 {
+			out = append(out, '\\', `tnr"\`[i])
+		} else if b < ' ' || b >= 0x7f {
+			out = fmt.Appendf(out, `\%03o`, b)
+		} else {
+			out = append(out, b)
+		}
+	}
+	return string(append(out, '"'))
 }
 
 // change replaces the whole lines a[a0:a1] by b[b0:b1].

@@ -23,6 +23,9 @@ type Chunk struct {
 	AtEnd bool
 	// OldUnended and NewUnended say that a side's last line has no ending.
 	OldUnended, NewUnended bool
+	// Padding counts the last Lines that are blank context if they fit, and may
+	// otherwise be only a gap before the next part of the patch.
+	Padding int
 }
 
 // placed is a chunk and where it goes.
@@ -49,7 +52,14 @@ func ApplyChunks(ctx context.Context, text []byte, chunks []Chunk) ([]byte, Rung
 			return nil, 0, err
 		}
 		all[i] = placed{Chunk: &chunks[i], block: blockOf(&chunks[i])}
-		if err := p.place(&all[i]); err != nil {
+		err := p.place(&all[i])
+		if bare := chunks[i]; err != nil && bare.Padding > 0 {
+			bare.Lines = bare.Lines[:len(bare.Lines)-bare.Padding]
+			if all[i] = (placed{Chunk: &bare, block: blockOf(&bare)}); len(all[i].lines) > 0 || bare.AtEnd {
+				err = p.place(&all[i])
+			}
+		}
+		if err != nil {
 			return fail(i, err)
 		}
 	}
@@ -57,6 +67,9 @@ func ApplyChunks(ctx context.Context, text []byte, chunks []Chunk) ([]byte, Rung
 	// move towards the next.
 	limit := len(text)
 	for i := range slices.Backward(all) {
+		if err := ctx.Err(); err != nil {
+			return nil, 0, err
+		}
 		if err := p.checkUnique(&all[i], limit); err != nil {
 			return fail(i, err)
 		}
@@ -90,7 +103,7 @@ func ApplyChunks(ctx context.Context, text []byte, chunks []Chunk) ([]byte, Rung
 			lastEnding = ending
 		}
 		done, loosest = c.end, max(loosest, c.rung)
-		if c.OldUnended || c.NewUnended {
+		if c.OldUnended != c.NewUnended {
 			unended = c.NewUnended
 		}
 	}
@@ -165,8 +178,8 @@ func (p *placer) search(c *placed, from, stated int) bool {
 		}
 	}
 	first := Exact
-	if !p.hasLF && len(c.lines) > 1 && !c.crlf[0] || !p.hasCRLF && c.crlf[0] {
-		first = LineEndings // spares a search that must fail
+	if p.hasCRLF && !p.hasLF && !c.crlf[0] && !c.OldUnended || !p.hasCRLF && c.crlf[0] {
+		first = LineEndings // only a last line with no ending could be exact, and by chance
 	}
 	for c.rung = first; c.rung <= Typography && !c.gaveUp; c.rung++ {
 		var ok bool

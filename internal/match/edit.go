@@ -74,7 +74,7 @@ func (d *document) apply(e Edit) (Report, error) {
 		found := d.find(e.Old, whole, ended, rung)
 		switch {
 		case found.count > 1:
-			return Report{}, d.ambiguous(found, rung)
+			return Report{}, d.ambiguous(found, rung, whole.gaveUp)
 		case whole.gaveUp:
 			return Report{}, fault.New(fault.Invalid, "old_str not found: %s", quote(e.Old)).
 				WithHint("Too many places resemble it. Copy it with the file's own indentation.")
@@ -99,9 +99,16 @@ func (d *document) apply(e Edit) (Report, error) {
 		if err != nil {
 			return Report{}, err
 		}
-		return d.splice(at.span, replacement[:len(replacement)-lastEnding], rung)
+		replacement = replacement[:len(replacement)-lastEnding]
+		if ended && d.text[at.end-1] != '\n' {
+			// The file has no final newline, though the edit took it to have one.
+			if rest, ok := bytes.CutSuffix(replacement, []byte("\n")); ok {
+				replacement = bytes.TrimSuffix(rest, []byte("\r"))
+			}
+		}
+		return d.splice(at.span, replacement, rung)
 	}
-	return Report{}, notFound(d.text, e.Old)
+	return Report{}, notFound(d.text, e)
 }
 
 // find returns the places of old on one rung. Whole lines are returned without
@@ -118,7 +125,7 @@ func (d *document) find(old string, whole *block, ended bool, rung Rung) (found 
 			found.first[i].end = lineAt(d.text, lineStart(d.text, f.end-1)).end
 		}
 	}
-	if rung == Typography {
+	if rung == Typography && found.count <= 1 {
 		// Quotes and dashes, unlike whitespace, are forgiven inside a line too.
 		wholeLines := found.first
 		for s := range occurrences(d.text, old, rung) {
@@ -180,7 +187,7 @@ func (d *document) replaceAll(e Edit) (Report, error) {
 		}
 	}
 	if report.Count == 0 {
-		return report, notFound(d.text, e.Old)
+		return report, notFound(d.text, e)
 	}
 	if d.text = append(out, d.text[done:]...); len(d.text) > d.limit {
 		return report, d.tooLarge()
@@ -209,12 +216,16 @@ func losesIndentation(text []byte, start int, added []string) bool {
 	})
 }
 
-func (d *document) ambiguous(found places, rung Rung) error {
+func (d *document) ambiguous(found places, rung Rung, gaveUp bool) error {
 	if rung <= LineEndings {
 		return fault.New(fault.Invalid, "old_str found %d times, use replace_all", found.count).
-			WithHint("It is at %s. To change one, add a neighbouring line that makes it unique.", found.lineList(d.text))
+			WithHint("It is at %s. To change one, add the text around it until it is unique.", found.lineList(d.text))
 	}
-	return fault.New(fault.Invalid, "old_str found %d times when %s is ignored, and never exactly", found.count, strings.ReplaceAll(rung.String(), "_", " ")).
+	times := fmt.Sprint(found.count)
+	if gaveUp {
+		times = "at least " + times
+	}
+	return fault.New(fault.Invalid, "old_str found %s times when %s is ignored, and never exactly", times, strings.ReplaceAll(rung.String(), "_", " ")).
 		WithHint("It is at %s. Copy it exactly, with a neighbouring line that makes it unique.", found.lineList(d.text))
 }
 
@@ -226,7 +237,10 @@ func (p places) lineList(text []byte) string {
 		n, counted = n+bytes.Count(text[counted:f.start], []byte("\n")), f.start
 		numbers = append(numbers, fmt.Sprint(n))
 	}
-	list := "lines " + strings.Join(numbers, ", ")
+	list := "line " + numbers[0]
+	if numbers = slices.Compact(numbers); len(numbers) > 1 {
+		list = "lines " + strings.Join(numbers, ", ")
+	}
 	if more := p.count - len(p.first); more > 0 {
 		list += fmt.Sprintf(" and %d more", more)
 	}

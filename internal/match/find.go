@@ -72,7 +72,9 @@ type fit struct {
 func (b *block) fits(text []byte, from, to int, rung Rung) iter.Seq[fit] {
 	return func(yield func(fit) bool) {
 		keys := make([][]byte, len(b.lines))
+		size := 0 // what it costs to go through the lines
 		for i, body := range b.lines {
+			size += len(body) + 32
 			if rung == Exact && b.crlf[i] {
 				body += "\r"
 			}
@@ -80,7 +82,7 @@ func (b *block) fits(text []byte, from, to int, rung Rung) iter.Seq[fit] {
 		}
 		table := borders(len(keys), func(i, j int) bool { return bytes.Equal(keys[i], keys[j]) })
 		starts := make([]int, len(keys))
-		budget := 1<<16 + (to-from)/8
+		budget, newStyle := 1<<22+4*(to-from), styleOf(b.added)
 		var scratch []byte
 		for n, matched := 0, 0; from < to; n++ {
 			l := lineAt(text, from)
@@ -101,11 +103,13 @@ func (b *block) fits(text []byte, from, to int, rung Rung) iter.Seq[fit] {
 			matched = int(table[matched-1])
 			found, ok := fit{span: span{starts[(n+1)%len(keys)], l.next}}, true
 			if rung >= Indentation {
-				if budget -= len(keys); budget < 0 && n >= 2*len(keys) {
+				// Places may overlap, so checking them all would not be linear.
+				if budget < 0 {
 					b.gaveUp = true
 					return
 				}
-				found.shift, ok = findShift(text, found.start, b.lines, b.added)
+				budget -= found.end - found.start + size
+				found.shift, ok = findShift(text, found.start, b.lines, newStyle)
 			}
 			if ok && !yield(found) {
 				return

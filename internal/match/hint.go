@@ -20,8 +20,18 @@ const (
 
 func quote(old string) string { return words.Shorten(strings.TrimRight(old, "\r\n"), 200) }
 
-func notFound(text []byte, old string) error {
+func notFound(text []byte, e Edit) error {
+	const telling = 12 // bytes; shorter text is there by chance
+	old := e.Old
 	hint := closest(text, bodies(strings.TrimRight(old, "\r\n")))
+	if len(strings.TrimSpace(e.New)) >= telling && !strings.Contains(old, e.New) {
+		if at, ok := firstOf(occurrences(text, e.New, LineEndings)); ok {
+			hint = fmt.Sprintf("new_str is at line %d, so the edit may be applied already. %s", lineNumber(text, at.start), hint)
+		}
+	}
+	if strings.HasSuffix(old, "\r") && bytes.Contains(text, []byte(old+"\n")) {
+		hint = "A match cannot split a CRLF: end old_str with \\r\\n, or before the \\r."
+	}
 	if !textfile.IsASCII(old) && !utf8.Valid(text) {
 		hint = "The file is not UTF-8: give its encoding, such as encoding=windows-1252. " + hint
 	}

@@ -20,7 +20,7 @@ type indentPair struct{ edit, file string }
 
 // findShift looks for the one shift that explains the indentation of all the
 // lines at start.
-func findShift(text []byte, start int, old, added []string) (shift, bool) {
+func findShift(text []byte, start int, old []string, newStyle style) (shift, bool) {
 	var pairs []indentPair
 	for _, body := range old {
 		l := lineAt(text, start)
@@ -28,23 +28,18 @@ func findShift(text []byte, start int, old, added []string) (shift, bool) {
 		if isBlank(body) {
 			continue
 		}
-		indent, n := indentOf(text[l.start:l.end]), len(pairs)
-		if n == 0 || pairs[n-1].edit != indentOf(body) || pairs[n-1].file != string(indent) {
-			pairs = append(pairs, indentPair{indentOf(body), string(indent)})
+		pair := indentPair{plainIndent([]byte(body)), plainIndent(text[l.start:l.end])}
+		if len(pairs) == 0 || pairs[len(pairs)-1] != pair {
+			pairs = append(pairs, pair)
 		}
 	}
 	if len(pairs) == 0 {
 		return shift{}, true
 	}
-	var fileStyle, oldStyle, newStyle style
+	var fileStyle, oldStyle style
 	for _, p := range pairs {
 		fileStyle.note(p.file)
 		oldStyle.note(p.edit)
-	}
-	for _, body := range added {
-		if !isBlank(body) {
-			newStyle.note(indentOf(body))
-		}
 	}
 	// Flush-left old lines fit any prefix, so there the new lines show the style.
 	editStyle := oldStyle
@@ -74,10 +69,33 @@ func findShift(text []byte, start int, old, added []string) (shift, bool) {
 	return best, best.width != 0
 }
 
+// plainIndent returns a line's indentation with no-break spaces as spaces, which
+// would otherwise pass for a shift.
+func plainIndent(body []byte) string {
+	end := 0
+	for end < len(body) {
+		b, size := Typography.next(body, end)
+		if !isSpace(b) {
+			break
+		}
+		end += size
+	}
+	return string(Typography.fold(make([]byte, 0, 32), body[:end]))
+}
+
 // style sums up how some lines are indented.
 type style struct {
 	tabs, spaces bool
 	step         int // divides every indentation that has only spaces
+}
+
+func styleOf(lines []string) (s style) {
+	for _, body := range lines {
+		if !isBlank(body) {
+			s.note(indentOf(body))
+		}
+	}
+	return s
 }
 
 func (s *style) note(indent string) {

@@ -75,6 +75,7 @@ func (r *reader) envelopeFile(header string) (File, error) {
 			}
 			chunk.Lines[i].Op = match.Add
 		}
+		chunk.Padding = 0
 		file.Chunks = []match.Chunk{chunk}
 		return file, err
 	}
@@ -118,18 +119,22 @@ func (r *reader) envelopeLines() (chunk match.Chunk, err error) {
 	for end < len(r.lines) && !strings.HasPrefix(r.lines[end], "@@") && !strings.HasPrefix(r.lines[end], "***") {
 		end++
 	}
-	if chunk, err = r.chunk(len(withoutPadding(r.lines[r.at:end]))); err != nil {
-		return chunk, err
+	lines := r.lines[r.at:end]
+	atEnd := end < len(r.lines) && strings.TrimSpace(r.lines[end]) == eofMarker
+	if !atEnd || padding(lines) == len(lines) {
+		lines = withoutPadding(lines)
 	}
-	if r.at = end; !r.done() && strings.TrimSpace(r.lines[r.at]) == eofMarker {
+	chunk, err = r.chunk(len(lines))
+	if r.at = end; atEnd {
 		chunk.AtEnd = true
 		r.at++
 	}
-	return chunk, nil
+	return chunk, err
 }
 
 // chunk reads the next n lines as the body of a chunk.
 func (r *reader) chunk(n int) (chunk match.Chunk, err error) {
+	gap := padding(r.lines[r.at : r.at+n])
 	for end := r.at + n; r.at < end; r.at++ {
 		line := r.lines[r.at]
 		if strings.HasPrefix(line, `\ `) && len(chunk.Lines) > 0 { // "\ No newline at end of file"
@@ -148,5 +153,6 @@ func (r *reader) chunk(n int) (chunk match.Chunk, err error) {
 		}
 		chunk.Lines = append(chunk.Lines, l)
 	}
+	chunk.Padding = gap
 	return chunk, nil
 }

@@ -53,7 +53,7 @@ func Parse(text string) ([]File, error) {
 				lines[j] = strings.TrimSuffix(lines[j], "\r")
 			}
 		}
-		r := &reader{lines: lines, at: i}
+		r := &reader{lines: lines, at: i, fenced: slices.ContainsFunc(lines[:i], isFence)}
 		if envelope {
 			return r.envelope()
 		}
@@ -65,9 +65,12 @@ func Parse(text string) ([]File, error) {
 
 // reader is a position in the lines of a patch.
 type reader struct {
-	lines []string
-	at    int
+	lines  []string
+	at     int
+	fenced bool // a code fence opens before the patch
 }
+
+func isFence(line string) bool { return strings.HasPrefix(line, "```") }
 
 func (r *reader) done() bool { return r.at >= len(r.lines) }
 
@@ -95,6 +98,9 @@ func withoutPadding(lines []string) []string {
 	}
 	return lines
 }
+
+// padding counts the empty lines that a chunk's lines end with.
+func padding(lines []string) int { return len(lines) - len(withoutPadding(lines)) }
 
 const prefixHint = "Start each line of a chunk with a space (context), - (remove) or + (add)."
 

@@ -2,6 +2,7 @@ package patch
 
 import (
 	"cmp"
+	"path"
 	"slices"
 	"strconv"
 	"strings"
@@ -9,7 +10,10 @@ import (
 	"example.com/loomtools/internal/match"
 )
 
-const devNull = "/dev/null"
+const (
+	devNull     = "/dev/null"
+	longestPath = 4096
+)
 
 func isFileHeader(lines []string, i int) bool {
 	return i+1 < len(lines) && strings.HasPrefix(lines[i], "--- ") && strings.HasPrefix(lines[i+1], "+++ ")
@@ -35,31 +39,56 @@ func (r *reader) unified() ([]File, error) {
 		}
 	}
 	if fromGit {
-		// git sorts by name and means all at once, so names are freed before they are taken.
-		rank := func(f File) int {
-			if f.Action == Add && f.From != "" {
-				return -3
-			}
-			return map[Action]int{Delete: -2, Move: -1}[f.Action]
-		}
-		slices.SortStableFunc(files, func(a, b File) int { return rank(a) - rank(b) })
+		freeNamesFirst(files)
 	}
 	return files, nil
+}
+
+// freeNamesFirst orders the files of git's diff, which sorts them by name and
+// means all at once: sources are copied before they change, and a name is freed
+// before it is taken.
+func freeNamesFirst(files []File) {
+	dirs := make(map[string]bool)
+	for _, f := range files {
+		if f.Action == Move && len(f.Path) <= longestPath {
+			for dir := path.Dir(f.Path); !dirs[dir]; dir = path.Dir(dir) {
+				dirs[dir] = true
+			}
+		}
+	}
+	rank := func(f File) int {
+		switch {
+		case f.Action == Add && f.From != "":
+			return 0
+		case f.Action == Delete:
+			return 1
+		case f.Action == Move && dirs[f.From]:
+			return 2
+		case f.Action == Move:
+			return 3
+		}
+		return 4
+	}
+	slices.SortStableFunc(files, func(a, b File) int { return rank(a) - rank(b) })
 }
 
 func (r *reader) unifiedFile() (File, error) {
 	start := r.at
 	file := File{Action: Update}
 	names, isGit := strings.CutPrefix(r.lines[r.at], "diff --git ")
+	prefixed := true
 	if isGit {
-		file.Path = gitHeaderPath(names)
+		file.Path, prefixed = gitHeaderPath(names)
 		if err := r.gitHeaders(&file); err != nil {
 			return file, err
 		}
 	}
 	hasHeader := isFileHeader(r.lines, r.at)
 	if hasHeader {
-		from, to := withoutSides(headerPath(r.lines[r.at][4:]), headerPath(r.lines[r.at+1][4:]), isGit)
+		from, to := headerPath(r.lines[r.at][4:]), headerPath(r.lines[r.at+1][4:])
+		if prefixed {
+			from, to = withoutSides(from, to, isGit)
+		}
 		switch {
 		case from == devNull:
 			file.Action, file.Path = Add, to
@@ -101,14 +130,14 @@ func (r *reader) gitHeaders(file *File) error {
 		case key == "deleted file":
 			file.Action = Delete
 		case key == "rename from":
-			file.Action, file.From = Move, headerPath(value)
+			file.Action, file.From = Move, unquote(value)
 		case key == "copy from":
-			file.Action, file.From = Add, headerPath(value)
+			file.Action, file.From = Add, unquote(value)
 		case key == "rename to", key == "copy to":
-			file.Path = headerPath(value)
+			file.Path = unquote(value)
 		case key == "Binary files", key == "GIT binary":
 			return r.fail("binary patches are not supported").WithHint("Apply it with git apply, through bash.")
-		case first != "index" && key != "old mode" && second != "index":
+		case first != "index" && key != "old mode" && key != "similarity index" && key != "dissimilarity index":
 			return nil
 		}
 		switch {
@@ -123,37 +152,45 @@ func (r *reader) gitHeaders(file *File) error {
 }
 
 // gitHeaderPath reads "a/NAME b/NAME", whose halves are equally long unless the
-// file is renamed, and then other headers name it.
-func gitHeaderPath(names string) string {
+// file is renamed, and then other headers name it. With diff.noprefix they are equal.
+func gitHeaderPath(names string) (name string, prefixed bool) {
 	half := len(names) / 2
 	if half == 0 || names[half] != ' ' {
-		return ""
+		return "", true
 	}
-	_, to := withoutSides(headerPath(names[:half]), headerPath(names[half+1:]), true)
-	return to
+	from, to := unquote(names[:half]), unquote(names[half+1:])
+	_, name = withoutSides(from, to, true)
+	return name, from != to
 }
 
-// headerPath undoes git's quoting, and drops a time stamp.
+// unquote undoes git's quoting. Spaces around a name are part of it.
+func unquote(field string) string {
+	if name, err := strconv.Unquote(field); err == nil && field[0] == '"' {
+		return name
+	}
+	return field
+}
+
+// headerPath reads the name after --- or +++, and drops a time stamp.
 func headerPath(field string) string {
 	if quoted, err := strconv.QuotedPrefix(field); err == nil && field[0] == '"' {
-		path, _ := strconv.Unquote(quoted)
-		return path
+		return unquote(quoted)
 	}
-	path, _, tabbed := strings.Cut(field, "\t")
+	name, _, tabbed := strings.Cut(field, "\t")
 	if !tabbed {
-		path = strings.TrimSpace(path)
+		name = strings.TrimSpace(name)
 	}
-	return path
+	return name
 }
 
 // withoutSides strips a/ and b/, unless they are real directories by the look of it.
 func withoutSides(from, to string, isGit bool) (string, string) {
-	strip := func(path, side string) (string, bool) {
-		if isGit && len(path) > 2 && path[1] == '/' && strings.Contains("ciwo", path[:1]) { // diff.mnemonicPrefix
-			side = path[:2]
+	strip := func(name, side string) (string, bool) {
+		if isGit && len(name) > 2 && name[1] == '/' && strings.Contains("ciwo", name[:1]) { // diff.mnemonicPrefix
+			side = name[:2]
 		}
-		rest, ok := strings.CutPrefix(path, side)
-		return rest, ok || path == devNull
+		rest, ok := strings.CutPrefix(name, side)
+		return rest, ok || name == devNull
 	}
 	plainFrom, okFrom := strip(from, "a/")
 	plainTo, okTo := strip(to, "b/")
@@ -191,9 +228,7 @@ func (r *reader) hunk() (match.Chunk, error) {
 	n, counted := r.countedLength(h)
 	end := r.at + n
 	if !counted {
-		for end = r.at; !r.endsHunk(end); {
-			end++
-		}
+		end = r.hunkEnd(r.at)
 		n = len(withoutPadding(r.lines[r.at:end]))
 	}
 	chunk, err := r.chunk(n)
@@ -250,31 +285,48 @@ func (r *reader) countedLength(h header) (int, bool) {
 	for next < len(r.lines) && r.lines[next] == "" {
 		next++
 	}
-	ends := r.endsHunk(next) || r.lines[next] == "-- " // the signature of git format-patch
-	return end - r.at, h.chunk.Numbered && h.oldCount == 0 && h.newCount == 0 && ends
+	if !h.chunk.Numbered || h.oldCount != 0 || h.newCount != 0 || end-2 >= r.at && r.namesOneFile(end-2) {
+		return 0, false
+	}
+	// git format-patch signs with this line and its version.
+	signature := next+1 < len(r.lines) && r.lines[next] == "-- " && r.lines[next+1] != "" && !r.inBody(next+1) && !r.startsPart(next+1)
+	return end - r.at, signature || r.hunkEnd(next) == next
 }
 
-// endsHunk reports whether line i cannot belong to a hunk. Stray text ends one
-// only if no more of the hunk follows, since that would be dropped unseen.
-func (r *reader) endsHunk(i int) bool {
-	structural := func(i int) bool {
-		return i >= len(r.lines) || strings.HasPrefix(r.lines[i], "@@") || strings.HasPrefix(r.lines[i], "diff ") ||
-			isFileHeader(r.lines, i) && i+2 < len(r.lines) && strings.HasPrefix(r.lines[i+2], "@@")
-	}
-	if structural(i) {
-		return true
-	}
-	if _, ok := bodyLine(r.lines[i]); ok || strings.HasPrefix(r.lines[i], `\ `) {
+// namesOneFile reports whether the lines from i on are a file's header beyond
+// doubt. Counts that are each too high by one would swallow it.
+func (r *reader) namesOneFile(i int) bool {
+	if !isFileHeader(r.lines, i) || !r.startsPart(i) {
 		return false
 	}
-	if strings.HasPrefix(r.lines[i], "```") {
-		return true
-	}
-	const lookAhead = 50
-	for j := i + 1; j < i+lookAhead && !structural(j); j++ {
-		if _, ok := bodyLine(r.lines[j]); ok && r.lines[j] != "" {
-			return false
+	from, to := withoutSides(headerPath(r.lines[i][4:]), headerPath(r.lines[i+1][4:]), false)
+	return from == to || from == devNull || to == devNull
+}
+
+// startsPart reports whether line i begins a hunk or a file, or is past the end.
+func (r *reader) startsPart(i int) bool {
+	return i >= len(r.lines) || strings.HasPrefix(r.lines[i], "@@") || strings.HasPrefix(r.lines[i], "diff ") ||
+		isFileHeader(r.lines, i) && i+2 < len(r.lines) && strings.HasPrefix(r.lines[i+2], "@@")
+}
+
+func (r *reader) inBody(i int) bool {
+	_, ok := bodyLine(r.lines[i])
+	return ok || strings.HasPrefix(r.lines[i], `\ `)
+}
+
+// hunkEnd returns the first line from i on that cannot belong to a hunk. Stray
+// text ends one only if no more of it follows, since that would be dropped unseen.
+func (r *reader) hunkEnd(i int) int {
+	stray := -1
+	for ; !r.startsPart(i) && (!r.fenced || !isFence(r.lines[i])); i++ {
+		if !r.inBody(i) && stray < 0 {
+			stray = i
+		} else if r.inBody(i) && r.lines[i] != "" {
+			stray = -1
 		}
 	}
-	return true
+	if stray >= 0 {
+		return stray
+	}
+	return i
 }

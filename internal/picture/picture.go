@@ -86,12 +86,20 @@ func Load(f io.ReaderAt, size int64) (*Picture, error) {
 func (p *Picture) encode(img image.Image, lossy bool) (err error) {
 	var out bytes.Buffer
 	if lossy {
-		p.MIMEType, err = "image/jpeg", jpeg.Encode(&out, img, &jpeg.Options{Quality: 85})
+		p.MIMEType, err = "image/jpeg", jpeg.Encode(&out, onWhite(img), &jpeg.Options{Quality: 85})
 	} else {
 		p.MIMEType, err = "image/png", png.Encode(&out, img)
 	}
 	p.Data, p.Width, p.Height = out.Bytes(), img.Bounds().Dx(), img.Bounds().Dy()
 	return err
+}
+
+// onWhite fills in transparency, which JPEG would turn black.
+func onWhite(img image.Image) image.Image {
+	flat := image.NewRGBA(img.Bounds())
+	draw.Draw(flat, flat.Rect, image.White, image.Point{}, draw.Src)
+	draw.Draw(flat, flat.Rect, img, flat.Rect.Min, draw.Over)
+	return flat
 }
 
 // shrink halves step by step: a better kernel would need 32 bytes a pixel.

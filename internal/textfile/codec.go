@@ -33,6 +33,7 @@ type Codec struct {
 	order  binary.ByteOrder  // set for UTF-16
 	legacy encoding.Encoding // set for what is neither UTF-8 nor UTF-16
 	named  bool              // given by a BOM or the caller, not assumed
+	shift  []byte            // for ISO-2022-JP: the escape in force where a page starts
 }
 
 // Detect chooses the codec from the start of a file and an optional label. A
@@ -172,7 +173,11 @@ func (c Codec) Encode(text []byte) ([]byte, error) {
 	if c.IsUTF8() && c.BOM == nil {
 		return text, nil
 	}
-	data := append(make([]byte, 0, len(c.BOM)+len(text)), c.BOM...)
+	size := len(text)
+	if c.order != nil {
+		size = 2*utf8.RuneCount(text) + 2*bytes.Count(text, []byte{0xf0}) // most pairs start so
+	}
+	data := append(make([]byte, 0, len(c.BOM)+size), c.BOM...)
 	if c.IsUTF8() {
 		return append(data, text...), nil
 	}
@@ -255,10 +260,14 @@ func Lossy(data []byte) string {
 }
 
 // Readable returns a whole file as UTF-8 for display, and false if it is binary.
+// A UTF-8 file keeps its BOM, as it does in git's diffs.
 func Readable(data []byte) ([]byte, bool) {
 	c, _ := Detect(data, "") // only a label can be refused
 	if c.IsBinary(data) {
 		return nil, false
+	}
+	if c.IsUTF8() {
+		return data, true
 	}
 	text, err := c.Decode(data)
 	return text, err == nil
@@ -273,10 +282,13 @@ func Replace(old []byte, content, label string) ([]byte, error) {
 	}
 	if label != "" {
 		// Here the label says what to write, so it beats the old file's BOM.
-		if asked, _ := Detect(nil, label); asked.Name != c.Name {
+		hadBOM := c.BOM != nil
+		eitherOrder := c.order != nil && strings.EqualFold(strings.ReplaceAll(label, "-", ""), "utf16")
+		if asked, _ := Detect(nil, label); asked.Name != c.Name && !eitherOrder {
 			c = asked
 		}
-		if len(old) == 0 && c.order != nil {
+		// A file that becomes UTF-16 needs a BOM, or it would be read as binary.
+		if c.order != nil && (hadBOM || utf8.Valid(old) && bytes.IndexByte(old, 0) < 0) {
 			c.BOM, _ = c.appendEncoded(nil, []byte(BOM))
 		}
 	}

@@ -72,6 +72,12 @@ func (c Codec) ReadPage(ctx context.Context, f io.ReaderAt, size int64, r Range)
 	if c.order != nil {
 		page.Start &^= 1
 	}
+	if c.Name == "iso-2022-jp" {
+		if c.shift, err = lastEscape(ctx, f, page.Start); err != nil {
+			return nil, err
+		}
+		page.codec = c
+	}
 
 	// Reading a little more shows whether the cut falls inside a character.
 	raw := make([]byte, min(int64(r.MaxBytes)+utf8.UTFMax, size-page.Start))
@@ -87,6 +93,31 @@ func (c Codec) ReadPage(ctx context.Context, f io.ReaderAt, size int64, r Range)
 	page.More = len(page.Raw) < len(raw)
 	page.Text = c.display(page.Raw)
 	return page, nil
+}
+
+// lastEscape returns the escape sequence of ISO-2022-JP that is last on the line
+// before the byte at end, if there is one.
+func lastEscape(ctx context.Context, f io.ReaderAt, end int64) ([]byte, error) {
+	const block, longest = 4096, 4
+	buf := make([]byte, block+longest)
+	for ; end > 0 && ctx.Err() == nil; end -= block {
+		start := max(0, end-block)
+		n, err := f.ReadAt(buf, start)
+		if err != nil && !errors.Is(err, io.EOF) {
+			return nil, err
+		}
+		i := bytes.LastIndexAny(buf[:min(n, int(end-start))], "\x1b\n")
+		switch {
+		case i < 0:
+		case buf[i] == '\n':
+			return nil, nil
+		case bytes.HasPrefix(buf[i:n], []byte("\x1b$(")):
+			return buf[i:min(i+longest, n)], nil
+		default:
+			return buf[i:min(i+3, n)], nil
+		}
+	}
+	return nil, ctx.Err()
 }
 
 // End returns the offset of the byte after the page.
@@ -109,12 +140,12 @@ func (p *Page) Shrink(limit, perLine int) *Page {
 		return p
 	}
 	end, used := 0, 0
-	for end < len(p.Raw) {
+	for codec := p.codec; end < len(p.Raw); codec.shift = nil {
 		size, found := p.codec.afterLines(p.Raw[end:], 1)
 		if found == 0 {
 			size = len(p.Raw) - end
 		}
-		if used += perLine + utf8.RuneCountInString(p.codec.display(p.Raw[end:end+size])); used > limit {
+		if used += perLine + utf8.RuneCountInString(codec.display(p.Raw[end:end+size])); used > limit {
 			break
 		}
 		end += size
@@ -138,7 +169,23 @@ func (c Codec) decoder() *encoding.Decoder {
 	case "utf-16be":
 		return unicode.UTF16(unicode.BigEndian, unicode.IgnoreBOM).NewDecoder()
 	}
-	return c.legacy.NewDecoder()
+	d := c.legacy.NewDecoder()
+	if c.shift != nil {
+		d.Transformer = shifted{d.Transformer, c.shift}
+		d.Reset()
+	}
+	return d
+}
+
+// shifted is a decoder that starts out as if it had read an escape sequence.
+type shifted struct {
+	transform.Transformer
+	escape []byte
+}
+
+func (s shifted) Reset() {
+	s.Transformer.Reset()
+	_, _, _ = s.Transform(make([]byte, 16), s.escape, true) // a damaged one changes nothing
 }
 
 func (c Codec) display(raw []byte) string {
