@@ -1,6 +1,7 @@
 package builtin
 
 import (
+	"cmp"
 	"context"
 	"syscall"
 
@@ -17,14 +18,14 @@ const applyPatchDescription = `Change several files at once, all or none. Takes 
 *** Add File: new.txt
 +line
 *** Update File: a.py
-*** Move to: b.py (optional)
-@@ def greet(): (optional, a line above the change)
+*** Move to: b.py
+@@ def greet():
  context
 -old
 +new
 *** Delete File: old.txt
 *** End Patch
-Give enough context for each chunk to fit one place.`
+Move to is optional, as is the line after @@ (one above the change). Each chunk must fit one place.`
 
 type applyPatchInput struct {
 	Patch  string `json:"patch"`
@@ -97,21 +98,12 @@ func applyPatch(e *Engines) tool.Tool {
 
 func patchFile(ctx context.Context, e *Engines, tx *workspace.Tx, f *patch.File) (done patchedFile, err error) {
 	// Deleting or moving a symlink concerns the link, and changing it its target.
-	resolve := e.Workspace.ResolveLink
-	if f.Action == patch.Update && !f.Symlink {
-		resolve = e.Workspace.Resolve
-	}
-	target, err := resolve(f.Path)
+	follow := f.Action == patch.Update && !f.Symlink
+	source, err := resolveFile(tx, cmp.Or(f.From, f.Path), follow)
 	if err != nil {
 		return done, err
 	}
-	source := target
-	if f.From != "" {
-		if source, err = resolve(f.From); err != nil {
-			return done, err
-		}
-	}
-	done = patchedFile{Path: target.Rel, Action: f.Action}
+	done = patchedFile{Path: source.Rel, Action: f.Action}
 	var node workspace.Node
 	if f.Action != patch.Add || f.From != "" {
 		if node, err = tx.Read(source); err != nil {
@@ -129,12 +121,19 @@ func patchFile(ctx context.Context, e *Engines, tx *workspace.Tx, f *patch.File)
 		return done, fault.Prefix(source.Rel, err)
 	}
 	if f.Action == patch.Delete {
-		return done, tx.Put(target.Rel, workspace.Node{})
+		return done, tx.Put(source.Rel, workspace.Node{})
 	}
 	if f.Action == patch.Move {
 		if done.From, err = source.Rel, tx.Put(source.Rel, workspace.Node{}); err != nil {
 			return done, err
 		}
+	}
+	target := source
+	if f.From != "" { // only now, since the source may have stood in the way
+		if target, err = resolveFile(tx, f.Path, follow); err != nil {
+			return done, err
+		}
+		done.Path = target.Rel
 	}
 	if f.Action != patch.Update {
 		// A directory may yet be emptied by this patch; the transaction checks.

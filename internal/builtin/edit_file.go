@@ -48,7 +48,7 @@ func editFile(e *Engines) tool.Tool {
 		var edit *fileEdit
 		notes, err := e.Workspace.Update(ctx, "edit_file", func(tx *workspace.Tx) (err error) {
 			tx.DryRun, edit = in.DryRun, &fileEdit{editFileInput: in}
-			if edit.path, err = resolveFile(e, in.Path); err != nil {
+			if edit.path, err = resolveFile(tx, in.Path, true); err != nil {
 				return err
 			}
 			if edit.old, err = tx.Read(edit.path); err != nil {
@@ -73,9 +73,9 @@ func editFile(e *Engines) tool.Tool {
 }
 
 // resolveFile resolves a path that a file is to be written at.
-func resolveFile(e *Engines, name string) (workspace.Path, error) {
-	path, err := e.Workspace.Resolve(name)
-	if err == nil && path.Kind == workspace.Absent && strings.HasSuffix(name, "/") {
+func resolveFile(tx *workspace.Tx, name string, follow bool) (workspace.Path, error) {
+	path, err := tx.Resolve(name, follow)
+	if err == nil && path.Kind != workspace.Dir && (strings.HasSuffix(name, "/") || strings.HasSuffix(name, "/.")) {
 		err = fault.New(fault.Invalid, "%s names a directory", name).WithHint("Give a file's path; its directories are created.")
 	}
 	return path, err
@@ -120,6 +120,9 @@ func (f *fileEdit) apply(ctx context.Context) error {
 		f.data, err = textfile.Replace(nil, string(after), f.Encoding)
 	} else {
 		f.data, err = codec.Encode(after)
+	}
+	if codec.IsUTF8() { // with its BOM, as git has it
+		before, after = f.old.Data, f.data
 	}
 	f.diff, f.reports = diff.Texts(oldName, f.path.Rel, before, after), reports
 	return err

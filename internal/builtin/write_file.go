@@ -32,7 +32,7 @@ func writeFile(e *Engines) tool.Tool {
 		var old workspace.Node
 		var data []byte
 		notes, err := e.Workspace.Update(ctx, "write_file", func(tx *workspace.Tx) (err error) {
-			if path, err = resolveFile(e, in.Path); err != nil {
+			if path, err = resolveFile(tx, in.Path, true); err != nil {
 				return err
 			}
 			if old, err = tx.Read(path); err != nil {

@@ -152,7 +152,7 @@ func (tx *Tx) plan(changed []*entry) (steps []step, several bool) {
 	return slices.Concat(opening, staging, removing, creating, closing), len(opening)+len(staging)+len(removing)+len(closing) > 1
 }
 
-// commit makes the changes. One file needs only a sync and a rename. Several
+// commit makes the changes. One file needs only a rename, and syncs. Several
 // need a synced journal and backups, so that they can be rolled back.
 func (tx *Tx) commit(ctx context.Context, changed []*entry) error {
 	if len(changed) == 0 {
@@ -174,7 +174,7 @@ func (tx *Tx) commit(ctx context.Context, changed []*entry) error {
 	w.dropBackups(steps)
 	w.journal.clear(false)
 	for _, e := range changed {
-		if e.Before.Kind == File && e.After.Kind == File && e.stat.Nlink > 1 {
+		if from := e.After.origin; from != nil && from.stat.Nlink > 1 && from.changes() {
 			tx.notes = append(tx.notes, e.Path+" was a hard link, and is now a file of its own; its other names keep the old contents.")
 		}
 	}
@@ -216,6 +216,10 @@ func (tx *Tx) apply(ctx context.Context, steps []step, several bool) error {
 		afterEffect()
 	}
 	if !several {
+		// The rename cannot be taken back, so a failure here does not fail the call.
+		if err := w.syncAll(false, steps); err != nil {
+			tx.notes = append(tx.notes, "The change may not outlast a power cut: "+err.Error())
+		}
 		return nil
 	}
 	if err := w.syncAll(bulk, steps); err != nil {

@@ -59,17 +59,24 @@ type Path struct {
 func (w *Workspace) At(rel string) Path { return Path{Abs: filepath.Join(w.root, rel), Rel: rel} }
 
 // Resolve applies the path rules to a name that a model gave.
-func (w *Workspace) Resolve(name string) (Path, error) { return w.resolve(name, true) }
+func (w *Workspace) Resolve(name string) (Path, error) { return w.resolve(name, true, nil) }
 
 // ResolveLink is Resolve, except that a final symlink is the thing named.
-func (w *Workspace) ResolveLink(name string) (Path, error) { return w.resolve(name, false) }
+func (w *Workspace) ResolveLink(name string) (Path, error) { return w.resolve(name, false, nil) }
 
-func (w *Workspace) resolve(name string, follow bool) (Path, error) {
+// Resolve is the workspace's Resolve, or without follow its ResolveLink, but does
+// not go by a link or a look-alike name that the transaction has removed.
+func (tx *Tx) Resolve(name string, follow bool) (Path, error) {
+	return tx.w.resolve(name, follow, tx.entries)
+}
+
+func (w *Workspace) resolve(name string, follow bool, pending map[string]*entry) (Path, error) {
 	const maxLinks = 40
 	if strings.ContainsRune(name, 0) || len(name) > unix.PathMax {
 		return Path{}, fault.New(fault.Invalid, "The path holds a NUL or is too long: %q", words.Shorten(name, 100))
 	}
 	at, kind, links := w.root, Dir, 0
+	gone := "" // a link that is to be removed: what the disk shows below it is not there
 	for todo := w.options.Env.Expand(name); todo != ""; {
 		if rest, ok := strings.CutPrefix(todo, w.root+"/"); ok {
 			at, todo = w.root, strings.TrimLeft(rest, "/")
@@ -82,8 +89,19 @@ func (w *Workspace) resolve(name string, follow bool) (Path, error) {
 		if part == "" || part == "." {
 			continue
 		}
-		if at, kind = w.step(at, part); hostpath.Within(at, w.root) && w.covers(w.relative(at)) {
-			return Path{}, hiddenError(name)
+		literal := filepath.Join(at, part)
+		if gone != "" && hostpath.Within(literal, gone) {
+			at, kind = literal, Absent
+		} else {
+			at, kind = w.step(at, part)
+		}
+		if hostpath.Within(at, w.root) {
+			if e := pending[w.relative(at)]; e != nil && e.After.Kind != e.Before.Kind && (kind == Symlink || at != literal) {
+				at, kind, gone = literal, Absent, literal
+			}
+			if w.covers(w.relative(at)) {
+				return Path{}, hiddenError(name)
+			}
 		}
 		if kind != Symlink || todo == "" && !follow {
 			continue

@@ -142,12 +142,14 @@ func chmodDir(dirFD int, name string, mode uint32) error {
 // rollBack undoes the steps, whichever of them were done.
 func (w *Workspace) rollBack(steps []step) error {
 	for _, s := range slices.Backward(steps) {
-		if err := w.undo(s); err != nil && !IsMissing(err) {
+		// Nothing can be below a name that the file system refuses.
+		if err := w.undo(s); err != nil && !IsMissing(err) && !errors.Is(err, unix.ENAMETOOLONG) && !errors.Is(err, unix.EILSEQ) {
 			return err
 		}
 		afterEffect()
 	}
-	return nil
+	// The journal is cleared next, which must not reach the disk first.
+	return w.syncAll(false, steps)
 }
 
 func (w *Workspace) undo(s step) error {
@@ -170,7 +172,13 @@ func (w *Workspace) undo(s step) error {
 		case s.Op == opMkdir && present:
 			_ = unix.Unlinkat(dirFD, name, unix.AT_REMOVEDIR) // it stays if it holds something
 		case s.Op == opRmdir && !present:
-			return errors.Join(unix.Mkdirat(dirFD, name, 0o700), chmodDir(dirFD, name, s.Mode))
+			if err := unix.Mkdirat(dirFD, name, 0o700); err != nil {
+				return err
+			}
+			afterEffect()
+			return chmodDir(dirFD, name, s.Mode)
+		case s.Op == opRmdir && KindOf(&now) == Dir && ModeOf(&now)&0o777 == 0o700: // the case above was cut short
+			return chmodDir(dirFD, name, s.Mode)
 		case s.Op == opRemove && !present:
 			return restore(s.Temp)
 		case s.Op == opPut && s.Backup != "" && (ours || !present):

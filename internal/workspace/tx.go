@@ -5,11 +5,9 @@ import (
 	"context"
 	"errors"
 	"io"
-	"strings"
 
 	"golang.org/x/sys/unix"
 
-	"example.com/loomtools/internal/diff"
 	"example.com/loomtools/internal/fault"
 	"example.com/loomtools/internal/hostpath"
 	"example.com/loomtools/internal/words"
@@ -322,51 +320,4 @@ func (e *entry) changes() bool {
 	a, b := e.Before, e.After
 	return e.touched && (a.Kind != b.Kind || a.Kind != Symlink && a.Mode != b.Mode ||
 		a.Load != nil || b.Load != nil || !bytes.Equal(a.Data, b.Data))
-}
-
-// Diff shows the changes so far as a unified diff of bounded size.
-func (tx *Tx) Diff() string {
-	var out strings.Builder
-	for _, e := range tx.order {
-		if !e.changes() {
-			continue
-		}
-		if out.Len() > diff.MaxSize {
-			return out.String() + diff.Cut
-		}
-		before := &e.Change
-		if from := e.After.origin; from != nil && from != e && from.After.Kind == Absent {
-			before = &from.Change // moved here
-		} else if e.After.Kind == Absent && tx.movedAway(e) {
-			continue
-		}
-		out.WriteString(Diff(before.Path, e.Path, before.Before, e.After))
-	}
-	return out.String()
-}
-
-func (tx *Tx) movedAway(from *entry) bool {
-	const mostCompared = 1000 // beyond it a move shows as a removal too
-	for _, e := range tx.order[:min(len(tx.order), mostCompared)] {
-		if e.After.origin == from {
-			return true
-		}
-	}
-	return false
-}
-
-// Diff compares two nodes as a unified diff.
-func Diff(oldPath, newPath string, before, after Node) string {
-	if before.Kind != File && before.Kind != Symlink {
-		oldPath = ""
-	}
-	if after.Kind != File && after.Kind != Symlink {
-		newPath = ""
-	}
-	old, oldErr := before.Bytes()
-	updated, newErr := after.Bytes()
-	if err := errors.Join(oldErr, newErr); err != nil {
-		return "[No diff: " + fault.From(err).Message + "]\n"
-	}
-	return diff.Files(oldPath, newPath, old, updated)
 }
