@@ -59,8 +59,10 @@ func (s *Sandbox) credentials() []string {
 		}
 		add(s.env.Dir("XDG_CONFIG_HOME", ".config"), configCredentialPaths)
 		for _, name := range []string{"KUBECONFIG", "AWS_SHARED_CREDENTIALS_FILE", "GOOGLE_APPLICATION_CREDENTIALS", "GNUPGHOME", "NETRC"} {
-			if path := s.env.Get(name); filepath.IsAbs(path) && !slices.Contains(s.config.PassEnv, name) {
-				paths = append(paths, filepath.Clean(path))
+			for _, path := range filepath.SplitList(s.env.Get(name)) {
+				if filepath.IsAbs(path) && !slices.Contains(s.config.PassEnv, name) {
+					paths = append(paths, filepath.Clean(path))
+				}
 			}
 		}
 		slices.Sort(paths)

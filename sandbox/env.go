@@ -1,9 +1,12 @@
 package sandbox
 
 import (
+	"os"
+	"path/filepath"
 	"slices"
 	"strings"
 
+	"example.com/loomtools/internal/gitdir"
 	"example.com/loomtools/internal/hostpath"
 	"example.com/loomtools/internal/secret"
 )
@@ -26,7 +29,33 @@ func (s *Sandbox) commandEnv(plan *setup, failed []string) hostpath.Env {
 			env = env.With(s.redirect(c, plan.Cache)...)
 		}
 	}
-	return env
+	return env.With(s.npmRegistries(plan.Cache)...)
+}
+
+// npmRegistries gives npm the registries of an .npmrc that is hidden for its
+// token. Its cache is keyed by their URLs, and is of no use without them.
+func (s *Sandbox) npmRegistries(private string) (pairs []string) {
+	file := filepath.Join(hostpath.Real(s.env.Home()), ".npmrc")
+	if s.env.Get("npm_config_userconfig")+s.env.Get("NPM_CONFIG_USERCONFIG") != "" || !slices.Contains(s.credentials(), file) {
+		return nil
+	}
+	var kept []byte
+	for line := range strings.Lines(gitdir.ReadSmall(file)) {
+		key, value, _ := strings.Cut(line, "=")
+		if key = strings.TrimSpace(key); (key == "registry" || strings.HasSuffix(key, ":registry")) && !strings.ContainsAny(value, "@?") {
+			kept = append(kept, line...)
+		}
+	}
+	root, err := os.OpenRoot(s.caches.private())
+	if err != nil {
+		return nil
+	}
+	defer root.Close()
+	// A command may have left a FIFO there.
+	if root.RemoveAll("npmrc") != nil || root.WriteFile("npmrc", kept, 0o600) != nil {
+		return nil
+	}
+	return []string{"npm_config_userconfig=" + filepath.Join(private, "npmrc")}
 }
 
 func (s *Sandbox) withholds(pair string, mode Mode) bool {

@@ -89,3 +89,13 @@ func TestExplain(t *testing.T) {
 		}
 	})
 }
+
+func TestNpmKeepsItsRegistries(t *testing.T) {
+	eachMode(t, confining, func(f *fixture) {
+		const kept = "registry=https://a.invalid/\n@b:registry = https://b.invalid/\n"
+		f.write("home/.npmrc", kept+"//a.invalid/:_authToken=fake\n@c:registry=https://fake@c.invalid/\n")
+		if got := f.succeeds(`cat "$npm_config_userconfig"`); got != kept {
+			f.Errorf("npm is given %q", got)
+		}
+	})
+}
