@@ -65,16 +65,14 @@ func (r *Response) Text() string {
 	return strings.TrimSpace(text.String())
 }
 
-const description = `Search the web, for documentation, error messages and whatever is newer than you know. Gives titles, URLs and snippets.`
-
 type input struct {
 	Text       string `json:"query"`
 	MaxResults int    `json:"max_results,omitempty" min:"0" default:"5" max:"10" jsonschema:"Default 5, at most 10"`
 }
 
-// NewTool returns a tool like web_search, under any name. Its result is a
+// NewTool returns a tool with the arguments of web_search. Its result is a
 // *[Response], whose URLs a toolset's web_fetch may then fetch.
-func NewTool(name string, client *Client) tool.Tool {
+func NewTool(name, description string, client *Client) tool.Tool {
 	return tool.New(name, description, func(ctx context.Context, _ *tool.Request, in input) (*Response, error) {
 		return client.Search(ctx, Query(in))
 	}, tool.ReadOnly(), tool.OpenWorld())

@@ -64,7 +64,7 @@ func All(e *Engines) []Entry {
 		{Tool: undo(e), Writes: true, Needs: unless(e.History != nil, "the history, which --no-history turns off")},
 		{Tool: bash(e), RunsCommands: true},
 		{Tool: job(e), RunsCommands: true},
-		{Tool: search.NewTool("web_search", e.Search),
+		{Tool: webSearch(e),
 			Needs: unless(e.Search != nil, "LOOM_SERVER_URL, or a provider: BRAVE_API_KEY, SERPER_API_KEY, SEARXNG_URL, or GOOGLE_CSE_API_KEY and GOOGLE_CSE_CX")},
 		{Tool: webFetch(e), Needs: unless(e.Fetcher != nil, "--allow-net HOST, or web_search")},
 		{Tool: askOracle(e), Needs: unless(e.Oracle != nil, "ORACLE_URL and ORACLE_MODEL, or LOOM_SERVER_URL")},

@@ -11,6 +11,7 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+	"strconv"
 	"strings"
 	"time"
 
@@ -58,6 +59,7 @@ func (s *settings) readConfig(path string) error {
 		}
 		if given[name] = key; key == "tool" {
 			s.options.Commands, err = c.commands(values[key])
+			s.configText = c
 		} else {
 			err = c.set(s.flags, key, name, values[key])
 		}
@@ -134,6 +136,18 @@ func (c configFile) set(flags *pflag.FlagSet, key, name string, value any) error
 		}
 	}
 	return nil
+}
+
+// blame points at the line of a tool whose name turned out to be a built-in's.
+func (c configFile) blame(err error) error {
+	for i, line := range c.lines {
+		key, value, _ := strings.Cut(line, "=")
+		name, _, _ := strings.Cut(strings.ReplaceAll(strings.TrimLeft(value, " \t\"'"), "'", `"`), `"`)
+		if strings.TrimSpace(key) == "name" && errors.Is(err, tool.Conflict) && strings.Contains(err.Error(), strconv.Quote(name)) {
+			return c.fail(i, "name", err.Error())
+		}
+	}
+	return err
 }
 
 // resolve takes a relative path as relative to the file.

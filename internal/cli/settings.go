@@ -32,6 +32,7 @@ type settings struct {
 	flags *pflag.FlagSet
 	// configRead is the configuration file that was read, if any.
 	configRead string
+	configText configFile
 }
 
 // choice is a flag that takes one of some words.
@@ -151,7 +152,7 @@ func (a *app) withTools(do func(*loomtools.Toolset) error) error {
 	}
 	tools, err := loomtools.Open(root, &a.options)
 	if err != nil {
-		return usageError{err}
+		return usageError{a.configText.blame(err)}
 	}
 	if o := a.options; a.mode.value == "off" && (o.ReadOnly || len(o.Hide) > 0) {
 		o.Logger.Warn("with --sandbox off, commands are not held to --read-only or --hide")

@@ -16,6 +16,8 @@ type Line struct {
 	Offset, End int64
 	// Times is how often it came in a row; the repeats need not all come at once.
 	Times int
+	// Omitted is how much is missing from the middle of a very long line.
+	Omitted int64
 	// Erases counts the earlier lines that it is drawn over.
 	Erases int
 }
@@ -106,7 +108,7 @@ func (l *Lines) Open() Line {
 		head := raw[:lineEnds-Unfinished(raw[:lineEnds])]
 		raw = bytes.Join([][]byte{head, words.Tail(raw, len(raw)-lineEnds)}, []byte(Omitted(l.omitted)))
 	}
-	line := Line{Offset: l.Offset, End: l.Offset + l.size, Times: 1}
+	line := Line{Offset: l.Offset, End: l.Offset + l.size, Times: 1, Omitted: l.omitted}
 	line.Text, line.Erases = l.strip(raw)
 	return line
 }

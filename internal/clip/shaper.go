@@ -24,9 +24,13 @@ type Shaper struct {
 
 	lastLength int // of the last line in text, with its ending; 0 if unknown
 	repeats    int // of that line, not yet written
-	failures   failures
-	scanned    int // how much of text has been searched for failures
+	// holes are where very long lines have lost their middles already.
+	holes    []hole
+	failures failures
+	scanned  int // how much of text has been searched for failures
 }
+
+type hole struct{ offset, size int64 }
 
 // NewShaper returns a shaper whose text has at most budget bytes.
 func NewShaper(budget int) *Shaper {
@@ -51,6 +55,13 @@ func (s *Shaper) add(l Line) {
 	const block = 256 << 10
 	if len(s.text) > block+2*s.budget {
 		s.evict()
+	}
+	if l.Omitted > 0 {
+		const most = 1024
+		if len(s.holes) < most {
+			s.holes = append(s.holes, hole{offset: s.base + int64(len(s.text)+len(l.Text)/2)})
+		}
+		s.holes[len(s.holes)-1].size += l.Omitted
 	}
 	s.text = append(append(s.text, l.Text...), '\n')
 	s.lastLength, s.repeats = len(l.Text)+1, l.Times-1
@@ -133,8 +144,14 @@ func (s *Shaper) render(room int) string {
 	}
 	done := int64(len(head))
 	for _, e := range append(middle, excerpt{tailAt, total, textfile.Lossy(tail)}) {
-		if e.offset > done {
-			out.WriteString(Omitted(e.offset-done) + "\n")
+		missing := e.offset - done
+		for _, h := range s.holes {
+			if done <= h.offset && h.offset < e.offset {
+				missing += h.size
+			}
+		}
+		if missing > 0 {
+			out.WriteString(Omitted(missing) + "\n")
 		}
 		out.WriteString(e.text)
 		done = e.end

@@ -81,7 +81,7 @@ func toMarkdown(body []byte, at *url.URL) (title, text string) {
 	}
 	parser := readability.NewParser()
 	parser.KeepClasses = true // they name the language of code
-	article, err := parser.Parse(bytes.NewReader(body), at)
+	article, err := parser.ParseDocument(doc, at) // Parse would guess the character set again
 	for _, node := range []*html.Node{article.Node, doc} {
 		if node == nil {
 			continue

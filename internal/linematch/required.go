@@ -23,7 +23,13 @@ type literals []literal.Literal
 type analysis struct{ exact, required literals }
 
 // requiredLiterals returns strings one of which every match contains, or nil.
-func requiredLiterals(re *syntax.Regexp) literals { return analyze(re.Simplify()).best() }
+func requiredLiterals(re *syntax.Regexp) literals {
+	const worthwhile = 8000 // a few single characters would hit most lines
+	if best := analyze(re.Simplify()).best(); best.cost() < worthwhile {
+		return best
+	}
+	return nil
+}
 
 func (a analysis) best() literals { return cheaper(a.exact, a.required) }
 
@@ -48,7 +54,7 @@ func (set literals) cost() float64 {
 		if l.Text == "" {
 			return math.Inf(1)
 		}
-		total += 1 + 20000*math.Pow(0.17, float64(len(l.Text)))
+		total += 1 + 20000*math.Pow(0.12, float64(len(l.Text)))
 	}
 	return total
 }

@@ -3,6 +3,7 @@ package words
 
 import (
 	"fmt"
+	"slices"
 	"strings"
 	"unicode/utf8"
 
@@ -94,6 +95,10 @@ func Shorten(s string, n int) string {
 	return Head(s, n) + "…"
 }
 
+func sameLetters(a, b string) bool {
+	return slices.Equal(slices.Sorted(slices.Values([]rune(a))), slices.Sorted(slices.Values([]rune(b))))
+}
+
 // Nearest returns the candidate that name is most likely a slip for, or "".
 func Nearest(name string, candidates []string) string {
 	const longest = 256
@@ -110,6 +115,9 @@ func Nearest(name string, candidates []string) string {
 		distance := levenshtein.ComputeDistance(name, lower)
 		if len(name) > 2 && strings.HasPrefix(lower, name) {
 			distance = min(distance, 2)
+		}
+		if distance == 2 && sameLetters(name, lower) { // two are swapped
+			distance = 1
 		}
 		if distance < bestDistance {
 			best, bestDistance = candidate, distance

@@ -1,0 +1,36 @@
+package ignore
+
+import (
+	"strings"
+	"testing"
+)
+
+// The walker's tests hold these rules to git itself.
+
+func TestManyStarsTakeNoExponentialTime(t *testing.T) {
+	rules := (*Rules)(nil).Add(".", strings.Repeat("*a", 60)+"[b]\n"+strings.Repeat("**/a/", 40)+"[b]\n")
+	if rules.Ignores(strings.Repeat("a", 250), false) || rules.Ignores(strings.Repeat("a/", 200)+"a", false) || !rules.Ignores(strings.Repeat("a", 250)+"b", false) {
+		t.Error("a wrong verdict")
+	}
+}
+
+// The shortcuts by prefix, suffix and last byte may not change a verdict.
+func FuzzIgnores(f *testing.F) {
+	f.Add("*.[oa]\n!keep.o\n/a/**/b\\ \n[[:digit:]-]?/\n", "a/c/b ")
+	f.Fuzz(func(t *testing.T, file, path string) {
+		name := path[strings.LastIndexByte(path, '/')+1:]
+		if name == "" || name == ".git" || len(file) > 500 {
+			return
+		}
+		want := false
+		for line := range strings.Lines(strings.TrimPrefix(file, "\ufeff")) {
+			r, ok := parse(line)
+			if ok && (r.anchored && wildmatch(r.pattern, path) || !r.anchored && wildmatch(r.pattern, name)) {
+				want = !r.negated
+			}
+		}
+		if got := (*Rules)(nil).Add(".", file).Ignores(path, true); got != want {
+			t.Fatalf("%q for %q: %v", file, path, got)
+		}
+	})
+}

@@ -1,0 +1,98 @@
+package linematch
+
+import (
+	"bytes"
+	"regexp"
+	"slices"
+	"strings"
+	"testing"
+
+	"pgregory.net/rapid"
+
+	_ "example.com/loomtools/internal/testkit"
+)
+
+func expression(depth int) *rapid.Generator[string] {
+	atom := rapid.SampledFrom([]string{"a", "b", "ab", "k", "S", "ß", "é", "_", " ", ".", `\w`, `\s`, `\d`, "[ab]", "[^a]", "[kK]", "^", "$", `\b`, `\B`, `\r`, `\n`, `\x{fffd}`, `\pL`, ""})
+	if depth == 0 {
+		return atom
+	}
+	return rapid.Custom(func(t *rapid.T) string {
+		form := rapid.SampledFrom([]string{"X", "XY", "XY", "XYX", "(X|Y)", "(?:X)*Y", "(X)+Y", "X(Y)?", "(X){2}Y", "(X){0,2}", "(?i:X)Y", "(?m:X)", "(?s:X)Y"}).Draw(t, "form")
+		return strings.NewReplacer("X", expression(depth-1).Draw(t, "x"), "Y", expression(depth-1).Draw(t, "y")).Replace(form)
+	})
+}
+
+func compare(t interface{ Fatalf(string, ...any) }, expr string, text []byte) {
+	re, reErr := regexp.Compile(expr)
+	p, err := Compile(expr, false, false)
+	if (err == nil) != (reErr == nil) {
+		t.Fatalf("%q: %v, and regexp says %v", expr, err, reErr)
+	} else if err != nil {
+		return
+	}
+	var got, want []int
+	at := 0
+	for line := range bytes.Lines(text) {
+		if re.Match(Body(line)) {
+			want = append(want, at)
+		}
+		at += len(line)
+	}
+	m := p.NewMatcher()
+	m.Reset(text)
+	for start, after := m.Next(0); start >= 0; start, after = m.Next(after) {
+		got = append(got, start)
+	}
+	if !slices.Equal(got, want) {
+		t.Fatalf("%q in %q: lines at %v, want %v (literals %q)", expr, text, got, want, p.required)
+	}
+}
+
+func TestMatchesEqualRegexpLineByLine(t *testing.T) {
+	pieces := rapid.SampledFrom([]string{"a", "a", "b", "A", "B", "k", "K", "\u212a", "s", "S", "ſ", "ß", "ẞ", "é", "É", "_", " ", "1", "\n", "\n", "\r\n", "\r", "\xff"})
+	rapid.Check(t, func(t *rapid.T) {
+		text := []byte(strings.Join(rapid.SliceOfN(pieces, 100, 400).Draw(t, "text"), ""))
+		for range 20 {
+			expr := expression(3).Draw(t, "expr")
+			compare(t, expr, text)
+			compare(t, "(?i)"+expr, text)
+		}
+	})
+}
+
+func TestAnExpressionWithTooManyStatesStillMatches(t *testing.T) {
+	var text []byte
+	for n := range uint32(30_000) {
+		for bit := range 24 {
+			text = append(text, "ab"[n*2654435761>>bit&1])
+		}
+		text = append(text, '\n')
+	}
+	compare(t, `\wa\w{14}$`, text)
+}
+
+func TestLiteralsAreFound(t *testing.T) {
+	for expr, want := range map[string]string{
+		`[A-Z]+_SUSPEND`: "_SUSPEND", `(?i)PM_RESUME`: "pm_re", `foo\w+|bar(ley)?`: "foo bar", `\w{5}\s+`: "", `x*`: "",
+	} {
+		p, _ := Compile(expr, false, false)
+		var texts []string
+		for _, l := range p.required {
+			texts = append(texts, l.Text)
+		}
+		if got := strings.Join(texts, " "); got != want {
+			t.Errorf("%s needs %q, want %q", expr, got, want)
+		}
+	}
+}
+
+func FuzzMatch(f *testing.F) {
+	f.Add(`(?i)straße|^\s*$`, []byte("STRAẞE\r\n\n x"))
+	f.Add(`\bfoo[0-9]{2,}\b`, []byte("a foo12\nfoo1"))
+	f.Fuzz(func(t *testing.T, expr string, text []byte) {
+		if len(expr) < 200 {
+			compare(t, expr, text)
+		}
+	})
+}
