@@ -1,0 +1,43 @@
+package main
+
+import (
+	"context"
+	"path/filepath"
+	"time"
+
+	"example.com/loomtools/sandbox"
+)
+
+func (b *bench) shell() {
+	root := b.workspace(1, 1)
+	config := sandbox.Config{Root: root, StateDir: filepath.Join(b.scratch, "state")}
+	run := func(box *sandbox.Sandbox) {
+		code, _ := must(box.Start(context.Background(), sandbox.Command{Args: []string{"bash", "-c", "true"}})).Wait()
+		expect(code == 0, "true exited with %d", code)
+	}
+	box := must(sandbox.New(config))
+	f := race(500, timing(func() { run(box) }), bareShell("true"))
+	b.row("`true` through package sandbox", f[0], f[1], "bare", 1.5)
+	check(box.Close())
+
+	first := race(15, func() time.Duration {
+		c := b.ours(root)
+		defer c.close()
+		return c.call("bash", object{"command": "true"}, "exit code 0")
+	})
+	b.row("The first command, which sets the sandbox up", first[0], figure{30, "ms"}, "limit", 1)
+
+	c := b.ours(root)
+	defer c.close()
+	for _, flood := range []string{"yes | head -c 1G", "seq 200000000 | head -c 1G", "head -c 1G /dev/zero"} {
+		f := race(3, c.calling("bash", object{"command": flood}, "content"), bareShell(flood+" | cat >/dev/null"))
+		b.row("1 GiB from `"+escape(flood)+"`", f[0], f[1], "piped to cat", 2)
+	}
+	last := ""
+	for range 32 {
+		reply, _ := c.request("tools/call", object{"name": "bash", "arguments": object{"command": "seq 200000000 | head -c 100M", "background": true}})
+		last = between(string(reply), "Started job ", ".")
+	}
+	c.call("job", object{"action": "wait", "id": last, "timeout_secs": 300}, "exit code 0")
+	b.row("Peak memory, also with 32 jobs printing", c.peak(), figure{80, "MiB"}, "limit", 1)
+}
