@@ -82,6 +82,9 @@ func applyPatch(e *Engines) tool.Tool {
 			}
 			out.Files[i].before, out.Files[i].after = nil, nil
 		}
+		if out.Diff == "" {
+			p.note("No file differs: the patch's new lines are the same as the old.")
+		}
 		if in.DryRun {
 			p.printf("Dry run: nothing was written. It would ")
 		} else {

@@ -114,17 +114,18 @@ func (f *fileEdit) apply(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	oldName := f.path.Rel
-	if f.old.Kind == workspace.Absent {
-		oldName = ""
+	f.reports = reports
+	switch name := f.path.Rel; {
+	case f.old.Kind == workspace.Absent:
+		f.diff = diff.Texts("", name, nil, after)
 		f.data, err = textfile.Replace(nil, string(after), f.Encoding)
-	} else {
+	case codec.IsUTF8(): // the diff shows a BOM, as git's does
 		f.data, err = codec.Encode(after)
+		f.diff = diff.Texts(name, name, f.old.Data, f.data)
+	default:
+		f.diff = diff.Texts(name, name, before, after)
+		f.data, err = codec.EncodeOver(before, after)
 	}
-	if codec.IsUTF8() { // with its BOM, as git has it
-		before, after = f.old.Data, f.data
-	}
-	f.diff, f.reports = diff.Texts(oldName, f.path.Rel, before, after), reports
 	return err
 }
 

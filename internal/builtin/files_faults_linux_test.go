@@ -17,6 +17,7 @@ import (
 )
 
 func TestFilesASwappedSymlinkNeverLeadsOutside(t *testing.T) {
+	t.Parallel()
 	for _, c := range []struct{ swapped, target string }{{"d", "outside"}, {"d/f", "outside/f"}} {
 		s := filesNew(t)
 		unchanged := s.outside()
@@ -100,6 +101,7 @@ func filesFill(t *testing.T, dir string, size, spare int) {
 }
 
 func TestFilesAFullDisk(t *testing.T) {
+	t.Parallel()
 	disk := filesSmallDisk(t)
 	if disk == "" {
 		return

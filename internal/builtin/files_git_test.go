@@ -104,6 +104,7 @@ func filesTwoTrees(t *rapid.T) (first, second filesTree) {
 // git's diff of two trees takes apply_patch from the first to the second, and the
 // diff that apply_patch returns does the same for git.
 func TestFilesGitAndApplyPatchAgree(t *testing.T) {
+	t.Parallel()
 	if _, err := exec.LookPath("git"); err != nil {
 		t.Skip("git is not installed")
 	}

@@ -92,6 +92,7 @@ func (s *filesSpace) outside() (unchanged func(filesT)) {
 }
 
 func TestFilesNoPathReachesOutside(t *testing.T) {
+	t.Parallel()
 	s := filesNew(t)
 	unchanged := s.outside()
 	rapid.Check(t, func(t *rapid.T) {
@@ -177,5 +178,27 @@ func TestFilesARefusedCallChangesNothing(t *testing.T) {
 		if !out.OK() {
 			s.isStill(s.root, before)
 		}
+	})
+}
+
+func TestFilesEditsKeepEveryEncoding(t *testing.T) {
+	t.Parallel()
+	s := filesNew(t)
+	utf16 := func(ascii string) string { return strings.Join(strings.Split(ascii, ""), "\x00") + "\x00" }
+	same := func(ascii string) string { return ascii }
+	rapid.Check(t, func(t *rapid.T) {
+		s := s.under(t)
+		encoding := rapid.SampledFrom([]string{"utf-8", "utf-16le", "windows-1252", "shift_jis", "gb18030"}).Draw(t, "encoding")
+		encode, bom := same, map[string]string{"utf-8": "\ufeff", "utf-16le": "\xff\xfe"}[encoding]
+		if encoding == "utf-16le" {
+			encode = utf16
+		}
+		noise := filesText(20, "\x95\x5c", "\x81\xd8", "\xdc\xdc", "\xf8\x80", "\xff\xff", "xx")
+		head, tail := bom+"xx"+noise.Draw(t, "head")+encode("  \r\n"), encode("\r\n")+noise.Draw(t, "tail")
+		s.write("f", head+encode("one\r\ntwo")+tail)
+		added := strings.Repeat("2", rapid.SampledFrom([]int{1, 10_000}).Draw(t, "added"))
+		s.ok("edit_file", filesArgs{"path": "f", "encoding": encoding, "edits": []filesArgs{
+			{"old_str": "one\ntwo", "new_str": "1\ntwo"}, {"old_str": "two", "new_str": added, "replace_all": true}}})
+		s.holds("f", head+encode("1\r\n"+added)+tail)
 	})
 }

@@ -120,6 +120,7 @@ func TestFilesWorkspaceDeletedWhileOpen(t *testing.T) {
 }
 
 func TestFilesSizeLimit(t *testing.T) {
+	t.Parallel()
 	const limit = 64 << 20
 	s := filesNew(t)
 	s.write("f", "old\n")
@@ -189,5 +190,20 @@ func TestFilesConcurrentWritersLoseNothing(t *testing.T) {
 	lines := strings.Fields(s.ok("read_file", filesArgs{"path": "root/f"}).Contents)
 	if slices.Sort(lines); len(lines) != 6*each || len(slices.Compact(lines)) != 6*each {
 		t.Errorf("%d lines: %q", len(lines), lines)
+	}
+}
+
+func TestFilesTextsDoNotMislead(t *testing.T) {
+	s := filesNew(t)
+	s.write("f", "éé\n")
+	s.write("binary", "a\x00b")
+	if text := s.ok("read_file", filesArgs{"path": "f", "byte_offset": 1}).text; text != "\ufffdé\n" {
+		t.Errorf("an offset inside a character: %q", text)
+	}
+	if text := s.ok("apply_patch", filesPatch("*** Update File: f\n éé\n")).text; !strings.Contains(text, "No file differs") {
+		t.Errorf("a patch with no change: %q", text)
+	}
+	if text := s.refused(tool.Conflict, "write_file", filesArgs{"path": "binary", "content": ""}); strings.Contains(text, "Read it") {
+		t.Errorf("a file that cannot be read: %q", text)
 	}
 }

@@ -130,7 +130,11 @@ func (out *readFileOutput) describeText(whole *textfile.Page, in readFileInput, 
 			n++
 		}
 	}
-	if out.Encoding == "utf-8" && !utf8.Valid(part.Raw) {
+	characters := part.Raw
+	for n := 1; in.ByteOffset > 0 && n < utf8.UTFMax && len(characters) > 0 && !utf8.RuneStart(characters[0]); n++ {
+		characters = characters[1:] // an offset inside a character is no sign of another encoding
+	}
+	if out.Encoding == "utf-8" && !utf8.Valid(characters) {
 		p.note("Bytes that are not UTF-8 are shown as \ufffd. Give encoding, such as windows-1252, to read them.")
 	}
 	switch {

@@ -39,8 +39,11 @@ func writeFile(e *Engines) tool.Tool {
 				return err
 			}
 			if old.Kind != workspace.Absent && !in.Overwrite && !e.Seen.All(path.Rel, old.Data) {
-				return fault.New(fault.Conflict, "%s exists, and you have not seen all that it holds now", path.Abs).
-					WithHint("Read it first, change it with edit_file, or pass overwrite=true.")
+				hint := "Read it first, change it with edit_file, or pass overwrite=true."
+				if codec, _ := textfile.Detect(old.Data, ""); codec.IsBinary(old.Data) { // only a label can be refused
+					hint = "It is binary. To replace it, pass overwrite=true."
+				}
+				return fault.New(fault.Conflict, "%s exists, and you have not seen all that it holds now", path.Abs).WithHint("%s", hint)
 			}
 			if data, err = textfile.Replace(old.Data, in.Content, in.Encoding); err != nil {
 				return err

@@ -126,6 +126,7 @@ var slips = []struct {
 }
 
 func TestAccuracyOnRealSources(t *testing.T) {
+	t.Parallel()
 	const perSlip = 300
 	files := sources(t)
 	r := rand.New(rand.NewPCG(1, 2))

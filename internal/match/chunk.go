@@ -34,8 +34,9 @@ type placed struct {
 	block
 	fit
 	rung    Rung
-	settled bool // no other place needs to be ruled out
-	anchor  int  // where its first anchor's line ends, or 0
+	settled bool     // no other place needs to be ruled out
+	anchor  int      // where its first anchor's line ends, or 0
+	earlier []string // the last anchors that a chunk above it gave
 }
 
 // ApplyChunks places each chunk after the last and applies them all. It returns
@@ -47,15 +48,19 @@ func ApplyChunks(ctx context.Context, text []byte, chunks []Chunk) ([]byte, Rung
 	fail := func(i int, err error) ([]byte, Rung, error) {
 		return nil, 0, fault.Prefix(fmt.Sprintf("chunk %d of %d", i+1, len(chunks)), err)
 	}
+	var earlier []string
 	for i := range chunks {
 		if err := ctx.Err(); err != nil {
 			return nil, 0, err
 		}
-		all[i] = placed{Chunk: &chunks[i], block: blockOf(&chunks[i])}
+		if i > 0 && len(chunks[i-1].Anchors) > 0 {
+			earlier = chunks[i-1].Anchors
+		}
+		all[i] = placed{Chunk: &chunks[i], block: blockOf(&chunks[i]), earlier: earlier}
 		err := p.place(&all[i])
 		if bare := chunks[i]; err != nil && bare.Padding > 0 {
 			bare.Lines = bare.Lines[:len(bare.Lines)-bare.Padding]
-			if all[i] = (placed{Chunk: &bare, block: blockOf(&bare)}); len(all[i].lines) > 0 || bare.AtEnd {
+			if all[i] = (placed{Chunk: &bare, block: blockOf(&bare), earlier: earlier}); len(all[i].lines) > 0 || bare.AtEnd {
 				err = p.place(&all[i])
 			}
 		}
@@ -204,11 +209,15 @@ func (p *placer) search(c *placed, from, stated int) bool {
 func (p *placer) afterAnchors(c *placed, from int) (int, error) {
 	c.anchor = 0
 	for i, anchor := range c.Anchors {
-		l, ok := findAnchor(p.text, from, anchor)
-		if !ok {
-			if _, above := findAnchor(p.text[:from], 0, anchor); above && len(c.lines) > 0 {
-				continue // an earlier chunk has passed it, in the same function perhaps
+		l, whole, ok := findAnchor(p.text, from, anchor)
+		if !whole && len(c.lines) > 0 {
+			// An earlier chunk may have passed it, in the same function perhaps.
+			// Then a longer line further down that holds it is not what is meant.
+			if _, wholeAbove, above := findAnchor(p.text[:from], 0, anchor); wholeAbove || above && (!ok || slices.Contains(c.earlier, anchor)) {
+				continue
 			}
+		}
+		if !ok {
 			return 0, fault.New(fault.Invalid, "the line after @@ was not found: %s", quote(anchor)).
 				WithHint("%s", closest(p.text, []string{anchor}))
 		}
@@ -224,17 +233,17 @@ func (p *placer) afterAnchors(c *placed, from int) (int, error) {
 }
 
 // findAnchor prefers a whole line, but models often give only a part of one.
-func findAnchor(text []byte, from int, anchor string) (line, bool) {
-	whole := block{lines: []string{anchor}}
+func findAnchor(text []byte, from int, anchor string) (l line, whole, ok bool) {
+	b := block{lines: []string{anchor}}
 	for _, rung := range []Rung{Indentation, Typography} {
-		if f, ok := firstOf(whole.fits(text, from, len(text), rung)); ok {
-			return lineAt(text, f.start), true
+		if f, ok := firstOf(b.fits(text, from, len(text), rung)); ok {
+			return lineAt(text, f.start), true, true
 		}
 	}
 	if i := bytes.Index(text[from:], []byte(strings.TrimSpace(anchor))); i >= 0 {
-		return lineAt(text, lineStart(text, from+i)), true
+		return lineAt(text, lineStart(text, from+i)), false, true
 	}
-	return line{}, false
+	return line{}, false, false
 }
 
 func (p *placer) checkUnique(c *placed, limit int) error {

@@ -2,6 +2,7 @@ package match
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"fmt"
 	"slices"
@@ -27,13 +28,13 @@ type Report struct {
 }
 
 // Apply makes the edits in order, each to the result of the last, and leaves
-// text as it is. The result may not grow past limit bytes.
+// text as it is. The result is a copy if there is an edit, and may not grow past
+// limit bytes.
 func Apply(ctx context.Context, text []byte, edits []Edit, limit int) ([]byte, []Report, error) {
-	room := 0
+	doc := &document{text: text, limit: limit}
 	for _, e := range edits {
-		room += 2 * len(e.New)
+		doc.room = min(doc.room+2*len(e.New), limit)
 	}
-	doc := &document{text: append(make([]byte, 0, len(text)+min(room, limit)), text...), limit: limit}
 	reports := make([]Report, len(edits))
 	for i, e := range edits {
 		err := ctx.Err()
@@ -51,8 +52,12 @@ func Apply(ctx context.Context, text []byte, edits []Edit, limit int) ([]byte, [
 	return doc.text, reports, nil
 }
 
+// document is the text so far. It is copied once, by the first change.
 type document struct {
 	text  []byte
+	owned bool
+	spare []byte // an earlier copy, for replace_all to write in
+	room  int    // what the edits are likely to add
 	limit int
 }
 
@@ -147,22 +152,25 @@ func (d *document) exactText(at span, e Edit) []byte {
 
 func (d *document) splice(at span, replacement []byte, rung Rung) (Report, error) {
 	if len(d.text)+len(replacement)-(at.end-at.start) > d.limit {
-		return Report{}, d.tooLarge()
+		return Report{}, tooLarge(d.limit)
 	}
 	report := Report{Rung: rung, Line: lineNumber(d.text, at.start), Count: 1}
+	if !d.owned {
+		d.text, d.owned = append(make([]byte, 0, len(d.text)+d.room), d.text...), true
+	}
 	d.text = slices.Replace(d.text, at.start, at.end, replacement...)
 	return report, nil
 }
 
-func (d *document) tooLarge() error {
-	return fault.New(fault.TooLarge, "The result would be larger than %s", words.Size(int64(d.limit))).
+func tooLarge(limit int) error {
+	return fault.New(fault.TooLarge, "The result would be larger than %s", words.Size(int64(limit))).
 		WithHint("Change a file of this size with a command.")
 }
 
 func (d *document) replaceAll(e Edit) (Report, error) {
 	var report Report
 	script := align(bodies(e.Old), bodies(e.New))
-	out := make([]byte, 0, len(d.text)+len(e.New))
+	out := slices.Grow(d.spare[:0], min(len(d.text)+growth(d.text, e), d.limit)+d.room)
 	done, lineEnd := 0, -1
 	var exact []byte // the replacement on the line that ends at lineEnd
 	for at := range replaceable(d.text, e.Old) {
@@ -179,20 +187,37 @@ func (d *document) replaceAll(e Edit) (Report, error) {
 			}
 			out = append(out, exact...)
 		} else {
-			replacement, lastEnding, _ := rewrite(d.text, fit{span: at}, script, false) // only a shift can fail
+			replacement, lastEnding, err := rewrite(d.text, fit{span: at}, script, false)
+			if err != nil {
+				return report, err
+			}
 			out, report.Rung = append(out, replacement[:len(replacement)-lastEnding]...), LineEndings
 		}
 		if len(out) > d.limit {
-			return report, d.tooLarge()
+			return report, tooLarge(d.limit)
 		}
 	}
 	if report.Count == 0 {
 		return report, notFound(d.text, e)
 	}
-	if d.text = append(out, d.text[done:]...); len(d.text) > d.limit {
-		return report, d.tooLarge()
+	if len(out)+len(d.text)-done > d.limit {
+		return report, tooLarge(d.limit)
 	}
+	if d.owned {
+		d.spare = d.text
+	}
+	d.text, d.owned = append(out, d.text[done:]...), true
 	return report, nil
+}
+
+// growth estimates what replace_all adds, so that its buffer need not be moved.
+func growth(text []byte, e Edit) int {
+	each := len(withEnding(e.New, "\r\n")) - len(withEnding(e.Old, "\r\n"))
+	if each = max(each, len(e.New)-len(e.Old)); each <= 0 {
+		return 0
+	}
+	longest := slices.MaxFunc(bodies(e.Old), func(a, b string) int { return len(a) - len(b) })
+	return each * bytes.Count(text, []byte(cmp.Or(longest, "\n")))
 }
 
 // replaceable yields the exact and the line_endings occurrences together.

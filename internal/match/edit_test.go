@@ -60,6 +60,7 @@ func TestRefusals(t *testing.T) {
 		{"too many to count", strings.Repeat("\ta\n", 100_000), Edit{Old: strings.Repeat("a\n", 1000)}, "found at least"},
 		{"similar", "one\ncount := 10\n", Edit{Old: "one\ncount := 11"}, "Line 2 differs:\n file: \"count := 10\"\nyours: \"count := 11\""},
 		{"applied already", "x\nreturn newValue\n", Edit{Old: "return oldValue", New: "return newValue"}, "new_str is at line 2"},
+		{"line numbers", "one\ntwo\n", Edit{Old: "1\tone\n2\ttwo"}, "Leave out the line numbers"},
 		{"half a CRLF", "a\r\n", Edit{Old: "\r", All: true}, "cannot split a CRLF"},
 		{"whitespace inside a line", "x a \nb\n", Edit{Old: "a\nb"}, "not found"},
 		{"an uneven shift", "\ta\n\tb\n", Edit{Old: "\t\ta\nb"}, "not found"},
@@ -87,6 +88,15 @@ func TestReplaceAllTakesBothEndings(t *testing.T) {
 	got, reports, err := edit("a\nb\na\r\nb\r\n", Edit{Old: "a\nb", New: "x\ny", All: true})
 	if err != nil || got != "x\ny\nx\r\ny\r\n" || reports[0].Count != 2 {
 		t.Fatalf("got %q, %v, %v", got, reports, err)
+	}
+}
+
+func TestAShiftCannotGrowWithoutBound(t *testing.T) {
+	t.Parallel()
+	indent := strings.Repeat(" ", maxIndent)
+	_, _, err := edit(indent+"a\n"+indent+"b\n", Edit{Old: "a\nb", New: strings.Repeat("c\n", 40_000)})
+	if !fault.Is(err, fault.TooLarge) || !strings.Contains(err.Error(), "128 MiB") {
+		t.Fatal(err)
 	}
 }
 

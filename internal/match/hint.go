@@ -3,6 +3,7 @@ package match
 import (
 	"bytes"
 	"fmt"
+	"regexp"
 	"slices"
 	"strconv"
 	"strings"
@@ -18,6 +19,9 @@ const (
 	maxHintWidth = 200
 )
 
+// numberedLines matches text that was copied with read_file's line numbers.
+var numberedLines = regexp.MustCompile(`^ *\d+\t.*\n *\d+\t`)
+
 func quote(old string) string { return words.Shorten(strings.TrimRight(old, "\r\n"), 200) }
 
 func notFound(text []byte, e Edit) error {
@@ -28,6 +32,11 @@ func notFound(text []byte, e Edit) error {
 		if at, ok := firstOf(occurrences(text, e.New, LineEndings)); ok {
 			hint = fmt.Sprintf("new_str is at line %d, so the edit may be applied already. %s", lineNumber(text, at.start), hint)
 		}
+	}
+	if numberedLines.MatchString(old) {
+		hint = "Leave out the line numbers and the tab after them: they are not in the file. " + hint
+	} else if e.All {
+		hint = "replace_all forgives only line endings. " + hint
 	}
 	if strings.HasSuffix(old, "\r") && bytes.Contains(text, []byte(old+"\n")) {
 		hint = "A match cannot split a CRLF: end old_str with \\r\\n, or before the \\r."

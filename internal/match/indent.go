@@ -16,6 +16,9 @@ type shift struct {
 	known          map[string]string // indentation as matched, which keeps alignment
 }
 
+// maxIndent is the deepest indentation that is forgiven.
+const maxIndent = 4096
+
 type indentPair struct{ edit, file string }
 
 // findShift looks for the one shift that explains the indentation of all the
@@ -29,6 +32,9 @@ func findShift(text []byte, start int, old []string, newStyle style) (shift, boo
 			continue
 		}
 		pair := indentPair{plainIndent([]byte(body)), plainIndent(text[l.start:l.end])}
+		if max(len(pair.edit), len(pair.file)) > maxIndent {
+			return shift{}, false
+		}
 		if len(pairs) == 0 || pairs[len(pairs)-1] != pair {
 			pairs = append(pairs, pair)
 		}
@@ -73,7 +79,7 @@ func findShift(text []byte, start int, old []string, newStyle style) (shift, boo
 // would otherwise pass for a shift.
 func plainIndent(body []byte) string {
 	end := 0
-	for end < len(body) {
+	for n := 0; end < len(body) && n <= maxIndent; n++ {
 		b, size := Typography.next(body, end)
 		if !isSpace(b) {
 			break

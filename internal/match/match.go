@@ -5,6 +5,7 @@ package match
 
 import (
 	"bytes"
+	"slices"
 	"strings"
 	"unicode/utf8"
 )
@@ -140,7 +141,7 @@ func (r Rung) fold(dst, text []byte) []byte {
 // key returns what the rung compares of a line's body. It may use scratch.
 func (r Rung) key(body []byte, scratch *[]byte) []byte {
 	if r == Typography && (bytes.IndexByte(body, 0xc2) >= 0 || bytes.IndexByte(body, 0xe2) >= 0 || bytes.IndexByte(body, 0xe3) >= 0) {
-		*scratch = r.fold((*scratch)[:0], body)
+		*scratch = r.fold(slices.Grow((*scratch)[:0], len(body)), body)
 		body = *scratch
 	}
 	for r >= TrailingWhitespace && len(body) > 0 && isSpace(body[len(body)-1]) {

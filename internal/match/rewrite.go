@@ -53,6 +53,9 @@ func align(old, added []string) []Line {
 	return script
 }
 
+// maxRewritten bounds what a deep shift can make of many short lines.
+const maxRewritten = 128 << 20
+
 // rewrite runs a script over the lines of text[at.start:at.end]. Kept lines keep
 // their bytes, and a new line ends as the line that it replaces, unless verbatim.
 // Every line comes out ended: the caller drops the last ending if it is unwanted.
@@ -74,6 +77,9 @@ func rewrite(text []byte, at fit, script []Line, verbatim bool) (out []byte, las
 				if ending = "\n"; step.CRLF {
 					ending = "\r\n"
 				}
+			}
+			if len(out)+len(body) > maxRewritten {
+				return nil, 0, tooLarge(maxRewritten)
 			}
 			out, lastEnding = append(append(out, body...), ending...), len(ending)
 			continue

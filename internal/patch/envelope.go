@@ -63,11 +63,16 @@ func (r *reader) envelopeFile(header string) (File, error) {
 	r.at++
 	switch marker + ":" {
 	case deleteMarker:
-		file.Action = Delete
+		if file.Action = Delete; !r.done() && strings.HasPrefix(r.lines[r.at], "-") {
+			return file, r.fail("a file to delete has no lines").WithHint("Give %s PATH alone.", deleteMarker)
+		}
 		return file, nil
 	case addMarker:
 		file.Action = Add
 		chunk, err := r.envelopeLines()
+		if err != nil {
+			return file, fault.From(err).WithHint("Start each line of a new file with +.")
+		}
 		for i, l := range chunk.Lines {
 			if l.Op != match.Add && r.lines[start+1+i] != "" {
 				r.at = start + 1 + i
@@ -77,9 +82,12 @@ func (r *reader) envelopeFile(header string) (File, error) {
 		}
 		chunk.Padding = 0
 		file.Chunks = []match.Chunk{chunk}
-		return file, err
+		return file, nil
 	}
 	file.Action = Update
+	if r.at+1 < len(r.lines) && r.lines[r.at] == "" && strings.HasPrefix(r.lines[r.at+1], moveMarker) {
+		r.at++
+	}
 	if !r.done() {
 		if target, ok := strings.CutPrefix(r.lines[r.at], moveMarker); ok {
 			file.Action, file.From, file.Path = Move, file.Path, strings.TrimSpace(target)

@@ -128,17 +128,20 @@ func (f *File) Apply(ctx context.Context, data []byte) ([]byte, match.Rung, erro
 	if err := codec.CheckAddition(data, added.String()); err != nil {
 		return nil, 0, err
 	}
-	text, err := codec.Decode(data)
+	before, err := codec.Decode(data)
 	if err != nil {
 		return nil, 0, err
 	}
-	text, rung, err := match.ApplyChunks(ctx, text, f.Chunks)
+	text, rung, err := match.ApplyChunks(ctx, before, f.Chunks)
 	if err != nil {
 		return nil, 0, err
 	}
 	if f.Action == Delete && len(text) > 0 {
 		return nil, 0, fault.New(fault.Invalid, "the file holds more than the patch removes").WithHint("Read it again before you delete it.")
 	}
-	data, err = codec.Encode(text)
+	if codec.IsUTF8() {
+		before = nil // it is the caller's data
+	}
+	data, err = codec.EncodeOver(before, text)
 	return data, rung, err
 }

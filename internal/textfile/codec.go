@@ -6,12 +6,15 @@ import (
 	"bytes"
 	"encoding/binary"
 	"fmt"
+	"io"
+	"slices"
 	"strings"
 	"unicode/utf16"
 	"unicode/utf8"
 
 	"golang.org/x/text/encoding"
 	"golang.org/x/text/encoding/htmlindex"
+	"golang.org/x/text/transform"
 
 	"example.com/loomtools/internal/fault"
 	"example.com/loomtools/internal/words"
@@ -104,8 +107,10 @@ func (c Codec) Decode(data []byte) ([]byte, error) {
 	case c.legacy == nil:
 		return data, nil
 	}
-	if text, err := c.legacy.NewDecoder().Bytes(data); err == nil && c.encodesTo(text, data) {
-		return text, nil
+	size, lossless := c.measure(data)
+	if lossless {
+		text, _, err := transform.Append(c.legacy.NewDecoder(), make([]byte, 0, size+slack), data)
+		return text, err
 	}
 	if c.Name == "iso-2022-jp" {
 		return nil, fault.New(fault.Invalid, "The file would not survive a rewrite as %s", c.Name).
@@ -114,13 +119,40 @@ func (c Codec) Decode(data []byte) ([]byte, error) {
 	return c.decodeByCharacter(data), nil
 }
 
-func (c Codec) encodesTo(text, data []byte) bool {
-	again, err := c.legacy.NewEncoder().Bytes(text)
-	return err == nil && bytes.Equal(again, data)
+// slack lets a buffer take a small edit, or a transformer's last step, unmoved.
+const slack = 4096
+
+// measure returns the size of data as text, and whether that text encodes back to
+// data. It keeps no copy of either.
+func (c Codec) measure(data []byte) (size int, lossless bool) {
+	again := &comparer{rest: data}
+	encoder := transform.NewWriter(again, c.legacy.NewEncoder())
+	n, err := io.Copy(encoder, transform.NewReader(bytes.NewReader(data), c.legacy.NewDecoder()))
+	return int(n), err == nil && encoder.Close() == nil && !again.differs && len(again.rest) == 0
+}
+
+// comparer checks what is written to it against rest.
+type comparer struct {
+	rest    []byte
+	differs bool
+}
+
+func (c *comparer) Write(p []byte) (int, error) {
+	rest, ok := bytes.CutPrefix(c.rest, p)
+	c.rest, c.differs = rest, c.differs || !ok
+	return len(p), nil
 }
 
 func (c Codec) decodeUTF16(data []byte) []byte {
-	text := make([]byte, 0, len(data)/2+len(data)/16)
+	room := slack
+	for i := 0; i+1 < len(data); i += 2 {
+		if r := rune(c.order.Uint16(data[i:])); utf16.IsSurrogate(r) {
+			room += 2
+		} else {
+			room += utf8.RuneLen(r)
+		}
+	}
+	text := make([]byte, 0, room)
 	for len(data) >= 2 {
 		r, size := rune(c.order.Uint16(data)), 2
 		if utf16.IsSurrogate(r) && len(data) >= 4 {
@@ -169,15 +201,22 @@ func (c Codec) decodeByCharacter(data []byte) []byte {
 }
 
 // Encode is the inverse of Decode. It may alias text.
-func (c Codec) Encode(text []byte) ([]byte, error) {
+func (c Codec) Encode(text []byte) ([]byte, error) { return c.EncodeOver(nil, text) }
+
+// EncodeOver is Encode, but may overwrite spare to save a copy of a large file.
+// spare must not overlap text.
+func (c Codec) EncodeOver(spare, text []byte) ([]byte, error) {
 	if c.IsUTF8() && c.BOM == nil {
 		return text, nil
 	}
 	size := len(text)
 	if c.order != nil {
-		size = 2*utf8.RuneCount(text) + 2*bytes.Count(text, []byte{0xf0}) // most pairs start so
+		size = utf16Size(text)
 	}
-	data := append(make([]byte, 0, len(c.BOM)+size), c.BOM...)
+	if c.legacy != nil && cap(spare) > 0 {
+		size = 0 // the text's size is too high a guess to give up spare for
+	}
+	data := append(slices.Grow(spare[:0], len(c.BOM)+size), c.BOM...)
 	if c.IsUTF8() {
 		return append(data, text...), nil
 	}
@@ -199,6 +238,17 @@ func (c Codec) Encode(text []byte) ([]byte, error) {
 	return data, nil
 }
 
+func utf16Size(text []byte) (size int) {
+	for _, b := range text {
+		if b >= 0xf0 {
+			size += 4
+		} else if utf8.RuneStart(b) {
+			size += 2
+		}
+	}
+	return size
+}
+
 func (c Codec) appendEncoded(data, text []byte) ([]byte, error) {
 	if c.order != nil {
 		var units [2]uint16
@@ -213,9 +263,9 @@ func (c Codec) appendEncoded(data, text []byte) ([]byte, error) {
 		return data, nil
 	}
 	encoder := c.legacy.NewEncoder()
-	encoded, err := encoder.Bytes(text)
+	data, _, err := transform.Append(encoder, data, text)
 	if err == nil {
-		return append(data, encoded...), nil
+		return data, nil
 	}
 	culprit := "a character"
 	for _, r := range string(text) {
