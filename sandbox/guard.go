@@ -8,6 +8,7 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+	"time"
 
 	"golang.org/x/sys/unix"
 
@@ -134,7 +135,7 @@ func (s *Sandbox) refreshGuards(ctx context.Context, live *session) error {
 	for _, path := range s.config.Protect {
 		list.add(readOnly, path)
 	}
-	for _, path := range s.credentials() {
+	for _, path := range live.credentials.present(time.Now()) {
 		list.add(blank, path)
 	}
 	if err := s.guardHidden(ctx, list); err != nil {

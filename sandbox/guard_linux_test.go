@@ -324,3 +324,12 @@ func TestRealCachesStayAsTheyAre(t *testing.T) {
 		f.succeeds(`grep new "${XDG_CACHE_HOME:-$HOME/.cache}/tool/new"`)
 	})
 }
+
+func TestGitCommitsNoHiddenFile(t *testing.T) {
+	eachMode(t, mountsOnly, func(f *fixture) {
+		f.host("echo fake >.env; " + checkout)
+		f.config.Hide = []string{".env"}
+		f.explains(f.fails("echo x >file; git add ."), "--hide")
+		f.succeeds("git commit -qm second file; git diff --quiet HEAD~ HEAD -- .env")
+	})
+}

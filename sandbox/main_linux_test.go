@@ -115,7 +115,7 @@ func rerun(t *testing.T, attr *syscall.SysProcAttr, pattern string, env ...strin
 	}
 	cmd := exec.Command(actor, "-test.run="+pattern, "-test.timeout=5m", fmt.Sprint("-test.short=", testing.Short()))
 	cmd.Dir, cmd.SysProcAttr = "/", attr
-	cmd.Env = append(env, rerunVariable+"="+actor, "PATH="+os.Getenv("PATH"), "GORACE=atexit_sleep_ms=0")
+	cmd.Env = append([]string{rerunVariable + "=" + actor, "PATH=" + os.Getenv("PATH"), "GORACE=atexit_sleep_ms=0"}, env...)
 	var output strings.Builder
 	cmd.Stdout, cmd.Stderr = &output, &output
 	if err := cmd.Start(); err != nil {
@@ -153,10 +153,9 @@ func TestWithoutUserNamespaces(t *testing.T) {
 
 	f := newFixture(t, Auto)
 	status, err := f.sandbox().Status(t.Context())
-	if err != nil || status.Mode != Landlock || !strings.Contains(status.Fallback, "amespaces") {
+	if err != nil || status.Mode != Landlock || !strings.HasSuffix(status.Fallback, namespaceAdvice()) {
 		t.Fatalf("Status = %+v, %v; want Landlock, and the reason", status, err)
 	}
-	f.write("home/.ssh/id", "made up")
 	f.succeeds("echo x >f; cat ~/note")
 	f.fails("echo x >>~/note")
 

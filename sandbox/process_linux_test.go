@@ -211,6 +211,15 @@ func TestTheHostsTmpShown(t *testing.T) {
 	})
 }
 
+func TestTheWholeMachineOpened(t *testing.T) {
+	eachMode(t, mountsOnly, func(f *fixture) {
+		f.config.AllowWrite = []string{"/"}
+		f.write("home/.ssh/id", "fake")
+		f.succeeds("echo x >file; echo x >~/note; " + useCaches)
+		f.fails("cat ~/.ssh/id")
+	})
+}
+
 func TestWithoutHomeOrState(t *testing.T) {
 	for _, mode := range confining {
 		for name, env := range map[string]string{"no home": "HOME=", "unwritable state": "XDG_STATE_HOME=/dev/null/state"} {

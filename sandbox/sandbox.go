@@ -13,7 +13,6 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"fmt"
 	"net"
 	"os"
 	"path/filepath"
@@ -224,9 +223,6 @@ func (s *Sandbox) ensureSession(ctx context.Context) (*session, error) {
 		}
 		live, err := s.startSession(mode)
 		if err != nil {
-			if mode == Namespaces && s.session == nil && slices.Contains(nativeModes, mode) {
-				err = fmt.Errorf("%w. %s", err, namespaceAdvice())
-			}
 			failures = append(failures, fault.Prefix(string(mode), err))
 			continue
 		}

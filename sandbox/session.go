@@ -30,10 +30,11 @@ type session struct {
 	control wire
 
 	// These are guarded by the sandbox's lock.
-	idle    []*runnerConn
-	busy    map[*runnerConn]bool
-	guarded []guard
-	closers []io.Closer
+	idle        []*runnerConn
+	busy        map[*runnerConn]bool
+	guarded     []guard
+	credentials watchList
+	closers     []io.Closer
 }
 
 // runnerConn is the caller's side of one runner.
@@ -65,15 +66,30 @@ func (s *Sandbox) startSession(mode Mode) (*session, error) {
 	}
 	live, err := startInit(plan)
 	if err != nil {
-		return nil, err
+		return nil, withAdvice(mode, err)
 	}
 	reply, _, err := live.call(&message{Op: opSetup, Setup: plan})
 	if err != nil {
 		live.close()
-		return nil, err
+		return nil, withAdvice(mode, err)
 	}
 	live.env = s.commandEnv(plan, reply.Failed)
+	if mode == Namespaces {
+		live.credentials = newWatchList(s.credentials())
+	}
 	return live, nil
+}
+
+// withAdvice says how to get namespaces, if they were refused.
+func withAdvice(mode Mode, err error) error {
+	if mode != Namespaces || landlockABI() < 1 {
+		return err
+	}
+	cause := err.Error()
+	if errors.Is(err, syscall.ENOSPC) { // which is no full disk here
+		cause = "no more may be created"
+	}
+	return errors.New(cause + ". " + namespaceAdvice())
 }
 
 func (s *Sandbox) privateTemp() string { return filepath.Join(s.scratch.Path, "tmp") }

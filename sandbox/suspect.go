@@ -26,6 +26,7 @@ var (
 	saysBusy     = symptom{"device or resource busy", "EBUSY"}
 	saysMissing  = symptom{"no such file", "ENOENT", "cannot connect"}
 	saysRefused  = symptom{"connection refused", "ECONNREFUSED", "failed to connect", "couldn't connect"}
+	saysSpecial  = symptom{"can only add regular files", "unsupported file type"} // git, of a hidden file
 	saysSocket   = symptom{"socket", "listen", "connect", "urlopen", "dial "}
 	saysOffline  = symptom{"network is unreachable", "not resolve host", "n't resolve host", "temporary failure in name resolution",
 		"temporary failure resolving", "name or service not known", "EAI_AGAIN", "ENOTFOUND", "ENETUNREACH", "no such host", "dial tcp: lookup"}
@@ -74,7 +75,7 @@ func (s *Sandbox) suspect(plan *setup, output string) string {
 	}
 	for text := range strings.Lines(output) {
 		line := newEvidence(text[:min(len(text), longest)])
-		if !line.shows(saysReadOnly, saysDenied, saysBusy, saysMissing, saysRefused) {
+		if !line.shows(saysReadOnly, saysDenied, saysBusy, saysMissing, saysRefused, saysSpecial) {
 			continue
 		}
 		if rule := s.suspectLine(plan, line, all); rule != "" {
@@ -124,7 +125,7 @@ func (s *Sandbox) suspectLine(plan *setup, line, all evidence) string {
 		rel, inside := strings.CutPrefix(path, c.Root+"/")
 		return inside && s.hidden.Covers(rel) && (hostpath.Exists(path) || strings.Contains(rel, "/"))
 	}):
-		return "The user's --hide rule covers this path."
+		return "The user's --hide rule covers this path. Leave it out."
 	case names(func(path string) bool {
 		info, err := os.Stat(path)
 		return err == nil && info.Mode().Type() == fs.ModeSocket && !hostpath.WithinAny(path, plan.Write)
