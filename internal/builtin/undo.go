@@ -8,7 +8,7 @@ import (
 	"example.com/loomtools/tool"
 )
 
-const undoDescription = `Restore the files that your last changing calls altered, bash included. Calling it again goes further back. It does not restore .git, or ignored files that a command changed.`
+const undoDescription = `Restore the files that your last changing calls altered, bash included. Calling it again goes further back. It does not restore .git, or ignored files that a command changed, and skips calls that changed nothing else.`
 
 type undoInput struct {
 	Steps int  `json:"steps,omitempty" min:"0" default:"1" jsonschema:"Calls to undo. Default 1"`

@@ -39,6 +39,9 @@ type Entry struct {
 	Undoes []int `json:"undoes,omitempty"`
 	To     int   `json:"to,omitempty"`
 	Kept   []int `json:"kept,omitempty"`
+	// Stranded lists contents that an undo could not put back, so that later ones
+	// leave their copies.
+	Stranded []hash `json:"stranded,omitempty"`
 }
 
 // sound reports whether an entry that was read could have been written.

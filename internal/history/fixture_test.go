@@ -20,7 +20,7 @@ import (
 // version must open it, so it is never written again.
 const fixture = "testdata/format1"
 
-// playFixture uses each field of the format, and returns the first tree.
+// playFixture makes each kind of entry, and returns the first tree.
 func playFixture(r *rig) snapshot {
 	r.sh(`umask 022; printf '.env\n*.log\n' > .gitignore; printf secret > .env; printf key > key.log; printf one > a
 		mkdir -p src/empty .git/objects; printf '#!/bin/sh' > src/run; chmod 755 src/run; ln -s a link; echo 1111 > .git/HEAD`)

@@ -154,7 +154,8 @@ func (r *rig) undo(request UndoRequest) *Undone {
 	return done
 }
 
-func (r *rig) undoFails(request UndoRequest, kind fault.Kind) *fault.Error {
+// undoFails returns the hint.
+func (r *rig) undoFails(request UndoRequest, kind fault.Kind) string {
 	r.t.Helper()
 	before := r.tree()
 	_, err := r.Undo(context.Background(), request)
@@ -162,7 +163,7 @@ func (r *rig) undoFails(request UndoRequest, kind fault.Kind) *fault.Error {
 		r.t.Fatalf("undo gave %v, want %s", err, kind)
 	}
 	r.wantTree(before)
-	return fault.From(err)
+	return fault.From(err).Hint
 }
 
 func (r *rig) list() []*Entry {

@@ -74,7 +74,7 @@ func TestChangesWhileAJobRunsNeedForce(t *testing.T) {
 		done := r.undo(UndoRequest{Steps: 2})
 		r.wantFiles(done.Entry.Files(), "delete a, delete b")
 		r.wantNote(done.Notes, leftUnsure, "unsure")
-		r.wantNote([]string{r.undoFails(oneStep, fault.NotFound).Hint}, leftUnsure)
+		r.wantNote([]string{r.undoFails(oneStep, fault.NotFound)}, leftUnsure)
 		r.undo(forced)
 		r.wantTree(snapshot{})
 	})
@@ -98,7 +98,7 @@ func TestAConflictWithAJobSaysHowFarToGo(t *testing.T) {
 	r.run("echo 1 > a")
 	r.JobStarted()
 	r.put("a", "2")
-	r.wantNote([]string{r.undoFails(oneStep, fault.Conflict).Hint}, "force and steps=2")
+	r.wantNote([]string{r.undoFails(oneStep, fault.Conflict)}, "force and steps=2")
 	r.undo(UndoRequest{Steps: 2, Force: true})
 	r.wantTree(snapshot{})
 }

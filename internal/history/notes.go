@@ -14,6 +14,7 @@ import (
 // Why an undo leaves a path.
 const (
 	leftSole     = "Left, even with force, since it seems to come from an ignored or unsaved path and may be the only copy"
+	leftStranded = "Left, since its contents could not go back to their old path"
 	leftUnsaved  = "Left, since what is there now cannot be saved (over 64 MiB, unreadable, or not a regular file)"
 	leftNotEmpty = "Left, since the directory is not empty"
 	leftUnsure   = "Left, since it changed between calls while a job ran and may be a person's work (force undoes it, as a step of its own)"

@@ -25,7 +25,7 @@ func pack(data []byte, scratch *[]byte) (packed []byte) {
 	for first := true; first || len(data) > 0; first = false {
 		block := data[:min(len(data), blockSize)]
 		*scratch = slices.Grow((*scratch)[:0], s2.MaxEncodedLen(len(block)))
-		encoded := s2.Encode((*scratch)[:cap(*scratch)], block)
+		encoded := s2.Encode((*scratch)[:cap(*scratch)], block) //nolint:staticcheck // the stored format is S2
 		packed = append(binary.LittleEndian.AppendUint32(slices.Grow(packed, 4+len(encoded)), uint32(len(encoded))), encoded...)
 		data = data[len(block):]
 	}

@@ -52,14 +52,14 @@ func (s *scan) findCopies() {
 	}
 	budget := int64(workspace.MaxFileSize)
 	for n, path := range s.ignoredFiles {
-		if !n.ignored || len(bySize[n.size]) == 0 || n.size > budget {
+		if len(bySize[n.size]) == 0 || n.size > budget {
 			continue
 		}
 		budget -= n.size
 		data, err := readInto(s.ws, string(path), make([]byte, n.size))
 		sum := hash(sha256.Sum256(data))
 		for _, r := range bySize[n.size] {
-			if err == nil && r.node.Hash == sum {
+			if err == nil && r.node != n && r.node.Hash == sum {
 				r.copyOf = path
 			}
 		}

@@ -146,9 +146,10 @@ type scan struct {
 	whole, linked bool
 	buf           []byte
 
-	changes changeSet
-	toRead  []*reading
-	leaving []*node // tracked until now, and ignored from now on
+	changes  changeSet
+	toRead   []*reading
+	leaving  []*node // tracked until now, and ignored from now on
+	entering []*node // the other way round
 	// What the saved files that changed or disappeared were.
 	goneInodes map[uint64]bool
 	goneHashes map[hash]bool
@@ -285,7 +286,7 @@ func (s *scan) entry(dirFD int, dir *directory, base string, leaving, quiet bool
 		}
 		// It existed all along, so it must not pass for something that was added.
 		n.ignored, n.racy, quiet = false, true, true
-		delete(s.ignoredFiles, n)
+		s.entering = append(s.entering, n)
 	} else if ignored {
 		if s.leaving = append(s.leaving, n); kind == workspace.File {
 			s.ignoredFiles[n] = name(rel)
@@ -337,6 +338,9 @@ func (t *tracker) setStored(n *node, size uint32) {
 // finish records what was read, and lets go of what is now ignored.
 func (s *scan) finish() {
 	s.findCopies()
+	for _, n := range s.entering {
+		delete(s.ignoredFiles, n)
+	}
 	for _, r := range s.toRead {
 		if !r.quiet {
 			s.changes.add(change{Path: name(r.path), Before: r.before, After: r.node.state, Sole: s.isSole(r), CopyOf: r.copyOf})

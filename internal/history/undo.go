@@ -6,7 +6,6 @@ import (
 	"crypto/sha256"
 	"maps"
 	"math"
-	"path"
 	"slices"
 	"strings"
 	"time"
@@ -65,12 +64,14 @@ type undo struct {
 	targets map[name]*target
 	// sole holds contents that may exist nowhere else, and copyOf those that do
 	// only as long as an ignored file has them.
-	sole    map[hash]bool
-	copyOf  map[hash]name
-	left    map[string][]name // paths by why they are not restored
-	unnamed int               // ignored paths beyond those that entries name
-	hidden  bool              // a path was left that must not be named
-	skipped int               // unsure entries
+	sole   map[hash]bool
+	copyOf map[hash]name
+	// stranded holds contents that cannot go back to where they were.
+	stranded map[hash]bool
+	left     map[string][]name // paths by why they are not restored
+	unnamed  int               // ignored paths beyond those that entries name
+	hidden   bool              // a path was left that must not be named
+	skipped  int               // unsure entries
 	// writing means that the history is locked for the commit.
 	writing bool
 }
@@ -95,7 +96,11 @@ func (u *undo) plan(ctx context.Context) error {
 		return err
 	}
 	u.sole, u.copyOf = make(map[hash]bool), make(map[hash]name)
+	u.stranded = make(map[hash]bool)
 	for _, e := range entries {
+		for _, h := range e.Stranded {
+			u.stranded[h] = true
+		}
 		for _, c := range e.Changes {
 			if c.Sole && c.After.Hash != sha256.Sum256(nil) {
 				u.sole[c.After.Hash] = true
@@ -112,13 +117,18 @@ func (u *undo) plan(ctx context.Context) error {
 			return err
 		}
 		if t.want.hasContents() && !u.isSaved(t.want.Hash) {
-			u.leave(lostContents, rel)
-			delete(u.targets, rel)
+			u.drop(lostContents, rel)
 		}
 	}
 	paths := slices.Sorted(maps.Keys(u.targets))
 	if err := u.inspect(ctx, paths); err != nil {
 		return err
+	}
+	for dropped := true; dropped; { // a path that is left can hold up others
+		before := len(u.targets)
+		u.dropBlocked(paths)
+		u.dropLastCopies(paths)
+		dropped = len(u.targets) < before
 	}
 	if err := u.stage(paths); err != nil {
 		return err
@@ -198,6 +208,9 @@ func (u *undo) takeBack(e *Entry) {
 			t = &target{expected: c.After, want: c.After}
 			u.targets[c.Path] = t
 		}
+		if t.frozen || c.Sole {
+			u.strand(c.Before.Hash)
+		}
 		if t.frozen {
 			continue
 		}
@@ -231,8 +244,7 @@ func (u *undo) inspect(ctx context.Context, paths []name) error {
 			return err
 		}
 		if reason != "" {
-			u.leave(reason, rel)
-			delete(u.targets, rel)
+			u.drop(reason, rel)
 		} else {
 			restored[t.want.Hash] = true
 		}
@@ -242,7 +254,7 @@ func (u *undo) inspect(ctx context.Context, paths []name) error {
 		switch t := u.targets[rel]; {
 		case t == nil, t.current.equal(t.want):
 		case !restored[t.current.Hash] && u.isOnlyCopy(rel, t):
-			u.leave(leftSole, rel)
+			u.drop(leftSole, rel)
 		case (t.disturbed || !t.current.equal(t.expected)) && !u.Force:
 			conflicts = append(conflicts, rel)
 		default:
@@ -290,9 +302,24 @@ func (u *undo) save(rel name, t *target) (reason string, err error) {
 	return "", nil
 }
 
-// stage puts the goals into the transaction: removals from the bottom up, so
-// that a directory is known to be empty, and the rest from the top down.
-func (u *undo) stage(paths []name) error {
+func (u *undo) strand(h hash) {
+	if h != (hash{}) && !u.stranded[h] {
+		u.stranded[h], u.Entry.Stranded = true, append(u.Entry.Stranded, h)
+	}
+}
+
+// drop leaves a path as it is.
+func (u *undo) drop(reason string, rel name) {
+	if t := u.targets[rel]; t.want.Hash != t.current.Hash {
+		u.strand(t.want.Hash)
+	}
+	u.leave(reason, rel)
+	delete(u.targets, rel)
+}
+
+// dropBlocked leaves directories that will not be empty, from the bottom up, and
+// then paths that will have no directory, from the top down.
+func (u *undo) dropBlocked(paths []name) {
 	for _, rel := range slices.Backward(paths) {
 		if t := u.targets[rel]; t != nil && t.current.Kind == workspace.Dir && t.want.Kind != workspace.Dir {
 			names, err := u.tx.List(string(rel))
@@ -300,18 +327,36 @@ func (u *undo) stage(paths []name) error {
 				inner := u.targets[rel+"/"+name(child)]
 				return inner == nil || inner.want.Kind != workspace.Absent
 			}) {
-				u.leave(leftNotEmpty, rel)
-				delete(u.targets, rel)
+				u.drop(leftNotEmpty, rel)
 			}
 		}
 	}
 	for _, rel := range paths {
+		if t := u.targets[rel]; t != nil && t.want.Kind != workspace.Absent && !u.hasRoom(rel) {
+			u.drop(lostParent, rel)
+		}
+	}
+}
+
+// dropLastCopies keeps a move from being taken back by half: the file stays at
+// its new path if it cannot return to its old one.
+func (u *undo) dropLastCopies(paths []name) {
+	safe := map[hash]bool{sha256.Sum256(nil): true}
+	for _, t := range u.targets {
+		safe[t.want.Hash] = true
+	}
+	for _, rel := range paths {
+		if t := u.targets[rel]; t != nil && u.stranded[t.current.Hash] && !safe[t.current.Hash] {
+			u.drop(leftStranded, rel)
+		}
+	}
+}
+
+// stage puts the goals into the transaction.
+func (u *undo) stage(paths []name) error {
+	for _, rel := range paths {
 		t := u.targets[rel]
 		if t == nil {
-			continue
-		}
-		if t.want.Kind != workspace.Absent && !u.hasRoom(string(rel)) {
-			u.leave(lostParent, rel)
 			continue
 		}
 		n := u.node(t.want)
@@ -325,9 +370,13 @@ func (u *undo) stage(paths []name) error {
 	return nil
 }
 
-func (u *undo) hasRoom(rel string) bool {
-	for dir := path.Dir(rel); dir != "."; dir = path.Dir(dir) {
-		if n, err := u.tx.Stat(dir); err != nil || n.Kind != workspace.Absent {
+func (u *undo) hasRoom(rel name) bool {
+	for dir := range rel.parents {
+		n, err := u.tx.Stat(string(dir))
+		if t := u.targets[dir]; t != nil {
+			n.Kind = t.want.Kind
+		}
+		if err != nil || n.Kind != workspace.Absent {
 			return err == nil && n.Kind == workspace.Dir
 		}
 	}

@@ -33,6 +33,7 @@ func TestTheOnlyCopyIsNeverDestroyed(t *testing.T) {
 		{[]string{"cp .env bak", "rm .env"}, "bak", "secret"},
 		{[]string{"cp .env bak", "echo other > .env; touch new"}, "bak", "secret"},
 		{[]string{"ln .env bak", "rm .env"}, "bak", "secret"},
+		{[]string{"cp .env bak; : > .gitignore", "echo .env > .gitignore", "rm .env"}, "bak", "secret"},
 	} {
 		t.Run(strings.Join(test.commands, " then "), func(t *testing.T) {
 			t.Parallel()
@@ -55,6 +56,26 @@ func TestTheOnlyCopyIsNeverDestroyed(t *testing.T) {
 			})
 		})
 	}
+}
+
+func TestAMoveIsNotTakenBackByHalf(t *testing.T) {
+	for _, command := range []string{"mv a b; mv .env a", "mv a b; mkdir a; touch a/x.log"} {
+		r := newRig(t, Options{})
+		r.sh(ignoring)
+		r.run(command)
+		r.wantNote(r.undo(forced).Notes, leftStranded, ": b.")
+		r.wantFile("b", "old")
+	}
+}
+
+func TestALaterUndoKeepsWhatAnEarlierOneCouldNotRestore(t *testing.T) {
+	r := newRig(t, Options{})
+	r.sh(ignoring)
+	r.run("cp a b")
+	r.run("mv .env a")
+	r.undo(oneStep)
+	r.wantNote(r.reopen().undo(oneStep).Notes, leftStranded, ": b.")
+	r.wantFile("b", "old")
 }
 
 func TestACopyIsRemovedWhileItsSourceStands(t *testing.T) {
