@@ -5,7 +5,6 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
-	"log"
 	"os"
 	"strings"
 
@@ -26,7 +25,7 @@ func scratch() (dir string, remove func()) {
 			os.WriteFile(base+"/ws/notes.txt", []byte("one two three\n"), 0o644))
 	}
 	if err != nil {
-		log.Fatal(err)
+		panic(err)
 	}
 	return base + "/ws", func() { os.RemoveAll(base) }
 }
@@ -38,7 +37,7 @@ func Example() {
 
 	tools, err := loomtools.Open(dir, nil)
 	if err != nil {
-		log.Fatal(err)
+		panic(err)
 	}
 	defer tools.Close()
 
@@ -85,7 +84,7 @@ func Example_customTool() {
 			return output{len(strings.Fields(string(text)))}, err
 		}, tool.ReadOnly())
 	if err := tools.Register(countWords); err != nil {
-		log.Fatal(err)
+		panic(err)
 	}
 
 	problems := tooltest.Check(ctx, countWords, tool.Context{Root: dir}, `{"path":"notes.txt"}`)
@@ -109,7 +108,7 @@ func Example_approval() {
 	})
 
 	if err != nil {
-		log.Fatal(err)
+		panic(err)
 	}
 	defer tools.Close()
 	outcome := tools.Execute(context.Background(), tool.Call{Name: "apply_patch",

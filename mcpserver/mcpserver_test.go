@@ -7,6 +7,7 @@ import (
 	"image"
 	"image/png"
 	"io"
+	"net/http"
 	"net/http/httptest"
 	"os"
 	"path/filepath"
@@ -86,8 +87,7 @@ func TestARealClient(t *testing.T) {
 			long := &mcp.CallToolParams{Name: "bash", Arguments: testkit.Args{"command": "trap 'touch stopped' TERM; echo latest line; sleep 300 & wait"}}
 			long.SetProgressToken("p")
 			go session.CallTool(ctx, long) //nolint:errcheck // it is cancelled below
-			for message := ""; message != "latest line"; message = <-progress {
-			}
+			testkit.Eventually(t, "progress", func() bool { return <-progress == "latest line" })
 
 			if r := call("read_file", testkit.Args{"file_path": "a"}); text(r) != "x < y\n" || r.IsError || r.StructuredContent != nil {
 				t.Errorf("%+v", r)
@@ -176,15 +176,15 @@ func TestAClientThatVanishesInMidCall(t *testing.T) {
 	testkit.Eventually(t, "the command", func() bool { return hostpath.Exists(filepath.Join(tools.Root(), "started")) })
 	in.Close()
 	out.Close()
-	if <-served; !hostpath.Exists(filepath.Join(tools.Root(), "stopped")) {
-		t.Error("the command was not stopped")
+	if err := <-served; !hostpath.Exists(filepath.Join(tools.Root(), "stopped")) {
+		t.Error("the command was not stopped:", err)
 	}
 }
 
 func TestHTTPServesEachVersionAndNoOtherOrigin(t *testing.T) {
 	handler := mcpserver.New(open(t).Registry, nil).Handler()
 	post := func(body, origin string) *httptest.ResponseRecorder {
-		r, w := httptest.NewRequest("POST", "http://127.0.0.1/mcp", strings.NewReader(body)), httptest.NewRecorder()
+		r, w := httptest.NewRequest(http.MethodPost, "http://127.0.0.1/mcp", strings.NewReader(body)), httptest.NewRecorder()
 		r.Header = map[string][]string{"Content-Type": {"application/json"}, "Accept": {"application/json, text/event-stream"}, "Origin": {origin}}
 		handler.ServeHTTP(w, r)
 		return w

@@ -7,6 +7,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"slices"
 	"strings"
 	"syscall"
 	"testing"
@@ -62,7 +63,7 @@ func TestFlagsAreAsRecorded(t *testing.T) {
 
 func command(t *testing.T, root string, env []string, args ...string) *exec.Cmd {
 	cmd := exec.CommandContext(t.Context(), "loomtools", args...)
-	cmd.Dir, cmd.Env = root, append(env, "GORACE=atexit_sleep_ms=0")
+	cmd.Dir, cmd.Env = root, slices.Concat(env, []string{"GORACE=atexit_sleep_ms=0"})
 	return cmd
 }
 

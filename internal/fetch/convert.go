@@ -7,6 +7,7 @@ import (
 	"mime"
 	"net/http"
 	"net/url"
+	"slices"
 	"strings"
 	"unicode/utf8"
 
@@ -80,7 +81,7 @@ func toMarkdown(body []byte, at *url.URL) (title, text string) {
 		return plainText(body)
 	}
 	parser := readability.NewParser()
-	parser.KeepClasses = true // they name the language of code
+	parser.KeepClasses = true                     // they name the language of code
 	article, err := parser.ParseDocument(doc, at) // Parse would guess the character set again
 	for _, node := range []*html.Node{article.Node, doc} {
 		if node == nil {
@@ -98,19 +99,21 @@ func toMarkdown(body []byte, at *url.URL) (title, text string) {
 // plainText is the way out for a page that cannot be made a tree.
 func plainText(body []byte) (title, text string) {
 	var out strings.Builder
+	blocks := []string{"p", "div", "br", "li", "tr", "pre", "h1", "h2", "h3", "h4"}
 	tokens, inside := html.NewTokenizer(bytes.NewReader(body)), ""
 	for kind := tokens.Next(); kind != html.ErrorToken; kind = tokens.Next() {
-		if kind != html.TextToken {
+		switch {
+		case kind != html.TextToken:
 			name, _ := tokens.TagName()
-			if inside = string(name); strings.Contains(" p div br li tr pre h1 h2 h3 h4 ", " "+inside+" ") && !strings.HasSuffix(out.String(), "\n") {
+			if inside = string(name); slices.Contains(blocks, inside) && !strings.HasSuffix(out.String(), "\n") {
 				out.WriteByte('\n')
 			}
 			if kind != html.StartTagToken {
 				inside = ""
 			}
-		} else if inside == "title" && title == "" {
+		case inside == "title" && title == "":
 			title = string(tokens.Text())
-		} else if inside != "script" && inside != "style" {
+		case inside != "script" && inside != "style":
 			out.Write(tokens.Text())
 		}
 	}

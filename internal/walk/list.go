@@ -89,7 +89,7 @@ func (l *lister) visit(e *Entry) (enter bool) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	if item.Ignored && e.Name != ".git" {
-		l.Listing.Ignored++
+		l.Ignored++
 	}
 	if matches && (!l.Truncated || Shallower(item, l.last) < 0) {
 		if l.Items = append(l.Items, item); len(l.Items) >= 2*l.Limit {
