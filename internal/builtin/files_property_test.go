@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"testing"
 
@@ -138,7 +139,7 @@ func TestFilesNoPathReachesOutside(t *testing.T) {
 		beside, err := os.ReadDir(s.base)
 		filesMust(t, err)
 		for _, entry := range beside {
-			if !strings.Contains(" root state outside ", " "+entry.Name()+" ") {
+			if !slices.Contains([]string{"root", "state", "outside"}, entry.Name()) {
 				t.Fatalf("%s was made beside the root", entry.Name())
 			}
 		}

@@ -19,6 +19,7 @@ func occurrences(text []byte, old string, rung Rung) iter.Seq[span] {
 			prefix, _, _ = bytes.Cut(prefix, []byte("\n"))
 		case Typography:
 			prefix = prefix[:bytes.IndexAny(append(slices.Clip(prefix), ' '), "\n '\"-")]
+		default: // all of it stands in the text as it is
 		}
 		// start trails at by the matched bytes, which differ in width.
 		for at, start, matched := 0, 0, 0; at < len(text); {

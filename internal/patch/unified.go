@@ -186,7 +186,7 @@ func headerPath(field string) string {
 // withoutSides strips a/ and b/, unless they are real directories by the look of it.
 func withoutSides(from, to string, isGit bool) (string, string) {
 	strip := func(name, side string) (string, bool) {
-		if isGit && len(name) > 2 && name[1] == '/' && strings.Contains("ciwo", name[:1]) { // diff.mnemonicPrefix
+		if isGit && len(name) > 2 && name[1] == '/' && strings.ContainsAny(name[:1], "ciwo") { // diff.mnemonicPrefix
 			side = name[:2]
 		}
 		rest, ok := strings.CutPrefix(name, side)
