@@ -216,10 +216,8 @@ func (tx *Tx) apply(ctx context.Context, steps []step, several bool) error {
 		afterEffect()
 	}
 	if !several {
-		// The rename cannot be taken back, so a failure here does not fail the call.
-		if err := w.syncAll(false, steps); err != nil {
-			tx.notes = append(tx.notes, "The change may not outlast a power cut: "+err.Error())
-		}
+		// Syncing the directory too would double an edit's cost. Without it a power
+		// cut still leaves the old file or the new.
 		return nil
 	}
 	if err := w.syncAll(bulk, steps); err != nil {

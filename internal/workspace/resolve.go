@@ -209,7 +209,7 @@ func (w *Workspace) CheckWrite(rel string) error {
 // linkedFromGit catches hooks and configuration that live under another name.
 func (w *Workspace) linkedFromGit(abs string) bool {
 	repo := gitdir.Find(w.root)
-	for _, guarded := range repo.Guarded(w.options.AllowWrite) {
+	for _, guarded := range append(repo.Guarded(w.options.AllowWrite), repo.GuardedElsewhere(w.options.AllowWrite)...) {
 		var st unix.Stat_t
 		if unix.Lstat(guarded, &st) == nil && KindOf(&st) == Symlink {
 			guarded = hostpath.Real(guarded)
