@@ -44,11 +44,7 @@ func (t *Toolset) History(ctx context.Context) ([]HistoryEntry, error) {
 	err := t.withHistory(ctx, func(context.Context) error {
 		entries, err := t.engines.History.Entries()
 		for _, e := range entries {
-			public := HistoryEntry{ID: e.ID, Time: e.Time, Name: e.Name, Command: e.Detail, entry: e}
-			for _, f := range e.Files() {
-				public.Files = append(public.Files, ChangedFile(f))
-			}
-			all = append(all, public)
+			all = append(all, HistoryEntry{e.ID, e.Time, e.Name, e.Detail, changedFiles(e.Files()), e})
 		}
 		return err
 	})
@@ -75,9 +71,23 @@ type UndoOptions struct {
 	Force bool
 }
 
-// Undo is the undo tool for a person, so it passes no middleware. It returns a
-// report of what it restored and what it left.
-func (t *Toolset) Undo(ctx context.Context, options UndoOptions) (report string, err error) {
+// UndoResult is what an undo did.
+type UndoResult struct {
+	Files []ChangedFile `json:"files"`
+	// Text says the same, and names what was left or could not be restored.
+	Text string `json:"text"`
+}
+
+func changedFiles(files []history.File) []ChangedFile {
+	public := make([]ChangedFile, len(files))
+	for i, f := range files {
+		public[i] = ChangedFile(f)
+	}
+	return public
+}
+
+// Undo is the undo tool for a person, so it passes no middleware.
+func (t *Toolset) Undo(ctx context.Context, options UndoOptions) (result *UndoResult, err error) {
 	err = t.withHistory(ctx, func(ctx context.Context) error {
 		request := history.UndoRequest(options)
 		switch {
@@ -90,9 +100,9 @@ func (t *Toolset) Undo(ctx context.Context, options UndoOptions) (report string,
 		}
 		out, err := builtin.Undo(ctx, &t.engines, request)
 		if err == nil {
-			report = out.Text()
+			result = &UndoResult{changedFiles(out.Files), out.Text()}
 		}
 		return err
 	})
-	return report, err
+	return result, err
 }

@@ -1,7 +1,7 @@
 // Package loomtools gives an AI coding agent its tools: reading, searching and
 // editing a repository, running confined commands, undoing, and the web.
 //
-// [Open] returns them as a [tool.Registry]. Package modelapi translates to and
+// [Open] returns them as a [Toolset]. Package modelapi translates to and
 // from each model provider's format, and package mcpserver serves MCP.
 package loomtools
 
@@ -10,7 +10,6 @@ import (
 	"context"
 	"errors"
 	"log/slog"
-	"os"
 	"slices"
 	"strings"
 	"sync"
@@ -82,11 +81,10 @@ type Command struct {
 
 // Toolset is the tools of one open workspace. It is safe for concurrent use.
 type Toolset struct {
-	*tool.Registry
-
-	options Options
-	engines builtin.Engines
-	audit   *audit.Log
+	registry *tool.Registry
+	options  Options
+	engines  builtin.Engines
+	audit    *audit.Log
 
 	mu       sync.Mutex
 	withheld map[string]withheld
@@ -122,16 +120,17 @@ func Open(root string, options *Options) (_ *Toolset, err error) {
 	if err := t.openEngines(root); err != nil {
 		return nil, err
 	}
-	t.Registry = tool.NewRegistry(&tool.Options{Context: tool.Context{Root: t.Root(), Env: t.options.Env}, MaxText: t.options.MaxText, Logger: t.options.Logger})
+	t.registry = tool.NewRegistry(&tool.Options{Context: tool.Context{Root: t.Root(), Env: t.options.Env}, MaxText: t.options.MaxText, Logger: t.options.Logger})
 	t.Use(t.middleware()...)
-	return t, t.registerAll()
+	if err := t.registerAll(); err != nil {
+		return nil, err
+	}
+	return t, nil
 }
 
 func (t *Toolset) openEngines(root string) (err error) {
 	o, e := &t.options, &t.engines
-	if o.Env == nil {
-		o.Env = os.Environ()
-	}
+	o.Env = hostpath.OrEnviron(o.Env)
 	env := hostpath.Env(o.Env)
 	o.StateDir = hostpath.Real(cmp.Or(env.Expand(o.StateDir), env.StateDir()))
 	var guarded, allowWrite []string

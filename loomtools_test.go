@@ -119,9 +119,15 @@ func TestApprovalComesBeforeAnythingHappens(t *testing.T) {
 	}
 }
 
+func TestACustomToolWithABuiltInsNameIsApprovedToo(t *testing.T) {
+	tools := open(t, loomtools.Options{NoHistory: true, Tools: []tool.Tool{custom("undo")},
+		Approve: func(context.Context, loomtools.Approval) error { return errors.New("no") }})
+	testkit.Fails(t, tools, tool.Denied, "undo", nil)
+}
+
 func TestTheAuditFileHasEveryCallAndNoKey(t *testing.T) {
 	path := filepath.Join(testkit.Dir(t, nil), "audit.jsonl")
-	tools := open(t, loomtools.Options{Audit: path, Env: []string{"SERPER_API_KEY=made-up-key"}})
+	tools := open(t, loomtools.Options{Audit: path, Env: []string{"SERPER_API_KEY=made-up-key\r"}})
 	testkit.Call(t.Context(), tools, "grep", args{"pattern": "line\nmade-up-key"})
 	testkit.Call(t.Context(), tools, "grep", args{"password": "made-up-too"})
 	tools.Execute(t.Context(), tool.Call{ID: "x", Name: "oracle", Arguments: []byte("{cut")})

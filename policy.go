@@ -43,7 +43,8 @@ func (t *Toolset) registerAll() error {
 		if err := t.register(entry); err != nil {
 			return err
 		}
-		t.writers[entry.Definition().Name] = entry.Writes
+		_, offered := t.Lookup(entry.Definition().Name) // else a custom tool may take the name
+		t.writers[entry.Definition().Name] = entry.Writes && offered
 	}
 	custom := slices.Clone(t.options.Tools)
 	for _, c := range t.options.Commands {
@@ -100,7 +101,7 @@ func (t *Toolset) register(entry builtin.Entry) error {
 	case entry.Needs != "":
 		w.Reason, w.kind = "needs "+entry.Needs, tool.Unavailable
 	}
-	registry := t.Registry
+	registry := t.registry
 	if w.Reason != "" {
 		registry = tool.NewRegistry(nil) // so that it is checked all the same
 	}

@@ -54,7 +54,7 @@ func TestTheOfficialConformanceSuite(t *testing.T) {
 	} {
 		testkit.Must(t, tools.Register(f))
 	}
-	server, err := proxy.New(&proxy.Options{Env: []string{"LOOM_SERVER_TOKEN=made-up"}, MCP: mcpserver.New(tools.Registry, nil).Handler()})
+	server, err := proxy.New(&proxy.Options{Env: []string{"LOOM_SERVER_TOKEN=made-up"}, MCP: mcpserver.New(tools, nil).Handler()})
 	testkit.Must(t, err)
 	// The suite cannot send a token.
 	front := testkit.Serve(t, http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {

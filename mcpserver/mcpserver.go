@@ -28,16 +28,23 @@ type Options struct {
 	Logger *slog.Logger
 }
 
-// Server serves the tools that its registry had when it was made.
+// Tools is a *loomtools.Toolset or a *[tool.Registry].
+type Tools interface {
+	Definitions() []tool.Definition
+	Lookup(name string) (tool.Tool, bool)
+	Execute(ctx context.Context, call tool.Call) tool.Outcome
+}
+
+// Server serves the tools that were on offer when it was made.
 type Server struct {
-	registry *tool.Registry
+	registry Tools
 	options  Options
 	sdk      *mcp.Server
 	calls    atomic.Int64
 }
 
 // New returns a server. options may be nil.
-func New(registry *tool.Registry, options *Options) *Server {
+func New(registry Tools, options *Options) *Server {
 	s := &Server{registry: registry}
 	if options != nil {
 		s.options = *options

@@ -71,7 +71,7 @@ func TestARealClient(t *testing.T) {
 			tools, progress := open(t), make(chan string, 100)
 			client := mcp.NewClient(&mcp.Implementation{Name: "test"}, &mcp.ClientOptions{
 				ProgressNotificationHandler: func(_ context.Context, req *mcp.ProgressNotificationClientRequest) { progress <- req.Params.Message }})
-			session, err := client.Connect(t.Context(), transport(t, mcpserver.New(tools.Registry, nil)), nil)
+			session, err := client.Connect(t.Context(), transport(t, mcpserver.New(tools, nil)), nil)
 			testkit.Must(t, err)
 			defer session.Close()
 			call := func(name string, args testkit.Args) *mcp.CallToolResult {
@@ -110,7 +110,7 @@ func TestARealClient(t *testing.T) {
 }
 
 func TestStructuredResultsFitTheirSchemas(t *testing.T) {
-	in, out, _ := serve(t, mcpserver.New(open(t).Registry, &mcpserver.Options{Structured: true}))
+	in, out, _ := serve(t, mcpserver.New(open(t), &mcpserver.Options{Structured: true}))
 	session, err := mcp.NewClient(&mcp.Implementation{Name: "test"}, nil).Connect(t.Context(), &mcp.IOTransport{Reader: out, Writer: in}, nil)
 	testkit.Must(t, err)
 	defer session.Close()
@@ -144,7 +144,7 @@ func toolCall(name, arguments string) string {
 }
 
 func TestNoLineEndsTheConnection(t *testing.T) {
-	in, out, served := serve(t, mcpserver.New(open(t).Registry, nil))
+	in, out, served := serve(t, mcpserver.New(open(t), nil))
 	replies := bufio.NewReader(out)
 	for _, c := range [][2]string{
 		{hello, "serverInfo"},
@@ -152,6 +152,10 @@ func TestNoLineEndsTheConnection(t *testing.T) {
 		{`{"jsonrpc":"2.0","id":5,`, `"id":null`},
 		{"42", "-32600"},
 		{"[]", "batches"},
+		{strings.Repeat("\r", jsonl.MaxCall+9), "larger than"},
+		// A cancelled call gets no reply, so the next is the ping's.
+		{strings.Replace(toolCall("bash", `{"command":"sleep 300"}`), ":7", ":8", 1) + "\n" +
+			`{"jsonrpc":"2.0","method":"notifications/cancelled","params":{"requestId":8}}` + "\n" + `{"jsonrpc":"2.0","id":9,"method":"ping"}`, `"id":9`},
 		{`{"jsonrpc":"1.0","id":6,"method":"ping"}`, `"id":6`},
 		{toolCall("grep", strings.Repeat("[", 100_000)+strings.Repeat("]", 100_000)), "nested more than 64"},
 		{toolCall("grep", `{"pattern":"`+strings.Repeat("x", jsonl.MaxCall)+`"}`), `"id":7,"jsonrpc":"2.0","result":{"content":[{"type":"text","text":"Error: The call is larger`},
@@ -170,7 +174,7 @@ func TestNoLineEndsTheConnection(t *testing.T) {
 func TestAClientThatVanishesInMidCall(t *testing.T) {
 	t.Parallel()
 	tools := open(t)
-	in, out, served := serve(t, mcpserver.New(tools.Registry, nil))
+	in, out, served := serve(t, mcpserver.New(tools, nil))
 	_, err := io.WriteString(in, hello+toolCall("bash", `{"command":"trap 'touch stopped' TERM; touch started; sleep 300 & wait"}`)+"\n")
 	testkit.Must(t, err)
 	testkit.Eventually(t, "the command", func() bool { return hostpath.Exists(filepath.Join(tools.Root(), "started")) })
@@ -182,7 +186,7 @@ func TestAClientThatVanishesInMidCall(t *testing.T) {
 }
 
 func TestHTTPServesEachVersionAndNoOtherOrigin(t *testing.T) {
-	handler := mcpserver.New(open(t).Registry, nil).Handler()
+	handler := mcpserver.New(open(t), nil).Handler()
 	post := func(body, origin string) *httptest.ResponseRecorder {
 		r, w := httptest.NewRequest(http.MethodPost, "http://127.0.0.1/mcp", strings.NewReader(body)), httptest.NewRecorder()
 		r.Header = map[string][]string{"Content-Type": {"application/json"}, "Accept": {"application/json, text/event-stream"}, "Origin": {origin}}

@@ -1,6 +1,7 @@
 package mcpserver
 
 import (
+	"bytes"
 	"context"
 	"encoding/json"
 	"errors"
@@ -53,7 +54,7 @@ type connection struct {
 	out     io.Writer
 
 	mu       sync.Mutex
-	inFlight map[jsonrpc.ID]bool
+	inFlight map[jsonrpc.ID]bool // true once cancelled
 	answered chan struct{}
 }
 
@@ -80,6 +81,9 @@ func (c *connection) Read(ctx context.Context) (jsonrpc.Message, error) {
 func (c *connection) Write(_ context.Context, message jsonrpc.Message) error {
 	if response, ok := message.(*jsonrpc.Response); ok {
 		defer c.settle(response.ID)
+		if c.wasCancelled(response.ID) {
+			return nil
+		}
 	}
 	data, err := jsonrpc.EncodeMessage(message)
 	if err != nil {
@@ -96,6 +100,12 @@ func (c *connection) writeLine(data []byte) error {
 		c.Close() // nobody can get an answer any more
 	}
 	return err
+}
+
+func (c *connection) wasCancelled(id jsonrpc.ID) bool {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	return c.inFlight[id]
 }
 
 func (c *connection) settle(id jsonrpc.ID) {
@@ -155,14 +165,17 @@ func (c *connection) track(request *jsonrpc.Request) {
 	case request.Method == "notifications/cancelled": // its request gets no reply
 		var params struct{ RequestID any }
 		if json.Unmarshal(request.Params, &params) == nil {
-			if id, err := jsonrpc.MakeID(params.RequestID); err == nil {
-				c.settle(id)
+			id, err := jsonrpc.MakeID(params.RequestID)
+			c.mu.Lock()
+			if _, known := c.inFlight[id]; known && err == nil {
+				c.inFlight[id] = true
 			}
+			c.mu.Unlock()
 		}
 	case request.IsCall() && request.Method != "subscriptions/listen": // which never ends
 		c.awaitFewer(maxInFlight-1, nil)
 		c.mu.Lock()
-		c.inFlight[request.ID] = true
+		c.inFlight[request.ID] = false
 		c.mu.Unlock()
 	}
 }
@@ -186,7 +199,7 @@ func (c *connection) decode(line jsonl.Line) jsonrpc.Message {
 	}
 	reply := map[string]any{"jsonrpc": "2.0", "id": nil}
 	id := jsonl.Salvage(line.Data, "id")
-	if code != jsonrpc.CodeParseError && line.Data[0] == '{' {
+	if code != jsonrpc.CodeParseError && bytes.HasPrefix(line.Data, []byte("{")) {
 		reply["id"] = id
 	}
 	if e := tool.AsError(refusal); e.Kind != tool.IO && id != nil && string(jsonl.Salvage(line.Data, "method")) == `"tools/call"` {

@@ -1,11 +1,12 @@
 package modelapi
 
 import (
-	"bytes"
 	"encoding/json"
 	"slices"
 
 	"github.com/google/jsonschema-go/jsonschema"
+
+	"example.com/loomtools/internal/jsonl"
 )
 
 // strictSchema closes each object and makes every property required, with null
@@ -33,16 +34,9 @@ func tighten(s *jsonschema.Schema, raw json.RawMessage) bool {
 		return false
 	}
 	// A strict model writes the properties in their order, so it is kept.
-	properties := json.NewDecoder(bytes.NewReader(parts.Properties))
-	if _, err := properties.Token(); err != nil {
-		return false
-	}
-	for properties.More() {
-		var child json.RawMessage
-		token, _ := properties.Token()
-		name, _ := token.(string)
+	for name, child := range jsonl.Fields(parts.Properties) {
 		p := s.Properties[name]
-		if properties.Decode(&child) != nil || p == nil || !tighten(p, child) {
+		if p == nil || !tighten(p, child) {
 			return false
 		}
 		if s.PropertyOrder = append(s.PropertyOrder, name); slices.Contains(s.Required, name) || slices.Contains(p.Types, "null") {

@@ -12,13 +12,13 @@ import (
 	"log/slog"
 	"net"
 	"net/http"
-	"os"
 	"time"
 
 	"golang.org/x/net/netutil"
 	"golang.org/x/time/rate"
 
 	"example.com/loomtools/internal/fault"
+	"example.com/loomtools/internal/hostpath"
 	"example.com/loomtools/internal/oracle"
 	"example.com/loomtools/internal/service"
 	"example.com/loomtools/search"
@@ -60,9 +60,7 @@ type route struct {
 // New returns a server. options may be nil.
 func New(options *Options) (*Server, error) {
 	o := *cmp.Or(options, &Options{})
-	if o.Env == nil {
-		o.Env = os.Environ()
-	}
+	o.Env = hostpath.OrEnviron(o.Env)
 	perSecond := cmp.Or(o.RateLimit, DefaultRateLimit)
 	s := &Server{token: service.Setting(o.Env, "LOOM_SERVER_TOKEN"), logger: cmp.Or(o.Logger, slog.New(slog.DiscardHandler)), metrics: newMetrics()}
 	if perSecond > 0 {

@@ -65,14 +65,15 @@ func (r *runner) run(request *message, fds []int) {
 
 func (r *runner) start(request *message, fds []int) (terminal *os.File, err error) {
 	if request.Env != nil {
-		r.env = unpack(request.Env)
+		r.env = hostpath.Env(unpack(request.Env)).With("PWD=")
 	}
+	r.env[len(r.env)-1] = "PWD=" + string(request.Dir)
 	args := unpack(request.Args)
 	program, err := lookPath(args[0], r.env.Get("PATH"))
 	if err != nil {
 		return nil, err
 	}
-	attr := &syscall.ProcAttr{Dir: string(request.Dir), Env: r.env.With("PWD=" + string(request.Dir)), Sys: &syscall.SysProcAttr{Setsid: true}}
+	attr := &syscall.ProcAttr{Dir: string(request.Dir), Env: r.env, Sys: &syscall.SysProcAttr{Setsid: true}}
 	for _, given := range request.Files {
 		if given {
 			attr.Files, fds = append(attr.Files, uintptr(fds[0])), fds[1:]

@@ -14,7 +14,6 @@ import (
 	"context"
 	"errors"
 	"net"
-	"os"
 	"path/filepath"
 	"slices"
 	"strconv"
@@ -103,10 +102,7 @@ type Sandbox struct {
 
 // New checks the configuration. Nothing is started until it is needed.
 func New(config Config) (*Sandbox, error) {
-	s := &Sandbox{env: config.Env}
-	if s.env == nil {
-		s.env = os.Environ()
-	}
+	s := &Sandbox{env: hostpath.OrEnviron(config.Env)}
 	config.Mode = cmp.Or(config.Mode, Auto)
 	if !slices.Contains([]Mode{Auto, Namespaces, Landlock, Seatbelt, Off}, config.Mode) {
 		return nil, fault.New(fault.Invalid, "--sandbox: unknown mode %q", config.Mode).WithHint("Use auto, namespaces, landlock or off.")

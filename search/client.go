@@ -3,6 +3,7 @@ package search
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"net/url"
 	"slices"
@@ -10,6 +11,7 @@ import (
 	"strings"
 	"sync"
 	"time"
+	"unicode"
 
 	lru "github.com/hashicorp/golang-lru/v2"
 	"golang.org/x/sync/singleflight"
@@ -29,7 +31,9 @@ const (
 	restFor   = 5 * time.Minute
 	cachedFor = 24 * time.Hour
 	cacheSize = 2048
-	maxQuery  = 60 << 10
+	// Longer queries are not cached, which bounds the cache's memory.
+	maxCached = 2 << 10
+	maxQuery  = 64 << 10
 )
 
 // Client asks providers in order until one answers. Transient failures are
@@ -74,7 +78,8 @@ func (c *Client) Only(name string) *Client {
 	return &Client{slices.DeleteFunc(slices.Clone(c.providers), func(p *tracked) bool { return p.Name() != name }), c.shared}
 }
 
-// Search searches. The response belongs to the caller.
+// Search searches. The response belongs to the caller. If the providers fail, the
+// error is [tool.Unavailable] to errors.Is, and wraps theirs.
 func (c *Client) Search(ctx context.Context, q Query) (*Response, error) {
 	q.Text, q.MaxResults = strings.TrimSpace(q.Text), min(cmp.Or(q.MaxResults, 5), 10)
 	switch {
@@ -140,16 +145,18 @@ func (c *Client) search(ctx context.Context, q Query) (*Response, error) {
 func (c *Client) combine(failures []*service.Failure) *service.Failure {
 	all := &service.Failure{TimedOut: true}
 	var causes []string
+	var errs []error
 	for i, f := range failures {
 		if f == nil {
 			continue
 		}
+		errs = append(errs, f.Cause)
 		causes, all.TimedOut = append(causes, c.providers[i].Name()+": "+f.Message), all.TimedOut && f.TimedOut
 		if f.Transient && (!all.Transient || f.RetryAfter < all.RetryAfter) {
 			all.Transient, all.RetryAfter = true, f.RetryAfter
 		}
 	}
-	all.Message = strings.Join(causes, "; ")
+	all.Message, all.Cause = strings.Join(causes, "; "), errors.Join(errs...)
 	return all
 }
 
@@ -176,7 +183,9 @@ func (c *Client) ask(ctx context.Context, p *tracked, q Query) (*Response, error
 			p.note(service.AsFailure(err))
 			return nil, err
 		}
-		c.cache.Add(key, cached{response, time.Now()})
+		if len(response.Results) > 0 && len(q.Text) <= maxCached { // none may be a provider's bad moment
+			c.cache.Add(key, cached{response, time.Now()})
+		}
 		return response, nil
 	}):
 		response, _ := shared.Val.(*Response)
@@ -209,7 +218,8 @@ func attempt(ctx context.Context, p Provider, q Query) (response *Response, err 
 
 // oneLine returns a copy, so that the cache holds on to no more than it shows.
 func oneLine(text string, limit int) string {
-	return strings.Clone(words.Shorten(strings.Join(strings.Fields(words.Head(text, 4*limit)), " "), limit))
+	fields := strings.FieldsFunc(words.Head(text, 4*limit), func(r rune) bool { return unicode.IsSpace(r) || unicode.IsControl(r) })
+	return strings.Clone(words.Shorten(strings.Join(fields, " "), limit))
 }
 
 // note rests a provider that refuses the key, or honours its Retry-After.

@@ -6,13 +6,16 @@ import (
 	"fmt"
 	"net/http"
 	"net/url"
+	"regexp"
 	"slices"
 	"strconv"
 	"strings"
+	"sync"
 
 	"golang.org/x/net/html"
 
 	"example.com/loomtools/internal/fault"
+	"example.com/loomtools/internal/hostpath"
 	"example.com/loomtools/internal/service"
 )
 
@@ -29,7 +32,9 @@ var providerNames = []string{"google", "serper", "brave", "searxng"}
 
 // Providers returns the built-in providers that an environment configures, in
 // the order google, serper, brave, searxng. docs/server.md lists the variables.
+// A nil env means os.Environ.
 func Providers(env []string) (providers []Provider) {
+	env = hostpath.OrEnviron(env)
 	get := func(name string) string { return service.Setting(env, name) }
 	add := func(a *adapter, key, url, header string) {
 		if a.URL, a.Secrets = url, []string{key}; header != "" {
@@ -49,15 +54,16 @@ func Providers(env []string) (providers []Provider) {
 			key, cmp.Or(get("BRAVE_URL"), "https://api.search.brave.com/res/v1/web/search"), "X-Subscription-Token")
 	}
 	if base := get("SEARXNG_URL"); base != "" {
-		add(&adapter{name: "searxng", search: searxng, exhausted: "HTTP 429"}, "", strings.TrimSuffix(strings.TrimRight(base, "/"), "/search")+"/search", "")
+		add(&adapter{name: "searxng", search: searxng, exhausted: "HTTP 429"}, "", service.Join(base, "/search"), "")
 	}
 	return providers
 }
 
 // FromEnv returns the client that web_search uses: of the server at
 // LOOM_SERVER_URL or else of [Providers], pinned by LOOM_SEARCH_PROVIDER. It
-// returns nil if none is configured.
+// returns nil if none is configured. A nil env means os.Environ.
 func FromEnv(env []string) (*Client, error) {
+	env = hostpath.OrEnviron(env)
 	pinned := strings.ToLower(service.Setting(env, "LOOM_SEARCH_PROVIDER"))
 	if pinned != "" && pinned != "cse" && !slices.Contains(providerNames, pinned) {
 		return nil, fault.New(fault.Invalid, "LOOM_SEARCH_PROVIDER is %q", pinned).WithHint("Use one of %s, or unset it.", strings.Join(providerNames, ", "))
@@ -83,7 +89,7 @@ func (a *adapter) Search(ctx context.Context, q Query) (*Response, error) {
 	response, err := a.search(ctx, &a.Endpoint, q)
 	if err != nil {
 		f := service.AsFailure(err)
-		if f.Status == http.StatusTooManyRequests && a.exhausted != "" && strings.Contains(f.Message, a.exhausted) {
+		if f.Status == http.StatusTooManyRequests && a.exhausted != "" && strings.Contains(f.Message, a.exhausted) && f.RetryAfter == 0 {
 			f.Transient = false
 		}
 		if f.Status == http.StatusForbidden && a.name == "searxng" {
@@ -105,7 +111,7 @@ func (a *adapter) isLasting(f *service.Failure) bool {
 		return true
 	case http.StatusBadRequest, http.StatusUnprocessableEntity:
 		message := strings.ToLower(f.Message)
-		return a.name == "google" || strings.Contains(message, "credits") || strings.Contains(message, "token")
+		return slices.ContainsFunc([]string{"key", "cx", "credits", "token"}, func(word string) bool { return strings.Contains(message, word) })
 	}
 	return false
 }
@@ -137,13 +143,17 @@ func stripHTML(text string) string {
 
 // stripHighlights is for fields that are meant to be plain, where Vec<T> is text.
 func stripHighlights(text string) string {
-	for _, tag := range []string{"b", "strong", "em"} {
-		if strings.Contains(text, "</"+tag+">") {
-			text = strings.NewReplacer("<"+tag+">", "", "</"+tag+">", "").Replace(text)
+	return html.UnescapeString(inlineTag().ReplaceAllStringFunc(text, func(tag string) string {
+		if strings.HasPrefix(tag, "<br") || strings.HasPrefix(tag, "<p") {
+			return " "
 		}
-	}
-	return html.UnescapeString(text)
+		return ""
+	}))
 }
+
+var inlineTag = sync.OnceValue(func() *regexp.Regexp {
+	return regexp.MustCompile(`</?(a|b|br|code|em|font|i|mark|p|small|span|strong|sub|sup|u|wbr)(\s[^<>]*)?/?>`)
+})
 
 func google(key, cx string) func(context.Context, *service.Endpoint, Query) (*Response, error) {
 	return func(ctx context.Context, e *service.Endpoint, q Query) (*Response, error) {

@@ -50,7 +50,7 @@ type Result struct {
 
 // Transient marks a provider's error as worth another try, after at least wait.
 func Transient(err error, wait time.Duration) error {
-	return &service.Failure{Message: err.Error(), Transient: true, RetryAfter: wait}
+	return &service.Failure{Message: err.Error(), Transient: true, RetryAfter: wait, Cause: err}
 }
 
 // Text lists the results for a model.

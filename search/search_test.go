@@ -36,7 +36,7 @@ func settings(provider, url string) []string {
 
 var hits = map[string]string{
 	"google":  `{"items":[{"title":"T","link":"https://example.com/a","snippet":"Vec<T>\n &amp; more","displayLink":"example.com"}]}`,
-	"serper":  `{"organic":[{"title":"no link"},{"title":"T","link":"https://example.com/a","snippet":"Vec<T> & <b>more</b>","position":2}]}`,
+	"serper":  `{"organic":[{"title":"no link"},{"title":"T","link":"https://example.com/a","snippet":"Vec<T><br>& <span class=x>more</span>\u001b","position":2}]}`,
 	"brave":   `{"web":{"results":[{"title":"T","url":"https://example.com/a","description":"<strong>Vec</strong>&lt;T&gt; &amp; more"}]}}`,
 	"searxng": `{"results":[{"title":"T","url":"https://example.com/a","content":"Vec<T> & more"}],"unresponsive_engines":[["x","timeout"]]}`,
 	"server":  `{"results":[{"title":"T","url":"https://example.com/a","snippet":"Vec<T> & more"}]}`,
@@ -85,7 +85,9 @@ func TestWhichFailuresAreRetriedAndWhichRestAProvider(t *testing.T) {
 		{"google", reply{Status: 400, Body: `{"error":{"code":400,"message":"key made-up%2Bkey, or ` + key + `, is not valid"}}`}, rested},
 		{"google", reply{Status: 429, Body: `{"error":{"message":"Quota exceeded for limit 'Queries per day'"}}`}, rested},
 		{"google", reply{Status: 429, Body: `{"error":{"message":"Quota exceeded for limit 'Queries per minute'"}}`}, retried},
+		{"google", reply{Status: 400, Body: `{"error":{"message":"Invalid Value"}}`}, final},
 		{"google", reply{Status: 500}, retried},
+		{"searxng", reply{Status: 429, Header: []string{"Retry-After", "1"}}, retried},
 		{"google", reply{}, retried},
 		{"google", reply{Status: 302, Header: []string{"Location", "/elsewhere"}}, final},
 		{"serper", reply{Status: 400, Body: `{"message":"Not enough credits","statusCode":400}`}, rested},
@@ -163,7 +165,7 @@ func TestTimeIsBounded(t *testing.T) {
 		if took, err := timed(t.Context(), later); took != 20*time.Second || later.calls.Load() != 2 || !strings.Contains(err.Error(), "wait of 20s") {
 			t.Errorf("a wait that cannot fit: %v, %v", took, err)
 		}
-		if took, err := timed(t.Context(), &provider{search: hangs}); took > 30*time.Second || tool.AsError(err).Kind != tool.Unavailable {
+		if took, err := timed(t.Context(), &provider{search: hangs}); took > 30*time.Second || !errors.Is(err, tool.Unavailable) {
 			t.Errorf("a slow provider: %v, %v", took, err)
 		}
 		if took, err := timed(t.Context(), &provider{name: "slow", search: hangs}, &provider{search: func(context.Context, int32) error { return nil }}); took > 10*time.Second || err != nil {

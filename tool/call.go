@@ -1,7 +1,7 @@
 package tool
 
 import (
-	"bytes"
+	"cmp"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -32,8 +32,13 @@ func (c *Call) UnmarshalJSON(data []byte) error {
 		ID        json.RawMessage `json:"id"`
 		Name      string          `json:"name"`
 		Arguments json.RawMessage `json:"arguments"`
+		// Ignoring these would run the call with no arguments.
+		Args, Input, Parameters json.RawMessage
 	}
 	err := json.Unmarshal(data, &fields)
+	if err == nil && fields.Arguments == nil && len(fields.Args)+len(fields.Input)+len(fields.Parameters) > 0 {
+		err = errors.New(`the arguments go in "arguments"`)
+	}
 	*c = Call{Name: fields.Name, Arguments: fields.Arguments}
 	if len(fields.ID) > 0 && json.Unmarshal(fields.ID, &c.ID) != nil {
 		if json.Unmarshal(fields.ID, new(json.Number)) != nil {
@@ -98,41 +103,40 @@ func (o Outcome) MarshalJSON() ([]byte, error) {
 	return data, nil
 }
 
+// UnmarshalJSON reads what MarshalJSON writes. Result is then a json.RawMessage.
+func (o *Outcome) UnmarshalJSON(data []byte) error {
+	var call Call
+	var fields struct {
+		OK     bool
+		Result json.RawMessage
+		Error  *Error
+		Text   string
+	}
+	if err := errors.Join(call.UnmarshalJSON(data), json.Unmarshal(data, &fields)); err != nil {
+		return err
+	}
+	if fields.OK != (fields.Error == nil) {
+		return errors.New(`not an outcome: it needs "ok":true or an error`)
+	}
+	if *o = (Outcome{ID: call.ID, Name: call.Name, Err: fields.Error, Text: fields.Text, numericID: call.numericID}); fields.OK {
+		o.Result = fields.Result
+	}
+	return nil
+}
+
 func unserializable(err error) *Error {
 	return &Error{Kind: Serialization, Message: "The tool ran, but its result is not JSON: " + err.Error(), cause: err}
 }
 
 func errorText(e *Error) string { return strings.TrimSpace("Error: " + e.Message + "\n" + e.Hint) }
 
-// describe writes a value as plain text: a line for each field of an object.
+// describe writes a value as plain text.
 func describe(value any) (string, error) {
 	data, err := jsonl.Marshal(value)
 	if err != nil {
 		return "", err
 	}
-	plain := func(raw []byte) (text string) {
-		if json.Unmarshal(raw, &text) != nil {
-			return string(raw)
-		}
-		return text
-	}
-	var lines []string
-	fields := json.NewDecoder(bytes.NewReader(data))
-	if token, _ := fields.Token(); token != json.Delim('{') {
-		lines = append(lines, plain(data))
-	}
-	for data[0] == '{' && fields.More() {
-		var raw json.RawMessage
-		key, _ := fields.Token()
-		if err := fields.Decode(&raw); err != nil {
-			return "", err
-		}
-		lines = append(lines, fmt.Sprintf("%s: %s", key, plain(raw)))
-	}
-	if text := strings.Join(lines, "\n"); text != "" {
-		return text, nil
-	}
-	return "Done.", nil
+	return cmp.Or(jsonl.Plain(data), "Done."), nil
 }
 
 // fit is the last resort for a tool that overruns its budget. It keeps the end,

@@ -53,8 +53,10 @@ func AsError(err error) *Error {
 	if err == nil {
 		return nil
 	}
-	if e, ok := errors.AsType[*Error](err); ok && e != nil {
+	if e, ok := errors.AsType[*Error](err); ok && error(e) == err { //nolint:errorlint // is it wrapped?
 		return e
+	} else if ok {
+		return &Error{Kind: e.Kind, Message: err.Error(), Hint: e.Hint, cause: err}
 	}
 	if kind, ok := errors.AsType[Kind](err); ok {
 		return &Error{Kind: kind, Message: err.Error(), cause: err}

@@ -64,7 +64,7 @@ func TestErrorsGetTheirKinds(t *testing.T) {
 		if !errors.Is(o.Err, kind) || errors.Is(o.Err, tool.Internal) || !strings.HasPrefix(o.Text, "Error: ") {
 			t.Errorf("%v: %+v", err, o)
 		}
-		if kind != tool.TooLarge && !errors.Is(o.Err, err) {
+		if !errors.Is(o.Err, err) {
 			t.Errorf("%v is lost", err)
 		}
 	}
@@ -175,4 +175,8 @@ func TestANumericIDComesBackAsANumber(t *testing.T) {
 	testkit.Must(t, json.Unmarshal([]byte(`{"id":7,"name":"x"}`), &call))
 	data, _ := tool.NewRegistry(nil).Execute(t.Context(), call).MarshalJSON()
 	testkit.Contains(t, string(data), `{"id":7,`)
+	var outcome tool.Outcome
+	if testkit.Must(t, json.Unmarshal(data, &outcome)); outcome.OK() || outcome.ID != "7" || !errors.Is(outcome.Err, tool.NotFound) {
+		t.Errorf("it reads back as %+v", outcome)
+	}
 }

@@ -50,7 +50,9 @@ func TestAScriptedModelMendsAFailingTest(t *testing.T) {
 	turn := 0
 	model := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		var request struct {
-			Tools    []struct{ Function struct{ Parameters map[string]any } }
+			Tools []struct {
+				Function struct{ Parameters map[string]any }
+			}
 			Messages []struct {
 				Content string
 				ID      string `json:"tool_call_id"`

@@ -256,7 +256,10 @@ func isAbsent(s *jsonschema.Schema, value json.RawMessage, required bool) bool {
 	case `""`:
 		return !required && (s.Default != nil || len(s.Enum) > 0 || kind != "string" && kind != "")
 	case "0", `"0"`, "0.0":
-		return !required && (kind == "integer" || kind == "number") && (s.Default != nil || s.Minimum != nil && *s.Minimum > 0)
+		if kind == "integer" || kind == "number" {
+			return !required && (s.Default != nil || s.Minimum != nil && *s.Minimum > 0)
+		}
+		return !required && kind != "" && (kind != "string" || value[0] != '"')
 	}
 	return false
 }

@@ -68,17 +68,10 @@ func bash(e *Engines) tool.Tool {
 			p.note("%s", describeExit(ran.Exit))
 		}
 		if ran.Cut {
-			p.note("The output was cut. Read more with job action=output id=%s and pattern=… or offset=0.", ran.JobID)
+			p.note("Cut. Read more with job action=output id=%s and pattern=… or offset=0.", ran.JobID)
 		}
-		if ran.LeftRunning {
-			p.note("What it left running is job %s.", ran.JobID)
-		}
-		if ran.NoRoom {
-			p.note("What it left running was ended, since %d jobs are running already.", jobs.MaxRunning)
-		}
-		p.noteChanges("Changed", report)
-		p.noteSandbox(e, ran.Text, ran.Exit)
-		if out.shown = p.shown(); err != nil {
+		p.noteAftermath(e, ran, report)
+		if out.shown = p.within(req.MaxText); err != nil {
 			return nil, fault.From(err).WithHint("%s", out.text)
 		}
 		return out, nil
@@ -134,6 +127,18 @@ func startJob(ctx context.Context, e *Engines, req *tool.Request, spec jobs.Spec
 	p.printf("Started job %s. Follow it with job action=wait id=%s.", started.ID, started.ID)
 	p.noteChanges("Changed", report)
 	return &bashOutput{JobID: started.ID, ChangedFiles: report.Files, shown: p.shown()}, nil
+}
+
+// noteAftermath says what a command left running and changed, and what it was refused.
+func (p *page) noteAftermath(e *Engines, ran *jobs.Outcome, report history.Report) {
+	if ran.LeftRunning {
+		p.note("What it left running is job %s.", ran.JobID)
+	}
+	if ran.NoRoom {
+		p.note("What it left running was ended, since %d jobs are running already.", jobs.MaxRunning)
+	}
+	p.noteChanges("Changed", report)
+	p.noteSandbox(e, ran.Text, ran.Exit)
 }
 
 func (p *page) noteChanges(heading string, report history.Report) {

@@ -71,7 +71,7 @@ func TestResultsOfCommands(t *testing.T) {
 	if r, text = shell(t, tools, "kill -9 $$"); r.ExitCode != nil || r.Signal != "SIGKILL" || !strings.Contains(text, "SIGKILL") {
 		t.Errorf("%+v\n%s", r, text)
 	}
-	if r, _ = shell(t, tools, "test -t 0 && test -t 1 && echo terminal >/dev/stderr; read x", "tty", true); r.Stdout != "terminal\r\n" || r.TimedOut {
+	if r, _ = shell(t, tools, "test -t 0 && test -t 1 && echo terminal >/dev/stderr; read x; read y", "tty", true); r.Stdout != "terminal\r\n" || r.TimedOut {
 		t.Errorf("%+v", r)
 	}
 	long := strings.Repeat("a b $x\n", 50_000)
@@ -83,6 +83,15 @@ func TestResultsOfCommands(t *testing.T) {
 	testkit.Fails(t, tools, tool.PathOutsideWorkspace, "bash", args{"command": "true", "cwd": ".."})
 	if r, _ = shell(t, open(t, nil, &loomtools.Options{Shell: "sh"}), "echo $0"); !strings.HasSuffix(r.Stdout, "/sh\n") {
 		t.Errorf("the shell is %q", r.Stdout)
+	}
+}
+
+func TestASmallBudgetKeepsTheExitCodeAndTheJob(t *testing.T) {
+	for _, budget := range []int{200, 500, 4000} {
+		r, text := shell(t, open(t, nil, &loomtools.Options{MaxText: budget}), "seq 5000; touch $(seq -f 'a-long-file-name-%g' 50); exit 3")
+		if testkit.Contains(t, text, "[exit code 3]", "id="+r.JobID, "[Changed: add"); len([]rune(text)) > budget || len(text) < budget*2/3 {
+			t.Errorf("%d characters of %d:\n%s", len(text), budget, text)
+		}
 	}
 }
 
@@ -216,7 +225,7 @@ func TestCustomCommands(t *testing.T) {
 	if got, text := testkit.OK[args](t, tools, "echo", args{"text": "$(touch x)", "n": "5"}); got["text"] != "$(touch x)" || got["n"] != 5.0 || text != "n: 5\ntext: $(touch x)" {
 		t.Errorf("%v\n%s", got, text)
 	}
-	if got, _ := testkit.OK[args](t, tools, "plain", args{"text": strings.Repeat("unread", 100_000)}); got["output"] != "[1]\n" {
+	if got, text := testkit.OK[args](t, tools, "plain", args{"text": strings.Repeat("unread", 100_000)}); got["output"] != "[1]\n" || text != "[1]\n[Changed: add made]" {
 		t.Errorf("%v", got)
 	}
 	testkit.Contains(t, testkit.Fails(t, tools, tool.IO, "fails", nil), "exit code 2", "9999")

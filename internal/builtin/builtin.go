@@ -7,6 +7,7 @@ import (
 	"strconv"
 	"strings"
 	"unicode"
+	"unicode/utf8"
 
 	"example.com/loomtools/internal/fetch"
 	"example.com/loomtools/internal/history"
@@ -65,7 +66,7 @@ func All(e *Engines) []Entry {
 		{Tool: bash(e), RunsCommands: true},
 		{Tool: job(e), RunsCommands: true},
 		{Tool: webSearch(e),
-			Needs: unless(e.Search != nil, "LOOM_SERVER_URL, or a provider: BRAVE_API_KEY, SERPER_API_KEY, SEARXNG_URL, or GOOGLE_CSE_API_KEY and GOOGLE_CSE_CX")},
+			Needs: unless(e.Search != nil, searchSetting(e))},
 		{Tool: webFetch(e), Needs: unless(e.Fetcher != nil, "--allow-net HOST, or web_search")},
 		{Tool: askOracle(e), Needs: unless(e.Oracle != nil, "ORACLE_URL and ORACLE_MODEL, or LOOM_SERVER_URL")},
 	}
@@ -118,7 +119,28 @@ func (p *page) shown() shown {
 }
 
 // bodyRoom is the part of the budget that is left after room for notes.
-func bodyRoom(req *tool.Request, notes int) int { return max(req.MaxText-notes, req.MaxText/3) }
+func bodyRoom(req *tool.Request, notes int) int {
+	return max(req.MaxText-min(notes, max(req.MaxText/4, 130)), req.MaxText/3)
+}
+
+// within is shown for a text that may overrun: the longest notes give way, so
+// that the short ones, such as an exit code, stay whole.
+func (p *page) within(limit int) shown {
+	const shortest = 40
+	for {
+		excess, longest := utf8.RuneCountInString(p.body.String())-limit, 0
+		for i, note := range p.notes {
+			if excess += utf8.RuneCountInString(note) + len("\n[]"); len(note) > len(p.notes[longest]) {
+				longest = i
+			}
+		}
+		if excess <= 0 || len(p.notes) == 0 || len(p.notes[longest]) <= shortest+len("…") {
+			return p.shown()
+		}
+		size := len(p.notes[longest])
+		p.notes[longest] = words.Shorten(p.notes[longest], max(size-excess-len("…")-1, size/2, shortest))
+	}
+}
 
 // displayPath quotes a name that could pass for more than one line.
 func displayPath(path string) string {

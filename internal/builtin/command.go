@@ -1,6 +1,7 @@
 package builtin
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"strings"
@@ -8,6 +9,7 @@ import (
 
 	"example.com/loomtools/internal/fault"
 	"example.com/loomtools/internal/jobs"
+	"example.com/loomtools/internal/jsonl"
 	"example.com/loomtools/internal/words"
 	"example.com/loomtools/tool"
 )
@@ -32,21 +34,24 @@ func (c *Command) Invoke(ctx context.Context, req *tool.Request) (*tool.Result, 
 		return nil, err
 	}
 	var p page
-	p.noteChanges("Changed", report)
-	p.noteSandbox(c.Engines, ran.Text, ran.Exit)
-	if ran.LeftRunning {
-		p.note("What it left running is job %s.", ran.JobID)
+	if ran.Cut {
+		p.note("Read all that it printed with job action=output id=%s offset=0.", ran.JobID)
 	}
+	p.noteAftermath(c.Engines, ran, report)
 	switch notes := p.shown().text; {
 	case ran.TimedOut:
 		return nil, fault.New(fault.Timeout, "%s did not finish in %v", c.Def.Name, c.Timeout).WithHint("%s", notes)
 	case ran.Code == nil || *ran.Code != 0:
-		return nil, fault.New(fault.IO, "%s failed (%s): %s", c.Def.Name, describeExit(ran.Exit), strings.TrimSpace(words.Tail(ran.Stderr, 2000))).WithHint("%s", notes)
+		return nil, fault.New(fault.IO, "%s failed (%s): %s", c.Def.Name, describeExit(ran.Exit), strings.TrimSpace(words.Tail(cmp.Or(ran.Stderr, ran.Stdout), 2000))).WithHint("%s", notes)
 	case ran.Truncated:
 		return nil, fault.New(fault.TooLarge, "%s printed more than %s", c.Def.Name, words.Size(maxOutput)).WithHint("Ask it for less.")
 	}
+	result := &tool.Result{Value: map[string]string{"output": ran.Stdout}, Text: ran.Stdout}
 	if object := json.RawMessage(strings.TrimSpace(ran.Stdout)); json.Valid(object) && object[0] == '{' {
-		return &tool.Result{Value: object}, nil
+		result.Value, result.Text = object, jsonl.Plain(object)
 	}
-	return &tool.Result{Value: map[string]string{"output": ran.Stdout}, Text: ran.Stdout}, nil
+	withNotes := page{notes: p.notes}
+	withNotes.body.WriteString(cmp.Or(result.Text, "Done."))
+	result.Text = withNotes.shown().text
+	return result, nil
 }

@@ -42,7 +42,14 @@ func TestWhatAModelSeesOfListingsAndSearches(t *testing.T) {
 	testkit.Contains(t, testkit.Fails(t, tools, tool.InvalidArguments, "list_files", args{"path": "a.go"}), "read_file")
 	testkit.Contains(t, testkit.Fails(t, tools, tool.FileNotFound, "grep", args{"pattern": "x", "path": "scr"}), "Did you mean src?")
 	testkit.Fails(t, tools, tool.InvalidArguments, "list_files", args{"pattern": strings.Repeat("{a,b}", 40)})
+	testkit.Fails(t, tools, tool.InvalidArguments, "list_files", args{"pattern": strings.Repeat("{{a},a,a}", 20)})
 	testkit.Fails(t, tools, tool.Denied, "grep", args{"pattern": "x", "path": "private/key"})
+}
+
+func TestAMatchShowsEvenIfItsContextCannot(t *testing.T) {
+	filler := strings.Repeat(strings.Repeat("x", 300)+"\n", 100)
+	_, text := testkit.OK[any](t, open(t, map[string]string{"f": filler + "hit\n" + filler}, nil), "grep", args{"pattern": "hit", "context": 100})
+	testkit.Contains(t, text, "101:hit", "offset=1")
 }
 
 func TestASmallBudgetSaysWhatIsLeftOut(t *testing.T) {

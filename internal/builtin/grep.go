@@ -47,9 +47,15 @@ type grepFile struct {
 	Count int    `json:"count"`
 }
 
+// mostLines bounds a result's matches and their context together.
+const mostLines = 100_000
+
 func grepFiles(e *Engines) tool.Tool {
 	return tool.New("grep", grepDescription, func(ctx context.Context, req *tool.Request, in grepInput) (*grepOutput, error) {
 		options := grep.Options{Context: in.Context, FilesOnly: in.Mode == "files", IncludeIgnored: in.IncludeIgnored, Limit: in.Limit}
+		if !options.FilesOnly {
+			options.Limit = min(in.Limit, mostLines/(2*in.Context+1))
+		}
 		start, err := e.Workspace.Resolve(in.Path)
 		if err != nil {
 			return nil, err
@@ -104,6 +110,13 @@ func (out *grepOutput) describe(result *grep.Result, in grepInput, room int) {
 		if p.body.Len()+len(text) > room && count > 0 {
 			break
 		}
+		if len(text) > room && in.Context > 0 && out.Files == nil {
+			m := out.Matches[0]
+			p.printf("%s\n%d:%s\n", displayPath(m.Path), m.Line, m.Text)
+			p.note("Its context does not fit. Lower context, or use read_file with offset=%d.", m.Line-len(m.Before))
+			count++
+			break
+		}
 		p.body.WriteString(text)
 	}
 	if count < out.Total {
@@ -112,7 +125,7 @@ func (out *grepOutput) describe(result *grep.Result, in grepInput, room int) {
 			busiest = append(busiest, fmt.Sprintf("%s (%d)", displayPath(f.Path), f.Count))
 		}
 		more := "raise limit"
-		if count < len(out.Matches)+len(out.Files) {
+		if count < in.Limit {
 			more = "the pattern"
 		}
 		p.note("Showing %d of %s. Most are in %s. Narrow it with path or glob, or %s.", count, words.Count(out.Total, noun), strings.Join(busiest, ", "), more)

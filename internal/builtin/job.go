@@ -112,7 +112,7 @@ func job(e *Engines) tool.Tool {
 		c.result.ChangedFiles = during.Files
 		c.noteChanges("Changed while jobs ran", during)
 		c.noteSandbox(e, c.body.String(), c.result.exit)
-		return jobOutput{c.result, c.shown()}, nil
+		return jobOutput{c.result, c.within(req.MaxText)}, nil
 	})
 }
 

@@ -35,11 +35,12 @@ func webFetch(e *Engines) tool.Tool {
 			return nil, fault.New(fault.Invalid, "offset %d is past the end of the page, which is at %d", in.Offset, len(fetched.Text))
 		}
 		rest := words.Tail(fetched.Text, len(fetched.Text)-in.Offset)
-		out := &webFetchOutput{URL: fetched.URL, Status: fetched.Status, Title: fetched.Title, Contents: words.FirstRunes(rest, bodyRoom(req, 900))}
+		out, room := &webFetchOutput{URL: fetched.URL, Status: fetched.Status, Title: fetched.Title}, bodyRoom(req, 500)
 		var p page
 		if in.Offset == 0 && out.Title != "" {
-			p.printf("Title: %s\n\n", out.Title)
+			p.printf("Title: %s\n\n", words.Shorten(out.Title, room/3))
 		}
+		out.Contents = words.FirstRunes(rest, room-p.body.Len())
 		if p.body.WriteString(out.Contents); out.Contents == "" {
 			p.note("There is no text. The page may need JavaScript.")
 		}
@@ -53,7 +54,7 @@ func webFetch(e *Engines) tool.Tool {
 			out.NextOffset = len(fetched.Text) - len(rest) + len(out.Contents)
 			p.note("%s more. Continue with offset=%d.", words.Size(int64(len(fetched.Text)-out.NextOffset)), out.NextOffset)
 		}
-		out.shown = p.shown()
+		out.shown = p.within(req.MaxText)
 		return out, nil
 	}, tool.ReadOnly(), tool.OpenWorld())
 }

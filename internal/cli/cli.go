@@ -9,6 +9,7 @@ import (
 	"os"
 	"os/signal"
 	"runtime"
+	"slices"
 	"strings"
 	"syscall"
 
@@ -44,12 +45,14 @@ var errReported = errors.New("reported")
 // Main runs a command line, and returns the exit code.
 func Main(args []string) int {
 	// The first signal cancels the work, and a second ends the process.
-	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM, syscall.SIGHUP)
+	heeded := slices.DeleteFunc([]os.Signal{os.Interrupt, syscall.SIGHUP}, signal.Ignored) // as under nohup
+	ctx, stop := signal.NotifyContext(context.Background(), append(heeded, syscall.SIGTERM)...)
 	defer stop()
 	context.AfterFunc(ctx, stop)
 	// A closed stdout is then an error, and the workspace is closed properly.
 	signal.Notify(make(chan os.Signal, 1), syscall.SIGPIPE)
 
+	paceCollector()
 	a := &app{stdin: os.Stdin, stdout: os.Stdout, stderr: os.Stderr}
 	root := a.command()
 	root.SetArgs(args)

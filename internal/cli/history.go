@@ -84,7 +84,7 @@ func (a *app) undo() *cobra.Command {
 			return a.withTools(func(tools *loomtools.Toolset) error {
 				report, err := tools.Undo(cmd.Context(), options)
 				if err == nil {
-					_, err = fmt.Fprintln(a.stdout, report)
+					_, err = fmt.Fprintln(a.stdout, report.Text)
 				}
 				return err
 			})

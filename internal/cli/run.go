@@ -128,5 +128,5 @@ func (a *app) mcpServer(tools *loomtools.Toolset) *mcpserver.Server {
 	if a.logLevel.value == "debug" {
 		options.Logger = a.options.Logger
 	}
-	return mcpserver.New(tools.Registry, options)
+	return mcpserver.New(tools, options)
 }

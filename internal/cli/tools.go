@@ -1,7 +1,6 @@
 package cli
 
 import (
-	"bytes"
 	"cmp"
 	"encoding/json"
 	"fmt"
@@ -13,6 +12,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"example.com/loomtools"
+	"example.com/loomtools/internal/jsonl"
 	"example.com/loomtools/internal/words"
 	"example.com/loomtools/modelapi"
 	"example.com/loomtools/tool"
@@ -111,21 +111,18 @@ func parameters(raw json.RawMessage, prefix string) (list []parameter) {
 	if parent.Items != nil {
 		return parameters(parent.Items, strings.TrimSuffix(prefix, ".")+"[].")
 	}
-	properties := json.NewDecoder(bytes.NewReader(parent.Properties))
-	for _, err := properties.Token(); err == nil && properties.More(); {
-		var child json.RawMessage
+	for name, child := range jsonl.Fields(parent.Properties) {
 		var s schema
-		name, _ := properties.Token()
-		if err = properties.Decode(&child); err != nil || json.Unmarshal(child, &s) != nil {
+		if json.Unmarshal(child, &s) != nil {
 			continue
 		}
-		p := parameter{fmt.Sprint(prefix, name), "any", s.Description}
+		p := parameter{prefix + name, "any", s.Description}
 		if s.Enum != nil {
 			p.kind = strings.ReplaceAll(strings.Trim(fmt.Sprint(s.Enum), "[]"), " ", ", ")
 		} else if s.Type != nil {
 			p.kind = fmt.Sprint(s.Type)
 		}
-		if slices.Contains(parent.Required, fmt.Sprint(name)) {
+		if slices.Contains(parent.Required, name) {
 			p.kind += " (required)"
 		}
 		list = append(append(list, p), parameters(child, p.name+".")...)

@@ -29,6 +29,7 @@ func TestTextIsAsATerminalWouldLeaveIt(t *testing.T) {
 		"a\x1b[2K\x1b[1Gb\n":                             "b\n",
 		"keep\n1/2\n1/2\n\x1b[2A2/2\n2/2\n":              "keep\n2/2\n2/2\n",
 		"\x1b]8;;http://x\x1b\\link\x1b]8;;\a \x1b(Bé\n": "link é\n",
+		"a\nb\n\x1b[2A\x1b[2Bc\n":                        "a\nb\nc\n",
 		"-\b\\\b|\n":                                     "|\n",
 		"caf\xe9\n\n\n":                                  "caf\ufffd\n\n\n",
 		strings.Repeat("again\n", 1000) + "end\n":        "again\n[… repeated 999 more times …]\nend\n",

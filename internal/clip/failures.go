@@ -3,6 +3,7 @@ package clip
 import (
 	"bytes"
 	"cmp"
+	"context"
 	"maps"
 	"slices"
 	"sync"
@@ -72,7 +73,7 @@ func (f *failures) scan(text []byte, base int64, from, to, limit int) {
 		}
 		p := loadPatterns()
 		f.candidates, f.shapes = literal.NewSet(literals), make(map[string]int)
-		f.verdict, f.mention, f.passing = p.verdict.NewMatcher(), p.mention.NewMatcher(), p.passing.NewMatcher()
+		f.verdict, f.mention, f.passing = p.verdict.NewMatcher(context.Background()), p.mention.NewMatcher(context.Background()), p.passing.NewMatcher(context.Background())
 	}
 	for f.candidates.Reset(text[:to]); f.size[verdict] < 2*limit; {
 		at := f.candidates.Next(from)

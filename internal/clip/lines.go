@@ -131,6 +131,8 @@ func (l *Lines) strip(raw []byte) (text []byte, erases int) {
 			switch i += size - 1; {
 			case final == 'A' || final == 'F':
 				erases, redraw = erases+max(count, 1), true
+			case final == 'B' || final == 'E':
+				erases = max(erases-max(count, 1), 0)
 			case final == 'G' && count <= 1:
 				redraw = true
 			case final == 'K' && (redraw || count == 2):

@@ -34,7 +34,7 @@ type hole struct{ offset, size int64 }
 
 // NewShaper returns a shaper whose text has at most budget bytes.
 func NewShaper(budget int) *Shaper {
-	s := &Shaper{budget: max(budget, 200)}
+	s := &Shaper{budget: max(budget, 64)}
 	s.lines.Emit = s.add
 	return s
 }
@@ -131,7 +131,7 @@ func (s *Shaper) render(room int) string {
 	total := s.base + int64(len(s.text))
 	middle, used := s.failures.choose(int64(len(head)), total-int64(room/4), room/2)
 	tail := words.Tail(s.text, min(room-len(head)-used-2*markerSize, int(total)-len(head)))
-	if start := bytes.IndexByte(tail, '\n'); start < len(tail)/2 {
+	if start := bytes.IndexByte(tail, '\n'); start >= 0 && start < len(tail)/2 {
 		tail = tail[start+1:]
 	}
 	tailAt := total - int64(len(tail))

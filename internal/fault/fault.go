@@ -7,6 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
+	"reflect"
 	"syscall"
 )
 
@@ -58,6 +59,13 @@ func (e *Error) Error() string {
 }
 
 func (e *Error) Unwrap() error { return e.Cause }
+
+// Is lets callers of the public packages test for a tool.Kind, which is a string
+// type that cannot be named here.
+func (e *Error) Is(target error) bool {
+	kind := reflect.ValueOf(target)
+	return kind.Kind() == reflect.String && kind.String() == string(e.Kind)
+}
 
 // From classifies any non-nil error.
 func From(err error) *Error {

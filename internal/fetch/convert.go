@@ -33,8 +33,9 @@ func convert(ctx context.Context, body []byte, contentType string, at *url.URL) 
 	if kind == "" {
 		kind, _, _ = mime.ParseMediaType(http.DetectContentType(body))
 	}
-	// Without a declaration the library guesses from the first 1 KiB alone.
-	if enc, name, certain := charset.DetermineEncoding(body, contentType); certain || name != "windows-1252" || !utf8.Valid(body) {
+	isHTML := kind == "text/html" || kind == "application/xhtml+xml"
+	// Undeclared, the library guesses from the first 1 KiB, and takes any text for HTML.
+	if enc, name, certain := charset.DetermineEncoding(body, contentType); certain || isHTML && name != "windows-1252" || !mostlyUTF8(body) {
 		if body, err = enc.NewDecoder().Bytes(body); err != nil {
 			return "", "", err
 		}
@@ -43,7 +44,7 @@ func convert(ctx context.Context, body []byte, contentType string, at *url.URL) 
 	if _, isText := textfile.Readable(body); !isText || kind == "application/pdf" || strings.HasPrefix(kind, "image/") && !strings.Contains(kind, "svg") {
 		return "", "", fault.New(fault.Invalid, "The page is not text but %s", kind).WithHint("Look for an HTML version.")
 	}
-	if kind != "text/html" && kind != "application/xhtml+xml" {
+	if !isHTML {
 		return "", textfile.Lossy(body), nil
 	}
 	select {
@@ -71,13 +72,25 @@ func convert(ctx context.Context, body []byte, contentType string, at *url.URL) 
 	}
 }
 
+func mostlyUTF8(body []byte) bool {
+	balance := 0
+	for _, r := range string(body) {
+		if r == utf8.RuneError {
+			balance--
+		} else if r >= utf8.RuneSelf {
+			balance++
+		}
+	}
+	return balance >= 0 || utf8.Valid(body)
+}
+
 func toMarkdown(body []byte, at *url.URL) (title, text string) {
 	const mostTags = 50_000 // the libraries take many seconds over more
 	if bytes.Count(body, []byte("<")) > 2*mostTags {
 		return plainText(body)
 	}
 	doc, err := html.Parse(bytes.NewReader(body))
-	if err != nil { // it is nested too deeply
+	if err != nil || tooCostly(doc) { // the parser refuses deep nesting
 		return plainText(body)
 	}
 	parser := readability.NewParser()
@@ -87,7 +100,7 @@ func toMarkdown(body []byte, at *url.URL) (title, text string) {
 		if node == nil {
 			continue
 		}
-		markdown, convertErr := converter.NewConverter(converter.WithPlugins(base.NewBasePlugin(), commonmark.NewCommonmarkPlugin(), table.NewTablePlugin())).
+		markdown, convertErr := converter.NewConverter(converter.WithPlugins(base.NewBasePlugin(), commonmark.NewCommonmarkPlugin(), table.NewTablePlugin(table.WithCellPaddingBehavior(table.CellPaddingBehaviorMinimal)))).
 			ConvertNode(node, converter.WithDomain(at.String()))
 		if err == nil && convertErr == nil && len(bytes.TrimSpace(markdown)) > 0 {
 			return article.Title(), textfile.Lossy(markdown)

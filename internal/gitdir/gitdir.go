@@ -8,6 +8,7 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+	"sync/atomic"
 	"syscall"
 
 	"example.com/loomtools/internal/hostpath"
@@ -149,12 +150,33 @@ func (r *Repo) Head() string {
 	}
 	commit := strings.TrimSpace(ReadSmall(filepath.Join(r.Common, ref)))
 	if commit == "" {
-		packed, _, found := strings.Cut(ReadSmall(filepath.Join(r.Common, "packed-refs")), " "+ref+"\n")
-		if found {
-			commit = packed[strings.LastIndexByte(packed, '\n')+1:]
-		}
+		commit = packedRef(filepath.Join(r.Common, "packed-refs"), ref)
 	}
 	return ref + " " + commit
+}
+
+// lastPacked spares each command the reading of a large packed-refs.
+var lastPacked atomic.Pointer[packedLookup]
+
+type packedLookup struct {
+	file        os.FileInfo
+	ref, commit string
+}
+
+func packedRef(path, ref string) string {
+	info, err := os.Stat(path)
+	if err != nil {
+		return ""
+	}
+	if last := lastPacked.Load(); last != nil && last.ref == ref && os.SameFile(last.file, info) && last.file.ModTime().Equal(info.ModTime()) {
+		return last.commit
+	}
+	lookup := &packedLookup{file: info, ref: ref}
+	if before, _, found := strings.Cut(ReadSmall(path), " "+ref+"\n"); found {
+		lookup.commit = strings.Clone(before[strings.LastIndexByte(before, '\n')+1:])
+	}
+	lastPacked.Store(lookup)
+	return lookup.commit
 }
 
 // ExcludeFiles lists the ignore files that lie outside the work tree, the

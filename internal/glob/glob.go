@@ -47,13 +47,22 @@ func Compile(text string) (*Pattern, error) {
 	return p, nil
 }
 
+// choices is an upper bound on the combinations, nested groups included.
 func choices(text string) int {
 	n := 1
+	var open []int // the alternatives so far of each open group
 	for i := 0; i < len(text) && n <= maxChoices; i++ {
 		switch {
 		case text[i] == '{':
-			group, _, _ := strings.Cut(text[i:], "}")
-			n *= 1 + strings.Count(group, ",")
+			open = append(open, 1)
+		case text[i] == '\\':
+			i++
+		case text[i] == '[':
+			i += max(0, strings.IndexByte(text[min(i+2, len(text)):], ']')+2)
+		case text[i] == ',' && len(open) > 0:
+			open[len(open)-1]++
+		case text[i] == '}' && len(open) > 0:
+			n, open = n*open[len(open)-1], open[:len(open)-1]
 		case strings.HasPrefix(text[i:], "**"):
 			n *= 4
 		}

@@ -106,7 +106,7 @@ func (s *fileSearch) search(ctx context.Context, r io.Reader, keep int) error {
 		return err
 	}
 	s.searchLines(s.buf[:n], false)
-	return nil
+	return ctx.Err()
 }
 
 // searchLines searches whole lines. It counts them only where a number is needed.

@@ -89,7 +89,7 @@ type worker struct {
 }
 
 func (c *collector) newWorker(ctx context.Context) *worker {
-	w := &worker{fileSearch: fileSearch{Matcher: c.Pattern.NewMatcher(), context: c.Context}, ctx: ctx, c: c}
+	w := &worker{fileSearch: fileSearch{Matcher: c.Pattern.NewMatcher(ctx), context: c.Context}, ctx: ctx, c: c}
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	c.workers = append(c.workers, w)

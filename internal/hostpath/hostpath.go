@@ -15,6 +15,14 @@ import (
 // Env is an environment in the form of os.Environ.
 type Env []string
 
+// OrEnviron returns env, or the process's own environment for nil.
+func OrEnviron(env []string) Env {
+	if env == nil {
+		return os.Environ()
+	}
+	return env
+}
+
 // Get returns the last value given for name.
 func (e Env) Get(name string) string {
 	for i := len(e) - 1; i >= 0; i-- {

@@ -164,7 +164,7 @@ const (
 
 // Wait waits for the job to end, to print the pattern or to listen on the port.
 func (j *Job) Wait(ctx context.Context, until Until) (Reason, error) {
-	printed, err := j.watchFor(until.Pattern)
+	printed, err := j.watchFor(ctx, until.Pattern)
 	if err != nil {
 		return 0, err
 	}
@@ -203,7 +203,7 @@ func (j *Job) Wait(ctx context.Context, until Until) (Reason, error) {
 
 // watchFor returns a function that reports whether the pattern has come yet.
 // Output that has been read counts too, unless this pattern has matched it.
-func (j *Job) watchFor(pattern string) (func() bool, error) {
+func (j *Job) watchFor(ctx context.Context, pattern string) (func() bool, error) {
 	if pattern == "" {
 		return func() bool { return false }, nil
 	}
@@ -217,7 +217,7 @@ func (j *Job) watchFor(pattern string) (func() bool, error) {
 		from = max(from, j.lastMatchRead)
 	}
 	j.mu.Unlock()
-	matcher, found := compiled.NewMatcher(), int64(-1)
+	matcher, found := compiled.NewMatcher(ctx), int64(-1)
 	lines := clip.Lines{Offset: from, Emit: func(l clip.Line) {
 		if found < 0 && matcher.Matches(l.Text) {
 			found = l.End
@@ -324,7 +324,7 @@ func (j *Job) ReadAt(offset int64, budget int) (Reading, error) {
 func (j *Job) Search(ctx context.Context, pattern *linematch.Pattern, offset int64, budget int) (r Reading, total int) {
 	const width = 1000
 	var raw, text strings.Builder
-	matcher := pattern.NewMatcher()
+	matcher := pattern.NewMatcher(ctx)
 	lines := clip.Lines{Offset: offset, Emit: func(l clip.Line) {
 		if !matcher.Matches(l.Text) {
 			return

@@ -44,10 +44,10 @@ func (m *Manager) start(ctx context.Context, spec Spec, ends *[2]clip.Ends) (_ *
 		command.Env = onTerminal
 	} else {
 		outputs = make([]*os.File, 1, 2)
-		outputs[0], command.Stdout, err = os.Pipe()
+		outputs[0], command.Stdout, err = outputPipe()
 		if command.Stderr = command.Stdout; err == nil && ends != nil {
 			outputs = outputs[:2]
-			outputs[1], command.Stderr, err = os.Pipe()
+			outputs[1], command.Stderr, err = outputPipe()
 		}
 		if err == nil && (ends == nil || spec.Stdin != nil) {
 			command.Stdin, job.stdin, err = os.Pipe()
@@ -109,6 +109,10 @@ func (j *Job) await(ctx context.Context, spec Spec) (timedOut bool, err error) {
 			err = ctx.Err()
 		case <-timer.C:
 			left := time.Until(deadline)
+			if spec.Terminal { // each read from a terminal needs its own end of input
+				_ = j.stdin.SetWriteDeadline(time.Now().Add(tickEvery / 10))
+				_, _ = j.stdin.WriteString(endOfInput) // it need not be read
+			}
 			if timedOut = left <= 0; !timedOut && spec.Tick != nil {
 				spec.Tick(j.lastLine())
 			}

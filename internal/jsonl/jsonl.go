@@ -6,6 +6,7 @@ import (
 	"bytes"
 	"encoding/json"
 	"errors"
+	"fmt"
 	"io"
 	"regexp"
 	"strings"
@@ -25,12 +26,18 @@ const (
 	keptEnd = 4 << 10 // of each end of a line that is too long
 )
 
-// Marshal is json.Marshal that leaves <, > and & as they are.
-func Marshal(v any) ([]byte, error) {
+// Marshal is json.Marshal that leaves <, > and & as they are. A panic in a
+// MarshalJSON method is an error.
+func Marshal(v any) (data []byte, err error) {
+	defer func() {
+		if p := recover(); p != nil {
+			data, err = nil, fmt.Errorf("marshalling panicked: %v", p)
+		}
+	}()
 	var out bytes.Buffer
 	encoder := json.NewEncoder(&out)
 	encoder.SetEscapeHTML(false)
-	err := encoder.Encode(v)
+	err = encoder.Encode(v)
 	return bytes.TrimSuffix(out.Bytes(), []byte("\n")), err
 }
 
@@ -66,8 +73,9 @@ func (r *Reader) Next() (Line, error) {
 		for errors.Is(err, bufio.ErrBufferFull) {
 			var piece []byte
 			piece, err = r.lines.ReadSlice('\n')
-			pieces, size = append(pieces, bytes.Clone(piece)), size+len(bytes.TrimRight(piece, "\r\n"))
-			if line.TooLong = size > MaxCall; line.TooLong {
+			pieces, size = append(pieces, bytes.Clone(piece)), size+len(piece)
+			ending := len(piece) - len(bytes.TrimSuffix(bytes.TrimSuffix(piece, []byte("\n")), []byte("\r")))
+			if line.TooLong = size > MaxCall+len("\r\n") || size-ending > MaxCall && len(piece) > ending; line.TooLong {
 				end := bytes.Join(pieces[max(1, len(pieces)-2):], nil)
 				pieces = [][]byte{pieces[0][:keptEnd], end[max(0, len(end)-keptEnd):]}
 			}

@@ -2,6 +2,7 @@ package linematch
 
 import (
 	"bytes"
+	"context"
 	"regexp"
 	"slices"
 	"strings"
@@ -39,7 +40,7 @@ func compare(t interface{ Fatalf(string, ...any) }, expr string, text []byte) {
 		}
 		at += len(line)
 	}
-	m := p.NewMatcher()
+	m := p.NewMatcher(context.Background())
 	m.Reset(text)
 	for start, after := m.Next(0); start >= 0; start, after = m.Next(after) {
 		got = append(got, start)

@@ -5,6 +5,7 @@ package linematch
 
 import (
 	"bytes"
+	"context"
 	"errors"
 	"regexp"
 	"regexp/syntax"
@@ -60,14 +61,16 @@ func (p *Pattern) anchored() bool {
 // Matcher finds the matching lines of texts. Each goroutine needs its own.
 type Matcher struct {
 	*Pattern
+	ctx        context.Context
 	candidates *literal.Set // nil if every line is one
 	dfa        *dfa
 	text       []byte
 }
 
-// NewMatcher returns a matcher for the pattern.
-func (p *Pattern) NewMatcher() *Matcher {
-	m := &Matcher{Pattern: p, dfa: newDFA(p.prog)}
+// NewMatcher returns a matcher for the pattern. Once ctx has ended, its answers
+// may be wrong.
+func (p *Pattern) NewMatcher(ctx context.Context) *Matcher {
+	m := &Matcher{Pattern: p, ctx: ctx, dfa: newDFA(p.prog)}
 	if p.required != nil {
 		m.candidates = literal.NewSet(p.required)
 	}
@@ -77,7 +80,29 @@ func (p *Pattern) NewMatcher() *Matcher {
 // Matches reports whether a line, given without its ending, matches.
 func (m *Matcher) Matches(line []byte) bool {
 	verdict := m.dfa.match(line)
-	return verdict == matched || verdict == undecided && m.re.Match(line)
+	return verdict == matched || verdict == undecided && m.find(line) != nil
+}
+
+// longLine is where regexp may take long enough to need cancelling.
+const longLine = 64 << 10
+
+func (m *Matcher) find(line []byte) []int {
+	if len(line) < longLine {
+		return m.re.FindIndex(line)
+	}
+	return m.re.FindReaderIndex(&cancellable{m.ctx, bytes.NewReader(line)})
+}
+
+type cancellable struct {
+	ctx context.Context
+	*bytes.Reader
+}
+
+func (c *cancellable) ReadRune() (rune, int, error) {
+	if err := c.ctx.Err(); err != nil {
+		return 0, 0, err
+	}
+	return c.Reader.ReadRune()
 }
 
 // Reset starts on a text of whole lines.
@@ -126,17 +151,17 @@ func Body(line []byte) []byte {
 
 // Locate returns about where the match is in a line that has one.
 func (m *Matcher) Locate(line []byte) int {
-	const near, long = 400, 64 << 10
+	const near = 400
 	// regexp is slow on megabytes, so it is first asked about the literals' places.
 	for _, l := range m.required {
-		if at := literal.NewFinder(l).Index(line); at >= 0 && len(line) > long {
+		if at := literal.NewFinder(l).Index(line); at >= 0 && len(line) > longLine {
 			from := max(0, at-near)
 			if found := m.re.FindIndex(line[from:min(len(line), at+near)]); found != nil {
 				return from + found[0]
 			}
 		}
 	}
-	if found := m.re.FindIndex(line); found != nil {
+	if found := m.find(line); found != nil {
 		return found[0]
 	}
 	return 0
@@ -148,7 +173,9 @@ func (m *Matcher) MatchesPiece(piece []byte, first, last bool) bool {
 	if m.Reset(piece); m.candidates != nil && m.candidates.Next(0) < 0 || !m.Matches(piece) {
 		return false
 	}
-	return !m.anchored() || slices.ContainsFunc(m.re.FindAllIndex(piece, 2), func(at []int) bool {
-		return (at[0] > 0 || first) && (at[1] <= len(piece)-utf8.UTFMax || last)
-	})
+	if !m.anchored() {
+		return true
+	}
+	at := m.find(piece)
+	return at != nil && (at[0] > 0 || first) && (at[1] <= len(piece)-utf8.UTFMax || last)
 }

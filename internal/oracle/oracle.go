@@ -54,8 +54,7 @@ func Direct(env hostpath.Env) *Client {
 	if base == "" || model == "" {
 		return nil
 	}
-	const route = "/chat/completions"
-	url := strings.TrimSuffix(strings.TrimRight(base, "/"), route) + route
+	url := service.Join(base, "/chat/completions")
 	return &Client{&service.Endpoint{URL: url, Header: service.Bearer(key), Secrets: []string{key}}, model}
 }
 

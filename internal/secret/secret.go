@@ -52,7 +52,7 @@ func Values(env []string) (values []string) {
 	const shortest = 6 // shorter values are flags, and would blot out ordinary text
 	for _, pair := range env {
 		name, value, _ := strings.Cut(pair, "=")
-		if !IsName(name) {
+		if value = strings.TrimSpace(value); !IsName(name) {
 			value = InURL(value)
 		}
 		if len(value) >= shortest || value != "" && IsSetting(name) {

@@ -34,7 +34,11 @@ type Failure struct {
 	Transient  bool
 	RetryAfter time.Duration
 	TimedOut   bool
+	// Cause is set only for the errors of users' own providers.
+	Cause error
 }
+
+func (f *Failure) Unwrap() error { return f.Cause }
 
 func (f *Failure) Error() string { return f.Message }
 
@@ -43,7 +47,7 @@ func AsFailure(err error) *Failure {
 	if f, ok := errors.AsType[*Failure](err); ok {
 		return f
 	}
-	return &Failure{Message: err.Error(), TimedOut: errors.Is(err, context.DeadlineExceeded)}
+	return &Failure{Message: err.Error(), TimedOut: errors.Is(err, context.DeadlineExceeded), Cause: err}
 }
 
 // Endpoint is a service, and how to be let in.
@@ -62,7 +66,16 @@ func Server(env hostpath.Env, route string) *Endpoint {
 	if base == "" {
 		return nil
 	}
-	return &Endpoint{URL: strings.TrimRight(base, "/") + route, Header: Bearer(token), Secrets: []string{token}, IsServer: true}
+	return &Endpoint{URL: Join(base, route), Header: Bearer(token), Secrets: []string{token}, IsServer: true}
+}
+
+// Join puts a route after a base URL, which may have a query or the route already.
+func Join(base, route string) string {
+	path, query, hasQuery := strings.Cut(base, "?")
+	if path = strings.TrimSuffix(strings.TrimRight(path, "/"), route) + route; hasQuery {
+		path += "?" + query
+	}
+	return path
 }
 
 // Setting returns a variable less the spaces or the CR of a pasted value.
