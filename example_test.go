@@ -100,8 +100,8 @@ func Example_approval() {
 	tools, err := loomtools.Open(dir, &loomtools.Options{
 		Hide: []string{".env"},
 		Approve: func(_ context.Context, call loomtools.Approval) error {
-			if strings.Contains(call.Diff, "+++ /dev/null") {
-				return errors.New("deleting files is not allowed")
+			if call.Name == "bash" || strings.Contains(call.Diff, "+++ /dev/null") {
+				return errors.New("commands and deletions are not allowed")
 			}
 			return nil
 		},
@@ -114,7 +114,7 @@ func Example_approval() {
 	outcome := tools.Execute(context.Background(), tool.Call{Name: "apply_patch",
 		Arguments: []byte(`{"patch":"*** Begin Patch\n*** Delete File: notes.txt\n*** End Patch"}`)})
 	fmt.Println(errors.Is(outcome.Err, tool.Denied), outcome.Err)
-	// Output: true The call was not approved: deleting files is not allowed
+	// Output: true The call was not approved: commands and deletions are not allowed
 }
 
 type wiki struct{}

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"runtime"
 	"strings"
 	"testing"
 
@@ -108,7 +109,7 @@ func TestHistoryOfEachKindOfCall(t *testing.T) {
 	if err := r.WriteDiff(t.Context(), &diff, entries[0]); err != nil || !strings.Contains(diff.String(), "-one\n+two\n") {
 		t.Fatal(diff.String(), err)
 	}
-	r.call("undo", nil, `Undid bash "rm -r c d": add c, d/b.`)
+	r.call("undo", nil, `Undid bash "rm -r c d": brought back c, d/b.`)
 	r.call("undo", historyArgs{"steps": 5}, "Undid apply_patch, write_file, edit_file", "went back only 3 calls")
 	r.want("a", "one\n")
 	r.fails(tool.NotFound, "undo", nil)
@@ -125,6 +126,22 @@ func TestHistoryDoesNotClaimWhatItLeft(t *testing.T) {
 	r.call("bash", historyArgs{"command": "mv .env env.bak"}, "Changed: add env.bak")
 	r.call("undo", historyArgs{"force": true}, "Stepped back over bash", "only copy: env.bak", "not saved: .env")
 	r.want("env.bak", "secret")
+}
+
+func TestHistoryLeavesAServersLogToTheServer(t *testing.T) {
+	if runtime.GOOS != "linux" {
+		t.Skip("only Linux tells which files are being written")
+	}
+	r := historyOpen(t, t.TempDir(), loomtools.Options{})
+	r.call("bash", historyArgs{"command": "echo good > code; : > log; mkfifo in out"})
+	r.call("bash", historyArgs{"command": "while read x <in; do echo request; echo >out; done >>log", "background": true})
+	r.call("edit_file", historyArgs{"path": "code", "old_str": "good", "new_str": "bad"})
+	r.call("bash", historyArgs{"command": "echo >in; read x <out"})
+	r.call("undo", nil, "Undid edit_file")
+	r.call("bash", historyArgs{"command": "echo >in; read x <out"})
+	r.want("code", "good\n")
+	r.want("log", "request\nrequest\n")
+	r.call("job", historyArgs{"action": "list"}, "update log")
 }
 
 func TestHistoryOfABackgroundJob(t *testing.T) {

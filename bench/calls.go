@@ -71,9 +71,11 @@ func (b *bench) calls() {
 		fs.calling("read_text_file", object{"path": file}, "value199"), p.calling("read", object{"path": "a.go"}, "value199")), 0.7)
 	beside("List 200 files (ours with sizes)", race(rounds, ours.calling("list_files", object{"path": "many"}, "file199"),
 		fs.calling("list_directory", object{"path": many}, "file199"), p.calling("ls", object{"path": "many"}, "file199")), 0.8)
+	f := race(rounds, ours.calling("list_files", object{"path": "many"}, "file199"), fs.calling("list_directory_with_sizes", object{"path": many}, "file199"))
+	b.row("List 200 files (both with sizes)", f[0], f[1], "filesystem", 0)
 	beside("One edit (ours synced and recorded)", race(rounds, editing(ours, "edit_file", "a.go", "old_str", "new_str"),
 		editing(fs, "edit_file", file, "oldText", "newText"), editing(p, "edit", "a.go", "oldText", "newText")), 1)
-	f := race(rounds, ours.calling("bash", object{"command": "true"}, "exit code 0"), bareShell("true"), p.calling("bash", object{"command": "true"}, ""))
+	f = race(rounds, ours.calling("bash", object{"command": "true"}, "exit code 0"), bareShell("true"), p.calling("bash", object{"command": "true"}, ""))
 	b.row("`true` (ours confined and tracked)", f[0], f[1], "bare `bash -c true`", 1.5)
 	b.row("`true` (ours confined and tracked)", f[0], f[2], "pi", 0)
 	beside("Peak memory after those calls", []figure{ours.peak(), fs.peak(), p.peak()}, 0.3)

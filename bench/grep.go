@@ -23,6 +23,8 @@ type found struct {
 		Matches, Files []struct {
 			Path string
 			Line int
+			// ripgrep lists no symlinks.
+			Symlink bool `json:"is_symlink"`
 		}
 		Total int
 	}
@@ -58,7 +60,9 @@ func (b *bench) grep() {
 			got = append(got, fmt.Sprintf("./%s:%d", m.Path, m.Line))
 		}
 		for _, file := range ours.Result.Files {
-			got = append(got, "./"+file.Path)
+			if !file.Symlink {
+				got = append(got, "./"+file.Path)
+			}
 		}
 		for line := range strings.Lines(string(theirs)) {
 			fields := strings.SplitN(strings.TrimSpace(line), ":", 3)

@@ -5,6 +5,7 @@ package mcpserver
 import (
 	"context"
 	"encoding/json"
+	"errors"
 	"log/slog"
 	"net/http"
 	"strconv"
@@ -60,15 +61,15 @@ func New(registry Tools, options *Options) *Server {
 				described.OutputSchema = schema
 			}
 		}
-		s.sdk.AddTool(described, s.call)
+		s.sdk.AddTool(described, func(context.Context, *mcp.CallToolRequest) (*mcp.CallToolResult, error) {
+			return nil, errors.ErrUnsupported // the middleware below answers first
+		})
 	}
-	// The registry, not the SDK, knows why a tool is not on offer, and logs the call.
+	// Every call goes to the registry, which knows why a tool is not on offer.
 	s.sdk.AddReceivingMiddleware(func(next mcp.MethodHandler) mcp.MethodHandler {
 		return func(ctx context.Context, method string, req mcp.Request) (mcp.Result, error) {
 			if call, ok := req.(*mcp.CallToolRequest); ok && call.Params != nil {
-				if _, offered := registry.Lookup(call.Params.Name); !offered {
-					return s.call(ctx, call)
-				}
+				return s.call(ctx, call)
 			}
 			return next(ctx, method, req)
 		}
@@ -76,7 +77,7 @@ func New(registry Tools, options *Options) *Server {
 	return s
 }
 
-func (s *Server) call(ctx context.Context, req *mcp.CallToolRequest) (*mcp.CallToolResult, error) {
+func (s *Server) call(ctx context.Context, req *mcp.CallToolRequest) (mcp.Result, error) {
 	if token := req.Params.GetProgressToken(); token != nil {
 		var mu sync.Mutex
 		var count float64
@@ -105,17 +106,36 @@ func (s *Server) call(ctx context.Context, req *mcp.CallToolRequest) (*mcp.CallT
 	if _, offered := s.registry.Lookup(req.Params.Name); !offered && !outcome.OK() && outcome.Err.Kind == tool.NotFound {
 		return nil, &jsonrpc.Error{Code: jsonrpc.CodeInvalidParams, Message: outcome.Err.Message + ". " + outcome.Err.Hint}
 	}
-	return s.result(outcome), nil
+	result := s.result(outcome)
+	if version, _ := req.Params.Meta[mcp.MetaKeyProtocolVersion].(string); version >= "2026-07-28" {
+		result.ResultType = "complete"
+	}
+	return result, nil
 }
 
-func (s *Server) result(o tool.Outcome) *mcp.CallToolResult {
-	result := &mcp.CallToolResult{IsError: !o.OK(), Content: []mcp.Content{&mcp.TextContent{Text: o.Text}}}
+// callResult is mcp.CallToolResult without its nested marshallers, each of which
+// makes encoding/json scan the whole text again.
+type callResult struct {
+	mcp.ResultBase
+	Content    []any           `json:"content"`
+	Structured json.RawMessage `json:"structuredContent,omitempty"`
+	IsError    bool            `json:"isError,omitempty"`
+	ResultType string          `json:"resultType,omitempty"`
+}
+
+type textContent struct {
+	Type string `json:"type"`
+	Text string `json:"text"`
+}
+
+func (s *Server) result(o tool.Outcome) *callResult {
+	result := &callResult{IsError: !o.OK(), Content: []any{textContent{"text", o.Text}}}
 	for _, image := range o.Images {
 		result.Content = append(result.Content, &mcp.ImageContent{MIMEType: image.MIMEType, Data: image.Data})
 	}
 	if s.options.Structured && o.OK() {
 		if data, err := jsonl.Marshal(o.Result); err == nil && data[0] == '{' {
-			result.StructuredContent = json.RawMessage(data)
+			result.Structured = data
 		}
 	}
 	return result

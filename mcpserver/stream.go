@@ -84,6 +84,10 @@ func (c *connection) Write(_ context.Context, message jsonrpc.Message) error {
 		if c.wasCancelled(response.ID) {
 			return nil
 		}
+		// The result is compact JSON already, which the SDK's encoder would scan again.
+		if id, err := json.Marshal(response.ID.Raw()); err == nil && response.Error == nil && response.Result != nil {
+			return c.writeLine(fmt.Appendf(make([]byte, 0, len(response.Result)+len(id)+40), `{"jsonrpc":"2.0","id":%s,"result":%s}`, id, []byte(response.Result)))
+		}
 	}
 	data, err := jsonrpc.EncodeMessage(message)
 	if err != nil {

@@ -40,6 +40,25 @@ type guardList struct {
 	writable []string // where commands can rename things
 	guards   []guard
 	index    map[string]int
+	looked   map[string]look // guarded paths share most of their directories
+}
+
+type look struct {
+	mode    uint32
+	inode   uint64
+	changed int64
+	err     error
+}
+
+func (l *guardList) lstat(path string) look {
+	seen, ok := l.looked[path]
+	if !ok {
+		var st unix.Stat_t
+		err := unix.Lstat(path, &st)
+		seen = look{uint32(st.Mode) & unix.S_IFMT, st.Ino, st.Ctim.Nano(), err} //nolint:unconvert // 16 bits on macOS
+		l.looked[path] = seen
+	}
+	return seen
 }
 
 // put guards a path that is taken as it is. The stronger of two kinds wins, since
@@ -49,12 +68,12 @@ func (l *guardList) put(kind guardKind, path string) {
 	if seen && l.guards[i].Kind >= kind {
 		return
 	}
-	var st unix.Stat_t
-	if unix.Lstat(path, &st) != nil {
+	st := l.lstat(path)
+	if st.err != nil {
 		return
 	}
-	g := guard{kind, []byte(path), st.Ino, st.Ctim.Nano()}
-	if kind == pinned && st.Mode&unix.S_IFMT == unix.S_IFDIR {
+	g := guard{kind, []byte(path), st.inode, st.changed}
+	if kind == pinned && st.mode == unix.S_IFDIR {
 		g.changed = 0 // it moves with every entry; the guards below tell of a replacement
 	}
 	if seen {
@@ -65,7 +84,7 @@ func (l *guardList) put(kind guardKind, path string) {
 }
 
 func (l *guardList) pin(path string) {
-	if hostpath.WithinAny(filepath.Dir(path), l.writable) && !slices.Contains(l.writable, path) {
+	if hostpath.WithinAny(path, l.writable) && !slices.Contains(l.writable, path) {
 		l.put(pinned, path)
 	}
 }
@@ -74,8 +93,7 @@ func (l *guardList) pin(path string) {
 // so that the path cannot be made to lead elsewhere. If nothing is there, it
 // returns the path that would have to be created.
 func (l *guardList) add(kind guardKind, path string) (missing string) {
-	var st unix.Stat_t
-	if unix.Lstat(path, &st) == unix.ENOENT { //nolint:errorlint // a bare errno
+	if errors.Is(l.lstat(path).err, unix.ENOENT) {
 		return path
 	}
 	const maxLinks = 40
@@ -89,16 +107,17 @@ func (l *guardList) add(kind guardKind, path string) (missing string) {
 			at = next // a directory that is pinned already
 			continue
 		}
-		switch err := unix.Lstat(next, &st); {
-		case errors.Is(err, unix.EACCES):
+		st := l.lstat(next)
+		switch {
+		case errors.Is(st.err, unix.EACCES):
 			if hostpath.WithinAny(at, l.writable) { // a command could open it up again
 				l.put(readOnly, at)
 			}
 			return ""
-		case err != nil:
+		case st.err != nil:
 			return filepath.Join(next, filepath.Join(rest...))
 		}
-		if l.pin(next); st.Mode&unix.S_IFMT != unix.S_IFLNK {
+		if l.pin(next); st.mode != unix.S_IFLNK {
 			at = next
 			continue
 		}
@@ -122,7 +141,7 @@ func (s *Sandbox) refreshGuards(ctx context.Context, live *session) error {
 		return nil
 	}
 	plan := live.plan
-	list := &guardList{writable: append([]string{plan.Temp}, plan.Write...), index: make(map[string]int)}
+	list := &guardList{writable: append([]string{plan.Temp}, plan.Write...), index: make(map[string]int, 16), looked: make(map[string]look, 32)}
 	s.guardRepository(list, plan)
 	if live.mode != Namespaces {
 		return nil

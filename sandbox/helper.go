@@ -22,7 +22,7 @@ const (
 )
 
 func helperEnv(role string) []string {
-	return []string{roleVariable + "=" + role, "GOMAXPROCS=1", "GOGC=25", "GORACE=atexit_sleep_ms=0"}
+	return []string{roleVariable + "=" + role, "GOMAXPROCS=1", "GOGC=25", "GODEBUG=asyncpreemptoff=1,updatemaxprocs=0", "GORACE=atexit_sleep_ms=0"}
 }
 
 func init() {

@@ -142,7 +142,9 @@ func describe(value any) (string, error) {
 // fit is the last resort for a tool that overruns its budget. It keeps the end,
 // where the notes are.
 func fit(text string, limit int) string {
-	text = strings.ToValidUTF8(text, "\ufffd")
+	if !utf8.ValidString(text) { // which is much the quicker check
+		text = strings.ToValidUTF8(text, "\ufffd")
+	}
 	if len(text) <= limit || utf8.RuneCountInString(text) <= limit {
 		return text
 	}

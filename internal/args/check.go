@@ -209,15 +209,11 @@ func (c *checker) object(s *jsonschema.Schema, raw json.RawMessage, name string)
 		return err
 	}
 	names := propertyNames(s)
-	for _, key := range slices.Sorted(maps.Keys(fields)) {
-		if s.Properties[key] != nil {
-			continue
-		}
-		if !isOpen(s) {
-			return unknown(name+key, key, names)
-		}
-		names = append(slices.Clip(names), key)
+	others := slices.DeleteFunc(slices.Sorted(maps.Keys(fields)), func(key string) bool { return s.Properties[key] != nil })
+	if len(others) > 0 && !isOpen(s) {
+		return unknown(name, others, names)
 	}
+	names = append(slices.Clip(names), others...)
 	c.out = append(c.out, '{')
 	for _, key := range names {
 		property, value := s.Properties[key], fields[key]
@@ -234,13 +230,21 @@ func (c *checker) object(s *jsonschema.Schema, raw json.RawMessage, name string)
 		if c.out[len(c.out)-1] != '{' {
 			c.out = append(c.out, ',')
 		}
-		c.out = append(append(c.out, quote(key)...), ':')
+		c.out = append(appendKey(c.out, key), ':')
 		if err := c.value(property, value, name+key); err != nil {
 			return err
 		}
 	}
 	c.out = append(c.out, '}')
 	return nil
+}
+
+// appendKey spares the usual names an encoder.
+func appendKey(out []byte, key string) []byte {
+	if strings.ContainsFunc(key, func(r rune) bool { return r < ' ' || r == '"' || r == '\\' }) {
+		return append(out, quote(key)...)
+	}
+	return append(append(append(out, '"'), key...), '"')
 }
 
 // isAbsent reports whether a value is a model's way of not giving one. Where 0
@@ -264,12 +268,12 @@ func isAbsent(s *jsonschema.Schema, value json.RawMessage, required bool) bool {
 	return false
 }
 
-func unknown(name, key string, valid []string) error {
+func unknown(prefix string, keys, valid []string) error {
 	hint := "The valid names are " + strings.Join(valid, ", ") + "."
 	if len(valid) == 0 {
 		hint = "This tool takes no arguments."
-	} else if nearest := words.Nearest(key, valid); nearest != "" {
+	} else if nearest := words.Nearest(keys[0], valid); nearest != "" && len(keys) == 1 {
 		hint = "Did you mean " + nearest + "? " + hint
 	}
-	return fault.New(fault.Invalid, "Unknown argument: %s", words.Shorten(name, 100)).WithHint("%s", hint)
+	return fault.New(fault.Invalid, "Unknown argument: %s", words.Shorten(prefix+words.List(keys, 10), 300)).WithHint("%s", hint)
 }

@@ -171,6 +171,9 @@ func applyTags(s *jsonschema.Schema, t reflect.Type) (err error) {
 
 // typeOf returns the one type of a schema other than null, or "".
 func typeOf(s *jsonschema.Schema) string {
+	if s.Types == nil {
+		return s.Type
+	}
 	if types := slices.DeleteFunc(slices.Clone(s.Types), func(t string) bool { return t == "null" }); len(types) == 1 {
 		return types[0]
 	}

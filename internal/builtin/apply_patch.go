@@ -3,6 +3,7 @@ package builtin
 import (
 	"cmp"
 	"context"
+	"strings"
 	"syscall"
 
 	"example.com/loomtools/internal/fault"
@@ -58,6 +59,10 @@ func applyPatch(e *Engines) tool.Tool {
 			tx.DryRun = in.DryRun
 			for i := range files {
 				if out.Files[i], err = patchFile(ctx, e, tx, &files[i]); err != nil {
+					if failure := *fault.From(err); len(files) > 1 && failure.Kind != fault.IO {
+						failure.Hint = strings.TrimSpace("No file was changed. " + failure.Hint)
+						return &failure
+					}
 					return err
 				}
 			}

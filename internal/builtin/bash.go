@@ -124,7 +124,7 @@ func startJob(ctx context.Context, e *Engines, req *tool.Request, spec jobs.Spec
 		return nil, err
 	}
 	var p page
-	p.printf("Started job %s. Follow it with job action=wait id=%s.", started.ID, started.ID)
+	p.printf("Started job %s. Follow it with job action=wait id=%s, and for a server port=… or pattern=….", started.ID, started.ID)
 	p.noteChanges("Changed", report)
 	return &bashOutput{JobID: started.ID, ChangedFiles: report.Files, shown: p.shown()}, nil
 }
@@ -137,13 +137,21 @@ func (p *page) noteAftermath(e *Engines, ran *jobs.Outcome, report history.Repor
 	if ran.NoRoom {
 		p.note("What it left running was ended, since %d jobs are running already.", jobs.MaxRunning)
 	}
+	for _, j := range e.Jobs.List() {
+		if j.NewlyEnded() {
+			p.note("Job %s has %s.", j.ID, stateOf(j))
+		}
+	}
+	if strings.Contains(ran.Stderr, "apply_patch: command not found") {
+		p.note("apply_patch is a tool, not a command.")
+	}
 	p.noteChanges("Changed", report)
 	p.noteSandbox(e, ran.Text, ran.Exit)
 }
 
 func (p *page) noteChanges(heading string, report history.Report) {
 	if len(report.Files) > 0 {
-		p.note("%s: %s", heading, describeFiles(report.Files, 15))
+		p.note("%s: %s", heading, describeFiles(report.Files, 15, nil))
 	}
 	p.noteAll(report.Notes)
 }

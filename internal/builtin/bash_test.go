@@ -201,6 +201,18 @@ func TestWaitingForAPort(t *testing.T) {
 	})
 }
 
+func TestTheNextCommandTellsOfAJobsEnd(t *testing.T) {
+	tools := open(t, nil, nil)
+	shell(t, tools, "exit 7", "background", true)
+	testkit.Eventually(t, "the news", func() bool {
+		_, text := shell(t, tools, "true")
+		return strings.Contains(text, "[Job 1 has ended, exit code 7.]")
+	})
+	if _, text := shell(t, tools, "true"); strings.Contains(text, "Job 1") {
+		t.Errorf("it is told twice: %s", text)
+	}
+}
+
 func TestTheJobLimit(t *testing.T) {
 	tools := open(t, nil, nil)
 	for range jobs.MaxRunning {

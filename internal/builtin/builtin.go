@@ -3,6 +3,7 @@
 package builtin
 
 import (
+	"cmp"
 	"fmt"
 	"strconv"
 	"strings"
@@ -150,8 +151,9 @@ func displayPath(path string) string {
 	return path
 }
 
-// describeFiles writes "add a, b; update c", with at most limit names.
-func describeFiles(files []history.File, limit int) string {
+// describeFiles writes "add a, b; update c", with at most limit names. verbs
+// replace the actions' own names.
+func describeFiles(files []history.File, limit int, verbs map[string]string) string {
 	var parts []string
 	for _, action := range []string{"add", "update", "delete"} {
 		var paths []string
@@ -161,7 +163,7 @@ func describeFiles(files []history.File, limit int) string {
 			}
 		}
 		if len(paths) > 0 {
-			parts = append(parts, action+" "+words.List(paths, max(3, limit*len(paths)/len(files))))
+			parts = append(parts, cmp.Or(verbs[action], action)+" "+words.List(paths, max(3, limit*len(paths)/len(files))))
 		}
 	}
 	return strings.Join(parts, "; ")

@@ -32,6 +32,8 @@ func TestWhatAModelSeesOfListingsAndSearches(t *testing.T) {
 		{"grep", args{"pattern": "hit$", "context": 1}, "a.go\n1-1\n2:hit\n3-3\n4:hit\n5-5\n--\n8-8\n9:hit\nsrc/b.go\n1:hit\n"},
 		{"grep", args{"pattern": "hit", "limit": 1}, "a.go\n2:hit\n[Showing 1 of 4 matching lines. Most are in a.go (3), src/ (1). Narrow it with path or glob, or raise limit.]"},
 		{"grep", args{"pattern": "HIT", "ignore_case": true, "mode": "files", "include_ignored": true, "glob": "*.go"}, "a.go: 3\nbuild/d.go: 1\nsrc/b.go: 1\n"},
+		{"grep", args{"pattern": `a\|b`, "path": "src", "glob": "go"}, "No matches in 0 files.\n[No file matches glob. It is relative to path, and looks like *.js or *.{js,ts}.]\n" +
+			`[\| is a literal bar here; write | for "or".]`},
 		{"grep", args{"pattern": "h.t", "literal": true}, "No matches in 5 files.\n[2 ignored paths skipped; include_ignored=true searches them.]\n[1 binary file skipped.]"},
 	} {
 		if _, text := testkit.OK[any](t, tools, c.name, c.args); text != c.want {
@@ -43,6 +45,11 @@ func TestWhatAModelSeesOfListingsAndSearches(t *testing.T) {
 	testkit.Contains(t, testkit.Fails(t, tools, tool.FileNotFound, "grep", args{"pattern": "x", "path": "scr"}), "Did you mean src?")
 	testkit.Fails(t, tools, tool.InvalidArguments, "list_files", args{"pattern": strings.Repeat("{a,b}", 40)})
 	testkit.Fails(t, tools, tool.InvalidArguments, "list_files", args{"pattern": strings.Repeat("{{a},a,a}", 20)})
+	testkit.Contains(t, testkit.Fails(t, tools, tool.FileNotFound, "read_file", args{"path": "c.ts"}), "Did you mean src/deep/c.ts?")
+	testkit.Contains(t, testkit.Fails(t, tools, tool.PathOutsideWorkspace, "read_file", args{"path": "/src/b.go"}), "Did you mean src/b.go?")
+	if text := testkit.Fails(t, tools, tool.FileNotFound, "read_file", args{"path": "key"}); strings.Contains(text, "private") {
+		t.Errorf("a hidden name shows: %s", text)
+	}
 	testkit.Fails(t, tools, tool.Denied, "grep", args{"pattern": "x", "path": "private/key"})
 }
 

@@ -132,6 +132,12 @@ func (out *grepOutput) describe(result *grep.Result, in grepInput, room int) {
 	}
 	if out.Total == 0 {
 		p.printf("No matches in %s.", words.Count(result.Searched, "file"))
+		if result.Searched+result.Binary == 0 && in.Glob != "" {
+			p.note("No file matches glob. " + globHint)
+		}
+		if strings.Contains(in.Pattern, `\|`) && !in.Literal {
+			p.note(`\| is a literal bar here; write | for "or".`)
+		}
 		if result.Ignored > 0 {
 			p.note("%s skipped; include_ignored=true searches them.", words.Count(result.Ignored, "ignored path"))
 		}

@@ -65,6 +65,7 @@ type jobResult struct {
 func stateOf(j *jobs.Job) jobState {
 	s := jobState{ID: j.ID, Running: j.Running()}
 	if !s.Running {
+		j.NewlyEnded() // the model is being told now
 		s.exit = j.Exit()
 		s.ExitCode, s.Signal = s.exit.Code, signalName(s.exit)
 	}
@@ -166,6 +167,9 @@ func (c *jobCall) act(ctx context.Context, req *tool.Request) error {
 	case "input":
 		if c.Text == "" {
 			return fault.New(fault.Invalid, "Missing argument: text").WithHint(`End a line with \n.`)
+		}
+		if state := stateOf(c.job); !state.Running {
+			return fault.New(fault.Conflict, "Job %s has %s", c.job.ID, state).WithHint("action=output shows what it printed.")
 		}
 		if _, err := jobs.CompilePattern(c.Pattern); err != nil {
 			return err

@@ -4,6 +4,7 @@ import (
 	"context"
 	"slices"
 	"strconv"
+	"strings"
 	"syscall"
 
 	"example.com/loomtools/internal/fault"
@@ -46,6 +47,8 @@ func listFiles(e *Engines) tool.Tool {
 		switch {
 		case err != nil:
 			return nil, err
+		case start.Kind == workspace.Absent && strings.Contains(in.Path, "*"):
+			return nil, fault.From(e.Workspace.Explain(start, syscall.ENOENT)).WithHint("A glob goes in pattern, not in path.")
 		case start.Kind == workspace.Absent:
 			return nil, e.Workspace.Explain(start, syscall.ENOENT)
 		case start.Kind != workspace.Dir:
@@ -70,6 +73,8 @@ func listFiles(e *Engines) tool.Tool {
 		return out, nil
 	}, tool.ReadOnly())
 }
+
+const globHint = "It is relative to path, and looks like *.js or *.{js,ts}."
 
 // compileGlob returns nil for no glob. One that repeats the directory's absolute
 // path is taken as relative to it.
@@ -101,7 +106,7 @@ func appendItem(line []byte, item walk.Item) []byte {
 
 func describeListing(l *walk.Listing, options walk.ListOptions, room int) shown {
 	var p page
-	var text []byte
+	text := make([]byte, 0, min(room, 32*len(l.Items)))
 	fitting := func(items []walk.Item) []walk.Item {
 		text = text[:0]
 		for i, item := range items {
@@ -120,7 +125,7 @@ func describeListing(l *walk.Listing, options walk.ListOptions, room int) shown 
 	switch p.body.Write(text); {
 	case len(l.Items) > 0:
 	case options.Pattern != nil:
-		p.note("Nothing matches. The pattern is relative to path.")
+		p.note("Nothing matches the pattern. " + globHint)
 	default:
 		p.note("The directory is empty.")
 	}

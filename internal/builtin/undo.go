@@ -34,7 +34,7 @@ func Undo(ctx context.Context, e *Engines, request history.UndoRequest) (*UndoOu
 		return nil, err
 	}
 	out, p := &UndoOutput{Files: done.Entry.Files()}, page{notes: done.Notes}
-	changes := describeFiles(out.Files, 40)
+	changes := describeFiles(out.Files, 40, map[string]string{"add": "brought back", "update": "restored", "delete": "removed"})
 	if changes == "" {
 		changes = "no file was changed"
 	}

@@ -38,7 +38,14 @@ func (a *app) call() *cobra.Command {
 				ctx = tool.WithProgress(ctx, a.showProgress())
 			}
 			return a.withTools(func(tools *loomtools.Toolset) error {
-				return a.printOutcome(tools.Execute(ctx, tool.Call{ID: "call", Name: args[0], Arguments: arguments}), asText)
+				outcome := tools.Execute(ctx, tool.Call{ID: "call", Name: args[0], Arguments: arguments})
+				var job struct {
+					ID string `json:"job_id"`
+				}
+				if args[0] == "bash" && outcome.Decode(&job) == nil && job.ID != "" {
+					defer fmt.Fprintln(a.stderr, "Jobs and their logs end with this process. Use 'loomtools run' or 'mcp' to keep them.")
+				}
+				return a.printOutcome(outcome, asText)
 			})
 		},
 	}
@@ -91,8 +98,9 @@ func (a *app) showProgress() func(tool.Progress) {
 func (a *app) printOutcome(o tool.Outcome, asText bool) error {
 	var err error
 	switch {
+	case !o.OK() && isTerminal(a.stdout) && isTerminal(a.stderr): // a person needs it once
 	case asText:
-		_, err = io.WriteString(a.diffWriter(), strings.TrimSuffix(o.Text, "\n")+"\n")
+		_, err = io.WriteString(safeWriter(a.stdout), strings.TrimSuffix(o.Text, "\n")+"\n")
 	case o.OK():
 		err = a.printJSON(o.Result)
 	default:
@@ -101,9 +109,7 @@ func (a *app) printOutcome(o tool.Outcome, asText bool) error {
 	if o.OK() {
 		return err
 	}
-	if !asText || !isTerminal(a.stdout) {
-		fmt.Fprintln(a.stderr, o.Text)
-	}
+	fmt.Fprintln(safeWriter(a.stderr), o.Text)
 	return errReported
 }
 

@@ -36,12 +36,12 @@ func (a *app) history() *cobra.Command {
 					return a.printJSON(entries)
 				}
 				if len(entries) == 0 {
-					fmt.Fprintf(a.stdout, "No call has changed %s.\n", tools.Root())
+					fmt.Fprintf(a.stdout, "No call has changed %s. If the agent's workspace is another directory, name it with -w.\n", tools.Root())
 				}
 				for _, e := range entries {
 					a.printEntry(e, len(args) == 1)
 					if withDiff {
-						if err := tools.WriteDiff(cmd.Context(), a.diffWriter(), e); err != nil {
+						if err := tools.WriteDiff(cmd.Context(), safeWriter(a.stdout), e); err != nil {
 							return err
 						}
 					}
@@ -58,7 +58,7 @@ func (a *app) history() *cobra.Command {
 
 func (a *app) printEntry(e loomtools.HistoryEntry, whole bool) {
 	const shown = 10
-	out := a.diffWriter()
+	out := safeWriter(a.stdout)
 	fmt.Fprintln(out, strings.TrimSpace(fmt.Sprintf("%d  %s  %s  %s", e.ID, e.Time.Local().Format(time.DateTime), e.Name, strings.Join(strings.Fields(e.Command), " "))))
 	for i, f := range e.Files {
 		if i == shown && !whole {
@@ -77,6 +77,12 @@ func (a *app) undo() *cobra.Command {
 		Long:  "Restore what the last changing call altered. Run it again to go further back.\nAn undo is recorded too, so --to with its id takes it back.",
 		Example: `  loomtools undo
   loomtools undo --to 12`,
+		Args: func(_ *cobra.Command, args []string) error {
+			if len(args) > 0 {
+				return fmt.Errorf("say --steps %s or --to %[1]s", args[0])
+			}
+			return nil
+		},
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			if cmd.Flags().Changed("to") && options.To < 1 {
 				return usagef("--to takes an id from 'loomtools history'")

@@ -88,6 +88,12 @@ func (s *settings) addFlags(cmd *cobra.Command) {
 			cmd.Flags().AddFlag(f)
 		}
 	})
+	if cmd.Name() == "history" || cmd.Name() == "undo" { // they take every flag, but few matter to them
+		cmd.SetHelpFunc(func(cmd *cobra.Command, args []string) {
+			s.flags.VisitAll(func(f *pflag.Flag) { f.Hidden = f.Name != "workspace" })
+			cmd.Root().HelpFunc()(cmd, args)
+		})
+	}
 	cmd.Flags().StringVar(&s.config, "config", "", "read settings from `FILE` (default: ~/.config/loomtools/config.toml)")
 }
 

@@ -14,12 +14,12 @@ func isTerminal(w io.Writer) bool {
 	return ok && term.IsTerminal(int(f.Fd()))
 }
 
-// diffWriter returns stdout, made safe and coloured if it is a terminal.
-func (a *app) diffWriter() io.Writer {
-	if !isTerminal(a.stdout) {
-		return a.stdout
+// safeWriter returns w, made safe and coloured if it is a terminal.
+func safeWriter(w io.Writer) io.Writer {
+	if !isTerminal(w) {
+		return w
 	}
-	return &terminalWriter{out: a.stdout, colour: os.Getenv("NO_COLOR") == "" && os.Getenv("TERM") != "dumb"}
+	return &terminalWriter{out: w, colour: os.Getenv("NO_COLOR") == "" && os.Getenv("TERM") != "dumb"}
 }
 
 // terminalWriter colours the diffs among whole lines of text, and keeps a file's

@@ -3,7 +3,7 @@
 package gitdir
 
 import (
-	"io"
+	"cmp"
 	"os"
 	"path/filepath"
 	"slices"
@@ -233,14 +233,17 @@ func coreSetting(file, key string) (value string) {
 
 // ReadSmall returns the first 8 MiB of a regular file, or "". It never blocks.
 func ReadSmall(path string) string {
-	f, err := os.OpenFile(path, os.O_RDONLY|syscall.O_NONBLOCK, 0)
+	// This is on every call's path, where os.File would double the system calls.
+	fd, err := syscall.Open(path, syscall.O_RDONLY|syscall.O_NONBLOCK|syscall.O_CLOEXEC, 0)
 	if err != nil {
 		return ""
 	}
-	defer f.Close()
-	if info, err := f.Stat(); err != nil || !info.Mode().IsRegular() {
+	defer syscall.Close(fd)
+	var st syscall.Stat_t
+	if syscall.Fstat(fd, &st) != nil || st.Mode&syscall.S_IFMT != syscall.S_IFREG {
 		return ""
 	}
-	data, _ := io.ReadAll(io.LimitReader(f, 8<<20))
-	return string(data)
+	data := make([]byte, min(cmp.Or(st.Size, 16<<10), 8<<20)) // files in /proc claim no size
+	n, _ := syscall.Read(fd, data)
+	return string(data[:max(n, 0)])
 }

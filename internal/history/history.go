@@ -17,6 +17,8 @@ import (
 	"sync"
 	"time"
 
+	"golang.org/x/sys/unix"
+
 	"example.com/loomtools/internal/fault"
 	"example.com/loomtools/internal/gitdir"
 	"example.com/loomtools/internal/hostpath"
@@ -176,20 +178,48 @@ func (h *History) needed() (hashes []hash) {
 func (h *History) catchUp(unsure bool) { h.attribute(h.refresh(), unsure) }
 
 func (h *History) attribute(changes *changeSet, unsure bool) {
-	const mostUnreported = 100_000
-	switch {
-	case len(h.spans) > 0:
+	if len(h.spans) > 0 {
 		h.spans[0].add(changes)
-	case h.jobs > 0 && len(changes.changes) > 0:
-		if len(h.byJobs.changes) < mostUnreported {
-			h.byJobs.merge(changes)
-		}
-		if e := (&Entry{Name: "job", Unsure: unsure, Head: h.head()}); changes.fill(e) {
-			if err := h.append(e); err != nil {
-				h.unrecorded = err
-			}
+	} else if h.jobs > 0 {
+		h.recordForJobs(changes, unsure)
+	}
+}
+
+func (h *History) recordForJobs(changes *changeSet, unsure bool) {
+	const mostUnreported = 100_000
+	if len(changes.changes) == 0 {
+		return
+	}
+	if len(h.byJobs.changes) < mostUnreported {
+		h.byJobs.merge(changes)
+	}
+	if e := (&Entry{Name: "job", Unsure: unsure, Head: h.head()}); changes.fill(e) {
+		if err := h.append(e); err != nil {
+			h.unrecorded = err
 		}
 	}
+}
+
+// yieldOpenFiles leaves to the jobs the files that are still being written when
+// the span ends. A request to a server is not a change for undo to take back
+// merely because the server has logged it.
+func (s *Span) yieldOpenFiles() {
+	h := s.history
+	var open changeSet
+	for path, c := range s.pending.changes {
+		if c.Before.Kind != workspace.File || c.After.Kind != workspace.File {
+			continue
+		}
+		if fd, err := h.ws.OpenFD(string(path)); err == nil {
+			if isBeingWritten(fd) {
+				open.add(c)
+				delete(s.pending.changes, path)
+				delete(s.all.changes, path)
+			}
+			unix.Close(fd)
+		}
+	}
+	h.recordForJobs(&open, true)
 }
 
 func (s *Span) add(changes *changeSet) {
@@ -254,6 +284,9 @@ func (s *Span) End() Report {
 	defer h.mu.Unlock()
 	s.add(h.refresh())
 	h.spans = slices.DeleteFunc(h.spans, func(other *Span) bool { return other == s })
+	if h.jobs > 0 && len(h.spans) == 0 {
+		s.yieldOpenFiles()
+	}
 	s.flush()
 	t := h.tracker
 	if t == nil {

@@ -19,3 +19,5 @@ func (*watcher) close()                                        {}
 func fileClock() int64 { return time.Now().UnixNano() }
 
 func birthTime(_ int, _ string, st *unix.Stat_t) int64 { return st.Btim.Nano() }
+
+func isBeingWritten(int) bool { return false }

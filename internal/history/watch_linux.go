@@ -103,3 +103,10 @@ func birthTime(dirFD int, name string, st *unix.Stat_t) int64 {
 	}
 	return x.Btime.Sec*1e9 + int64(x.Btime.Nsec)
 }
+
+// isBeingWritten reports whether some process has the file open for writing,
+// which is just when the kernel refuses a read lease. Closing fd ends the lease.
+func isBeingWritten(fd int) bool {
+	_, err := unix.FcntlInt(uintptr(fd), unix.F_SETLEASE, unix.F_RDLCK)
+	return errors.Is(err, unix.EAGAIN)
+}

@@ -24,17 +24,17 @@ import (
 type Job struct {
 	ID, Label string
 
-	sandbox    *sandbox.Sandbox
-	process    *sandbox.Process
-	log        *log
-	streams    []*stream
-	copying    sync.WaitGroup
-	stdin      *os.File
-	terminal   bool
-	leftover   bool          // its shell had exited before it became a job
-	ended      chan struct{} // nil if it ended before it became a job
-	finishedAt time.Time
-	stopped    atomic.Bool
+	sandbox            *sandbox.Sandbox
+	process            *sandbox.Process
+	log                *log
+	streams            []*stream
+	copying            sync.WaitGroup
+	stdin              *os.File
+	terminal           bool
+	leftover           bool          // its shell had exited before it became a job
+	ended              chan struct{} // nil if it ended before it became a job
+	finishedAt         time.Time
+	stopped, announced atomic.Bool
 
 	mu     sync.Mutex
 	cursor int64 // what has been read
@@ -58,6 +58,11 @@ func (j *Job) finish() {
 
 // Running reports whether any of the job's processes is alive.
 func (j *Job) Running() bool { return j.ended != nil && !isClosed(j.ended) }
+
+// NewlyEnded reports, once, that a job which ran in the background has ended.
+func (j *Job) NewlyEnded() bool {
+	return j.ended != nil && isClosed(j.ended) && !j.announced.Swap(true)
+}
 
 // Exit returns how the job's shell ended, once the job has.
 func (j *Job) Exit() Exit {

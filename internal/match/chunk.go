@@ -285,7 +285,7 @@ func sameLine(text []byte, a, b int) bool {
 }
 
 func (p *placer) noFit(c *placed, from int) error {
-	err := fault.New(fault.Invalid, "its lines were not found: %s", words.Shorten(strings.Join(c.lines, "\n"), 200))
+	err := fault.New(fault.Invalid, "its lines were not found, starting with %q", words.Shorten(c.lines[0], 120))
 	if f, ok := firstOf(c.fits(p.text, 0, len(p.text), Typography)); ok && (f.start < from || c.AtEnd) {
 		return err.WithHint("They are at line %d, but must come after the last chunk and the line after @@, and end the file if it says End of File.",
 			lineNumber(p.text, f.start))

@@ -3,9 +3,12 @@ package walk
 import (
 	"cmp"
 	"context"
+	"path"
+	"runtime"
 	"slices"
 	"strings"
 	"sync"
+	"sync/atomic"
 
 	"golang.org/x/sys/unix"
 
@@ -52,6 +55,7 @@ func ByPath(a, b Item) int { return strings.Compare(a.Path, b.Path) }
 // List lists a directory, in memory that depends on the limit alone.
 func List(ctx context.Context, ws *workspace.Workspace, start workspace.Path, options ListOptions) (*Listing, error) {
 	l := &lister{ListOptions: options}
+	l.Items = make([]Item, 0, 256)
 	w := Walk{Workspace: ws, Start: start, IncludeIgnored: options.IncludeIgnored || !options.Recursive,
 		Unreadable: &l.Unreadable, NewVisitor: func() Visitor { return l.visit }}
 	if err := w.Run(ctx); err != nil {
@@ -59,6 +63,7 @@ func List(ctx context.Context, ws *workspace.Workspace, start workspace.Path, op
 	}
 	l.cut()
 	slices.SortFunc(l.Items, ByPath)
+	measure(ws, l.Items)
 	return &l.Listing, nil
 }
 
@@ -80,12 +85,6 @@ func (l *lister) visit(e *Entry) (enter bool) {
 	if item.Ignored && !isDir && e.Name != ".git" {
 		matches = false
 	}
-	if matches && !isDir && l.wanted(item) {
-		var st unix.Stat_t
-		if unix.Fstatat(e.DirFD, e.Name, &st, unix.AT_SYMLINK_NOFOLLOW) == nil {
-			item.Size = st.Size
-		}
-	}
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	if item.Ignored && e.Name != ".git" {
@@ -103,10 +102,52 @@ func (l *lister) visit(e *Entry) (enter bool) {
 	return enter && (!l.Truncated || e.Depth < l.last.Depth)
 }
 
-func (l *lister) wanted(item Item) bool {
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	return !l.Truncated || Shallower(item, l.last) < 0
+// measure fills in the sizes. That is most of a listing's cost, so it is done only
+// for what is listed, and in parallel.
+func measure(ws *workspace.Workspace, items []Item) {
+	const batch = 8
+	var taken, done atomic.Int64
+	finished := make(chan struct{})
+	work := func() {
+		dir, fd := "", -1
+		for end := taken.Add(batch); end-batch < int64(len(items)); end = taken.Add(batch) {
+			part := items[end-batch : min(end, int64(len(items)))]
+			for i := range part {
+				if part[i].Kind == workspace.Dir {
+					continue
+				}
+				parent, name := path.Split(part[i].Path)
+				if parent = cmp.Or(strings.TrimSuffix(parent, "/"), "."); parent != dir {
+					closeIfOpen(fd)
+					fd, _ = ws.OpenDir(parent) // if it has gone, the sizes stay 0
+					dir = parent
+				}
+				if st := new(unix.Stat_t); unix.Fstatat(fd, name, st, unix.AT_SYMLINK_NOFOLLOW) == nil {
+					part[i].Size = st.Size
+				}
+			}
+			if done.Add(int64(len(part))) == int64(len(items)) {
+				close(finished)
+			}
+		}
+		closeIfOpen(fd)
+	}
+	// One more than can run: the scheduler holds the latest back for this thread.
+	if threads := min(runtime.GOMAXPROCS(0), 4, len(items)/32); threads > 1 {
+		for range threads {
+			go work()
+		}
+	}
+	// Waiting for the items rather than the goroutines spares one that starts late.
+	if work(); len(items) > 0 {
+		<-finished
+	}
+}
+
+func closeIfOpen(fd int) {
+	if fd >= 0 {
+		unix.Close(fd)
+	}
 }
 
 func (l *lister) cut() {

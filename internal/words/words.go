@@ -113,7 +113,7 @@ func Nearest(name string, candidates []string) string {
 	for _, candidate := range candidates {
 		lower := strings.ToLower(candidate)
 		distance := levenshtein.ComputeDistance(name, lower)
-		if len(name) > 2 && strings.HasPrefix(lower, name) {
+		if len(name) > 2 && strings.HasPrefix(lower, name) || strings.HasSuffix(name, "_"+lower) {
 			distance = min(distance, 2)
 		}
 		if distance == 2 && sameLetters(name, lower) { // two are swapped

@@ -121,8 +121,7 @@ func (w *Workspace) resolve(name string, follow bool, pending map[string]*entry)
 		}
 	}
 	if !hostpath.Within(at, w.root) {
-		return Path{}, fault.New(fault.Outside, "Path outside workspace: %s", name).
-			WithHint("Paths must stay inside %s, also after .. and symlinks.", w.root)
+		return Path{}, w.outside(name)
 	}
 	return Path{Abs: at, Rel: w.relative(at), Kind: kind}, nil
 }
@@ -219,39 +218,4 @@ func (w *Workspace) linkedFromGit(abs string) bool {
 		}
 	}
 	return false
-}
-
-// Explain turns the failure of a system call on p into an error for the model.
-func (w *Workspace) Explain(p Path, err error) error {
-	if _, known := errors.AsType[*fault.Error](err); known {
-		return err
-	}
-	var st unix.Stat_t
-	switch {
-	case unix.Fstat(w.rootFD, &st) == nil && st.Nlink == 0:
-		return fault.New(fault.IO, "The workspace %s has been deleted", w.root).WithHint("Ask the user to restore it, and to open it again.")
-	case errors.Is(err, unix.ELOOP), errors.Is(err, unix.EXDEV):
-		return fault.New(fault.Conflict, "%s changed during the call", p.Abs).WithHint("Try again.")
-	case IsMissing(err):
-		return fault.New(fault.FileNotFound, "File not found: %s", p.Abs).WithHint("%s", w.suggest(p.Rel))
-	}
-	return fault.Prefix(p.Abs, err)
-}
-
-// suggest mends each missing part of a path with the nearest name there is.
-func (w *Workspace) suggest(rel string) string {
-	mended := "."
-	for part := range strings.SplitSeq(rel, "/") {
-		names := w.names(mended)
-		if !slices.Contains(names, part) {
-			if part = words.Nearest(part, names); part == "" {
-				return "Find it with list_files and a pattern such as " + path.Base(rel) + "."
-			}
-		}
-		mended = Join(mended, part)
-	}
-	if mended == rel {
-		return "Check what it is with list_files."
-	}
-	return "Did you mean " + mended + "?"
 }
