@@ -16,7 +16,7 @@ func (b *bench) history() {
 		defer func() { c.close() }()
 		return timed(func() {
 			c = b.ours(tree)
-			c.call("bash", command, "exit code 0]\"")
+			c.call("bash", command, `exit code 0.]"`)
 		})
 	}
 	f := race(1, func() time.Duration {

@@ -48,7 +48,7 @@ func (b *bench) edits() {
 	}
 	c.close()
 
-	text := source(900_000)[:50<<20]
+	text := source(1_000_000)[:50<<20]
 	check(os.WriteFile(filepath.Join(root, "a.go"), []byte(text), 0o644))
 	c = b.ours(root)
 	defer c.close()
@@ -82,7 +82,7 @@ func (b *bench) scale() {
 		for i := range n {
 			edits = append(edits, object{"old_str": fmt.Sprintf("value%d :=", i), "new_str": fmt.Sprintf("other%d :=", i)})
 		}
-		return open(2000, 0).calling("edit_file", object{"path": "a.go", "edits": edits, "dry_run": true}, "other1")
+		return open(2000, 0).calling("edit_file", object{"path": "a.go", "edits": edits, "dry_run": true}, "Dry run")
 	})
 	b.tenfold("10,000 calls in one run", 3, 1000, func(n int) func() time.Duration {
 		root := b.workspace(200, 0)

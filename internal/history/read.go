@@ -59,7 +59,8 @@ func (s *scan) file(dirFD int, rel, base string, n *node, st *unix.Stat_t, quiet
 		r.target, _ = workspace.ReadLink(dirFD, base) // if it has just gone, an event follows
 	}
 	s.linked = s.linked || n.linked || wasLinked
-	n.Kind, n.Mode, n.stamp, n.racy, s.unsynced = kind, modeOf(st), now, true, true
+	n.Kind, n.Mode, n.stamp, n.racy = kind, modeOf(st), now, true
+	s.unsynced = s.unsynced || kind == workspace.File && n.size <= workspace.MaxFileSize // the cache holds no others
 	queued := r
 	s.toRead = append(s.toRead, &queued)
 }

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"maps"
 	"slices"
+	"sync"
 
 	"golang.org/x/sys/unix"
 
@@ -59,6 +60,9 @@ func (s *store) mark() storeMark {
 
 func newTracker(ws *workspace.Workspace, s *store, watch bool) *tracker {
 	t := &tracker{ws: ws, store: s, stale: true, ignoredFiles: make(map[*node]name)}
+	var opening sync.WaitGroup
+	opening.Go(func() { t.failure = s.locked(func() error { return nil }) }) // it reads the index
+	defer opening.Wait()
 	if t.root, t.count = s.loadTree(); watch {
 		t.watcher = newWatcher(ws.Root())
 	}
@@ -103,7 +107,9 @@ func (t *tracker) refresh(ctx context.Context, progress func(string)) (*changeSe
 	}
 	if s.whole || s.linked {
 		// A write through one name of a hard link raises no event for the others.
-		t.root.inherited = walk.BaseRules(t.ws)
+		if t.root.inherited = walk.BaseRules(t.ws); s.since == 0 {
+			s.prefetched = t.prefetch(ctx)
+		}
 		s.directory(t.root, false, s.since == 0)
 	}
 	if s.count > maxTracked {
@@ -145,6 +151,7 @@ type scan struct {
 	// whole scans look at everything, and linked ones have met a hard link.
 	whole, linked bool
 	buf           []byte
+	prefetched    map[*directory]listing
 
 	changes  changeSet
 	toRead   []*reading
@@ -182,7 +189,7 @@ func (s *scan) events(dir *directory, names map[string]bool) {
 	}
 	defer unix.Close(fd)
 	for name := range names {
-		s.entry(fd, dir, name, false, false)
+		s.entry(fd, dir, name, nil, false, false)
 	}
 }
 
@@ -197,7 +204,10 @@ func (s *scan) directory(dir *directory, leaving, quiet bool) {
 	if s.err != nil {
 		return
 	}
-	s.watchDirectory(dir)
+	l, prefetched := s.prefetched[dir]
+	if delete(s.prefetched, dir); !prefetched {
+		s.watchDirectory(dir)
+	}
 	fd, err := s.ws.OpenDir(dir.path)
 	if err != nil {
 		if s.since == 0 { // the cache lacks modes, and may be out of date
@@ -211,18 +221,20 @@ func (s *scan) directory(dir *directory, leaving, quiet bool) {
 	if s.buf == nil {
 		s.buf = make([]byte, 32<<10)
 	}
-	names := make([]string, 0, len(dir.children))
-	if workspace.ReadDir(fd, s.buf, func(name []byte, _ workspace.Kind) bool {
-		names = append(names, string(name))
-		return len(names) <= 2*maxTracked
-	}) != nil {
-		return
+	if !prefetched {
+		if l, err = readListing(fd, s.buf, len(dir.children)); err != nil {
+			return
+		}
 	}
-	if dir.rules, dir.scanned = dir.inherited, s.scans; slices.Contains(names, walk.IgnoreFile) {
+	if dir.rules, dir.scanned = dir.inherited, s.scans; slices.Contains(l.names, walk.IgnoreFile) {
 		dir.rules = walk.ReadRules(dir.inherited, fd, dir.path)
 	}
-	for _, name := range names {
-		s.entry(fd, dir, name, leaving, quiet)
+	for i, name := range l.names {
+		var known *unix.Stat_t
+		if prefetched {
+			known = &l.stats[i]
+		}
+		s.entry(fd, dir, name, known, leaving, quiet)
 	}
 	for name, n := range dir.children {
 		if n.seen != s.scans {
@@ -231,19 +243,22 @@ func (s *scan) directory(dir *directory, leaving, quiet bool) {
 	}
 }
 
-func (s *scan) watchDirectory(dir *directory) {
-	if s.watcher != nil && !s.watcher.add(s.ws.At(dir.path).Abs, dir) {
-		s.stopWatching()
+func (t *tracker) watchDirectory(dir *directory) {
+	if t.watcher != nil && !t.watcher.add(t.ws.At(dir.path).Abs, dir) {
+		t.stopWatching()
 	}
 }
 
-func (s *scan) entry(dirFD int, dir *directory, base string, leaving, quiet bool) {
+// entry compares one entry of a directory. known is its stat, or nil.
+func (s *scan) entry(dirFD int, dir *directory, base string, known *unix.Stat_t, leaving, quiet bool) {
 	rel, n := workspace.Join(dir.path, base), dir.children[base]
 	if s.ws.Hides(rel) || n != nil && n.seen == s.scans && n.dir == nil {
 		return
 	}
 	var st unix.Stat_t
-	if err := unix.Fstatat(dirFD, base, &st, unix.AT_SYMLINK_NOFOLLOW); err != nil {
+	if known != nil {
+		st = *known
+	} else if err := unix.Fstatat(dirFD, base, &st, unix.AT_SYMLINK_NOFOLLOW); err != nil {
 		if n != nil && workspace.IsMissing(err) {
 			s.remove(dir, base, quiet)
 		} else if n != nil {
