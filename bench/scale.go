@@ -103,7 +103,7 @@ func (b *bench) soak() {
 	round := []func() time.Duration{
 		c.calling("read_file", object{"path": "a.go"}, "value199"),
 		c.calling("list_files", object{"path": "many"}, "file199"),
-		c.calling("grep", object{"pattern": "value1[0-9]+", "path": "a.go"}, "value199"),
+		c.calling("grep", object{"pattern": "value19[0-9]", "path": "a.go"}, "value199"),
 		editing(c, "edit_file", "a.go", "old_str", "new_str"),
 		c.calling("bash", object{"command": "echo $RANDOM | tee out"}, "content"),
 	}

@@ -10,6 +10,8 @@ import (
 	"testing"
 
 	"pgregory.net/rapid"
+
+	_ "example.com/loomtools/internal/testkit/seed"
 )
 
 func TestGitAppliesOurDiffs(t *testing.T) {

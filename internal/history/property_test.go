@@ -13,6 +13,7 @@ import (
 	"pgregory.net/rapid"
 
 	"example.com/loomtools/internal/fault"
+	_ "example.com/loomtools/internal/testkit/seed"
 )
 
 var (

@@ -10,7 +10,7 @@ import (
 
 	"pgregory.net/rapid"
 
-	_ "example.com/loomtools/internal/testkit"
+	_ "example.com/loomtools/internal/testkit/seed"
 )
 
 func expression(depth int) *rapid.Generator[string] {

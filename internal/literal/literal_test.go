@@ -6,7 +6,7 @@ import (
 
 	"pgregory.net/rapid"
 
-	_ "example.com/loomtools/internal/testkit"
+	_ "example.com/loomtools/internal/testkit/seed"
 )
 
 func TestVectorAndPortableSearchesEqualBytesIndex(t *testing.T) {

@@ -9,6 +9,7 @@ import (
 	"pgregory.net/rapid"
 
 	"example.com/loomtools/internal/fault"
+	_ "example.com/loomtools/internal/testkit/seed"
 )
 
 func edit(text string, edits ...Edit) (string, []Report, error) {

@@ -11,6 +11,7 @@ import (
 
 	"example.com/loomtools/internal/diff"
 	"example.com/loomtools/internal/fault"
+	_ "example.com/loomtools/internal/testkit/seed"
 )
 
 func update(body string) string {

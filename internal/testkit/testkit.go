@@ -1,10 +1,8 @@
-// Package testkit holds what the tests of several packages share. Importing it
-// also seeds property tests, unless RAPID_SEED or -rapid.seed says otherwise.
+// Package testkit holds what the tests of several packages share.
 package testkit
 
 import (
 	"context"
-	"flag"
 	"io"
 	"net"
 	"net/http"
@@ -17,18 +15,11 @@ import (
 	"testing"
 	"time"
 
-	_ "pgregory.net/rapid" // defines the flag
-
 	"example.com/loomtools/internal/hostpath"
 	"example.com/loomtools/internal/jsonl"
+	_ "example.com/loomtools/internal/testkit/seed" // for every test that uses this package
 	"example.com/loomtools/tool"
 )
-
-func init() {
-	if os.Getenv("RAPID_SEED") == "" {
-		_ = flag.Set("rapid.seed", "1") // the import above defines it
-	}
-}
 
 // T is what testing.T and rapid.T have in common.
 type T interface {

@@ -11,6 +11,7 @@ import (
 	"pgregory.net/rapid"
 
 	"example.com/loomtools/internal/fault"
+	_ "example.com/loomtools/internal/testkit/seed"
 )
 
 var labels = []string{"", "utf-8", "utf-16le", "utf-16be", "windows-1252", "koi8-r", "shift_jis", "euc-jp", "iso-2022-jp", "euc-kr", "gbk", "gb18030", "big5"}
