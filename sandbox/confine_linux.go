@@ -2,6 +2,8 @@ package sandbox
 
 import (
 	"fmt"
+	"net"
+	"os"
 	"runtime"
 
 	"golang.org/x/sys/unix"
@@ -13,6 +15,7 @@ import (
 type confinement struct {
 	mounted map[string]uint64 // the mount that guards each path
 	work    chan func()
+	relay   *relay // if the plan asks for one
 }
 
 func (c *confinement) setUp(plan *setup) (failed []string, err error) {
@@ -26,36 +29,49 @@ func (c *confinement) setUp(plan *setup) (failed []string, err error) {
 	}
 	work := make(chan func())
 	result := make(chan error)
+	var notifications int
 	go func() {
 		runtime.LockOSThread()
-		result <- confineThread(plan)
+		var err error
+		notifications, err = confineThread(plan)
+		result <- err
 		for do := range work {
 			do()
 		}
 	}()
 	if err = <-result; err == nil {
-		c.work, c.mounted = work, make(map[string]uint64)
+		if c.work, c.mounted = work, make(map[string]uint64); plan.Relay {
+			c.relay = startRelay(notifications)
+		}
 	}
 	return failed, err
 }
 
-func confineThread(plan *setup) error {
+// listen returns a TCP listener, or the relay's stand-in for one.
+func (c *confinement) listen(address string) (*os.File, error) {
+	if c.relay != nil {
+		return c.relay.listen(address)
+	}
+	return fileOf(net.Listen("tcp", address))
+}
+
+func confineThread(plan *setup) (notifications int, err error) {
 	if plan.Mode == Off {
-		return nil
+		return 0, nil
 	}
 	if err := unix.Prctl(unix.PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0); err != nil {
-		return fmt.Errorf("no_new_privs: %w", err)
+		return 0, fmt.Errorf("no_new_privs: %w", err)
 	}
 	if err := dropCapabilities(); err != nil {
-		return fmt.Errorf("capabilities: %w", err)
+		return 0, fmt.Errorf("capabilities: %w", err)
 	}
 	if err := applyLandlock(plan); err != nil {
-		return err
+		return 0, err
 	}
-	if err := applySeccomp(plan.Mode, landlockABI()); err != nil {
-		return fmt.Errorf("seccomp: %w", err)
+	if notifications, err = applySeccomp(plan, landlockABI()); err != nil {
+		return 0, fmt.Errorf("seccomp: %w", err)
 	}
-	return nil
+	return notifications, nil
 }
 
 func (c *confinement) confined(do func()) {

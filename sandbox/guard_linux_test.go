@@ -235,7 +235,6 @@ func TestLandlockRefusesWhatItCannotEnforce(t *testing.T) {
 	t.Parallel()
 	for reason, change := range map[string]func(*fixture){
 		"--hide":      hide(".env"),
-		"--allow-net": func(f *fixture) { f.config.AllowNet = []string{"example.invalid"} },
 		"--publish":   func(f *fixture) { f.config.Publish = []int{1} },
 		"--read-only": func(f *fixture) { f.config.ReadOnly = true; allowWrite("")(f) },
 		"cannot hide": allowWrite("home"),

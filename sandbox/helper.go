@@ -3,6 +3,7 @@ package sandbox
 import (
 	"errors"
 	"fmt"
+	"io"
 	"net"
 	"os"
 	"os/signal"
@@ -75,7 +76,7 @@ func (p *initProcess) serve(caller wire) {
 			return
 		}
 		reply := &message{}
-		var socket interface{ File() (*os.File, error) }
+		var socket *os.File
 		switch request.Op { //nolint:exhaustive // the rest are for runners
 		case opSetup:
 			reply.Failed, err = p.setUp(request.Setup)
@@ -86,15 +87,9 @@ func (p *initProcess) serve(caller wire) {
 		case opKill:
 			p.kill(request.PID)
 		case opListen:
-			var listener net.Listener
-			if listener, err = net.Listen("tcp", request.Address); err == nil {
-				socket = listener.(*net.TCPListener)
-			}
+			socket, err = p.listen(request.Address)
 		case opDial:
-			var conn net.Conn
-			if conn, err = net.DialTimeout("tcp", request.Address, time.Second); err == nil {
-				socket = conn.(*net.TCPConn)
-			}
+			socket, err = fileOf(net.DialTimeout("tcp", request.Address, time.Second))
 		}
 		closeAll(fds)
 		if err != nil {
@@ -107,17 +102,21 @@ func (p *initProcess) serve(caller wire) {
 }
 
 // answer sends a reply, and hands over a socket if there is one.
-func answer(caller wire, reply *message, socket interface{ File() (*os.File, error) }) error {
+func answer(caller wire, reply *message, socket *os.File) error {
 	if socket == nil {
 		return caller.send(reply)
 	}
-	defer socket.(interface{ Close() error }).Close()
-	f, err := socket.File()
+	defer socket.Close()
+	return caller.send(reply, int(socket.Fd()))
+}
+
+// fileOf trades a TCP listener or connection for its descriptor.
+func fileOf(socket io.Closer, err error) (*os.File, error) {
 	if err != nil {
-		return caller.send(&message{Error: err.Error()})
+		return nil, err
 	}
-	defer f.Close()
-	return caller.send(reply, int(f.Fd()))
+	defer socket.Close()
+	return socket.(interface{ File() (*os.File, error) }).File()
 }
 
 func (p *initProcess) spawn(socket int) (pid int, err error) {

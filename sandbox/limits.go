@@ -13,7 +13,8 @@ func limits(mode Mode, abi int) []string {
 	}
 	add(mode == Seatbelt, "This mode is untested. A process that leaves its process group and its parent may outlive its command.")
 	add(mode == Namespaces && abi < 9, "Before Landlock ABI 9, only the Unix sockets under /run, /tmp and $XDG_RUNTIME_DIR are hidden.")
-	add(mode != Namespaces, "There is no loopback, and no --allow-net, --publish or --hide; $TMPDIR stands in for /tmp.")
+	add(mode != Namespaces, "There is no loopback, and no --publish or --hide; $TMPDIR stands in for /tmp.")
+	add(mode == Seatbelt, "There is no --allow-net.")
 	add(mode == Landlock, "git's hooks and config are writable; modes and times outside the workspace can change.")
 	add(mode == Landlock, "Other processes' command lines, and the names of hidden files, are visible; /dev/shm and terminals are shared with the host.")
 	add(mode == Landlock && abi < 9, "Before Landlock ABI 9, commands get socket pairs but no other Unix sockets.")

@@ -162,7 +162,6 @@ func TestWithoutUserNamespaces(t *testing.T) {
 	for _, change := range []func(*Config){
 		func(c *Config) { c.Mode = Namespaces },
 		func(c *Config) { c.Hide = []string{".env"} },
-		func(c *Config) { c.AllowNet = []string{"example.invalid"} },
 		func(c *Config) { c.Publish = []int{freePort(t)} },
 	} {
 		f := newFixture(t, Auto)

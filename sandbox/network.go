@@ -5,6 +5,7 @@ import (
 	"errors"
 	"io"
 	"net"
+	"net/netip"
 	"os"
 	"slices"
 	"strconv"
@@ -48,9 +49,36 @@ func (live *session) listen(address string) (net.Listener, error) {
 	if err != nil {
 		return nil, err
 	}
+	if live.plan.Relay {
+		arrivals, err := newWire(fds[0])
+		return relayListener{arrivals, net.TCPAddrFromAddrPort(netip.MustParseAddrPort(address))}, err // the init has parsed it
+	}
 	f := os.NewFile(uintptr(fds[0]), "listener")
 	defer f.Close()
 	return net.FileListener(f)
+}
+
+// relayListener accepts the connections that the init's relay passes on.
+type relayListener struct {
+	wire
+	address net.Addr
+}
+
+func (l relayListener) Addr() net.Addr { return l.address }
+
+func (l relayListener) Accept() (net.Conn, error) {
+	for {
+		_, fds, err := l.receive()
+		if err != nil {
+			return nil, net.ErrClosed
+		}
+		if len(fds) == 0 { // this process is out of descriptors, for now
+			continue
+		}
+		if conn, err := fileConn(fds[0]); err == nil {
+			return conn, nil
+		}
+	}
 }
 
 type closerFunc func()
@@ -62,7 +90,7 @@ func (f closerFunc) Close() error {
 
 // connect opens the ways in and out of a new sandbox's network.
 func (s *Sandbox) connect(live *session) error {
-	if live.mode != Namespaces || len(s.rules)+len(s.config.Publish) == 0 {
+	if live.mode == Off || len(s.rules)+len(s.config.Publish) == 0 {
 		return nil
 	}
 	ctx, cancel := context.WithCancel(context.Background())
@@ -94,7 +122,11 @@ func (s *Sandbox) connect(live *session) error {
 		forwarded[inside] = true
 		live.forward(ctx, listener, func() (net.Conn, error) { return s.rules.Dial(ctx, "tcp", target) })
 	}
-	listener, err := live.listen("127.0.0.1:0")
+	address := "127.0.0.1:0"
+	for port := 3128; live.plan.Relay && (port == 3128 || forwarded[address]); port++ { // no kernel picks one there
+		address = "127.0.0.1:" + strconv.Itoa(port)
+	}
+	listener, err := live.listen(address)
 	if err != nil {
 		return fault.New(fault.Unavailable, "Cannot start the sandbox's proxy: %w", err)
 	}

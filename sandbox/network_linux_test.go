@@ -18,7 +18,7 @@ func (f *fixture) webServer() (address string) {
 }
 
 func TestProxy(t *testing.T) {
-	eachMode(t, []Mode{Namespaces, Off}, func(f *fixture) {
+	eachMode(t, allModes, func(f *fixture) {
 		allowed, other := f.webServer(), f.webServer()
 		f.config.AllowNet = []string{allowed}
 		// NO_PROXY covers loopback, which is all that a test may aim at.
@@ -31,14 +31,45 @@ func TestProxy(t *testing.T) {
 			} else if strings.Contains(curl, "noproxy") {
 				f.explains(f.fails(script), "--allow-net "+other)
 			} else {
-				f.explains(f.fails(script), "--allow-net 127.0.0.1:PORT")
+				f.explains(f.fails(script), "--allow-net ")
+			}
+		}
+	})
+}
+
+func TestTheRelayServesUsualClientsAndGivesNoRealSocket(t *testing.T) {
+	eachMode(t, []Mode{Landlock, Off}, func(f *fixture) {
+		allowed := f.webServer()
+		f.config.AllowNet = []string{allowed}
+		for program, client := range map[string]string{
+			"python3": `python3 -c 'import sys, urllib.request as u; print(u.urlopen(sys.argv[1]).read().decode())' `,
+			"node":    `node -e 'fetch(process.argv[1]).then(r => r.text()).then(console.log)' `,
+		} {
+			needProgram(f.T, program)
+			if got := f.succeeds(client + "http://" + allowed + "/p"); strings.TrimSpace(got) != "got /p" {
+				f.Errorf("%s: %q", program, got)
+			}
+		}
+		// The same port on another address is what a Landlock rule would let through.
+		_, port, _ := net.SplitHostPort(allowed)
+		twin := f.listen("tcp", "127.0.0.2:"+port).String()
+		for _, script := range []string{
+			"$ACTOR act dial tcp " + twin,
+			`python3 -c 'import socket as s; s.socket().listen()'`,
+			`python3 -c 'import socket as s; s.socket(type=s.SOCK_DGRAM)'`,
+			`python3 -c 'import socket as s; assert s.socket().getsockopt(s.SOL_SOCKET, s.SO_DOMAIN) == s.AF_INET'`,
+		} {
+			if f.config.Mode == Off {
+				f.succeeds(script)
+			} else {
+				f.fails(script)
 			}
 		}
 	})
 }
 
 func TestProxyNeedsAPrivateAddressNamed(t *testing.T) {
-	eachMode(t, mountsOnly, func(f *fixture) {
+	eachMode(t, confining, func(f *fixture) {
 		address := f.webServer()
 		f.config.AllowNet = []string{"*"}
 		for _, curl := range []string{"curl -fsS --noproxy ''", "curl -fsS --noproxy '' --proxytunnel"} {

@@ -24,6 +24,8 @@ type setup struct {
 	Deny, Read, Protect []string
 	// Temp and Cache are the private directories, as commands see them.
 	Temp, Cache string
+	// Relay stands in for a loopback in Landlock, so that the proxy can be reached.
+	Relay bool
 }
 
 type mountKind int
@@ -42,7 +44,7 @@ type mount struct {
 
 func (s *Sandbox) plan(mode Mode) (*setup, error) {
 	c := &s.config
-	p := &setup{Mode: mode, Temp: s.privateTemp(), Cache: s.caches.private()}
+	p := &setup{Mode: mode, Temp: s.privateTemp(), Cache: s.caches.private(), Relay: mode == Landlock && len(s.rules) > 0}
 	work := []string{c.Root}
 	repo := gitdir.Find(c.Root)
 	if repo != nil && repo.Common != "" && !hostpath.Within(repo.Common, c.Root) {

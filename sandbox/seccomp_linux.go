@@ -21,7 +21,10 @@ const (
 
 type program []bpf.Instruction
 
-var allow = bpf.RetConstant{Val: unix.SECCOMP_RET_ALLOW}
+var (
+	allow  = bpf.RetConstant{Val: unix.SECCOMP_RET_ALLOW}
+	notify = bpf.RetConstant{Val: unix.SECCOMP_RET_USER_NOTIF}
+)
 
 func fail(errno unix.Errno) bpf.Instruction {
 	return bpf.RetConstant{Val: unix.SECCOMP_RET_ERRNO | uint32(errno)}
@@ -46,7 +49,7 @@ func ifArgument(index, mask uint32, values []uint32, then, otherwise bpf.Instruc
 	return append(p, otherwise)
 }
 
-func seccompProgram(mode Mode, abi int) (program, error) {
+func seccompProgram(mode Mode, abi int, relayed bool) (program, error) {
 	arch, known := map[string]uint32{"amd64": unix.AUDIT_ARCH_X86_64, "arm64": unix.AUDIT_ARCH_AARCH64}[runtime.GOARCH]
 	if !known {
 		return nil, fmt.Errorf("no filter for %s", runtime.GOARCH)
@@ -79,7 +82,17 @@ func seccompProgram(mode Mode, abi int) (program, error) {
 	} else { // an unconnected datagram socket can send to any path
 		p.on(ifArgument(1, 0xf, []uint32{unix.SOCK_STREAM, unix.SOCK_SEQPACKET}, allow, fail(unix.EACCES)), unix.SYS_SOCKETPAIR)
 	}
-	p.on(ifArgument(0, all, families, allow, fail(unix.EACCES)), unix.SYS_SOCKET)
+	socket := ifArgument(0, all, families, allow, fail(unix.EACCES))
+	if relayed {
+		tcp := ifArgument(1, 0xf, []uint32{unix.SOCK_STREAM}, notify, fail(unix.EACCES))
+		byFamily := program{bpf.LoadAbsolute{Off: argsOffset, Size: 4}}
+		byFamily.on(tcp, unix.AF_INET)
+		socket = append(byFamily, socket...)
+		p.on(program{notify}, unix.SYS_CONNECT, unix.SYS_BIND)
+		// What passes for a TCP socket has to seem to take TCP's options.
+		p.on(ifArgument(1, all, []uint32{unix.IPPROTO_IP, unix.IPPROTO_TCP}, fail(0), allow), unix.SYS_SETSOCKOPT)
+	}
+	p.on(socket, unix.SYS_SOCKET)
 	if mode == Namespaces {
 		return append(p, allow), nil
 	}
@@ -103,15 +116,16 @@ func seccompProgram(mode Mode, abi int) (program, error) {
 	return append(p, allow), nil
 }
 
-// applySeccomp filters the calling thread, and all that it starts.
-func applySeccomp(mode Mode, abi int) error {
-	p, err := seccompProgram(mode, abi)
+// applySeccomp filters the calling thread, and all that it starts. For a relay it
+// returns the descriptor on which the relayed calls arrive.
+func applySeccomp(plan *setup, abi int) (notifications int, err error) {
+	p, err := seccompProgram(plan.Mode, abi, plan.Relay)
 	if err != nil {
-		return err
+		return 0, err
 	}
 	raw, err := bpf.Assemble(p)
 	if err != nil {
-		return err
+		return 0, err
 	}
 	filter := make([]unix.SockFilter, len(raw))
 	for i, in := range raw {
@@ -119,9 +133,13 @@ func applySeccomp(mode Mode, abi int) error {
 	}
 	loaded := unix.SockFprog{Len: uint16(len(filter)), Filter: &filter[0]}
 	// Without SPEC_ALLOW, older kernels slow every filtered process down.
-	_, _, errno := unix.Syscall(unix.SYS_SECCOMP, unix.SECCOMP_SET_MODE_FILTER, unix.SECCOMP_FILTER_FLAG_SPEC_ALLOW, uintptr(unsafe.Pointer(&loaded)))
-	if errno != 0 {
-		return errno
+	flags := uintptr(unix.SECCOMP_FILTER_FLAG_SPEC_ALLOW)
+	if plan.Relay {
+		flags |= unix.SECCOMP_FILTER_FLAG_NEW_LISTENER
 	}
-	return nil
+	fd, _, errno := unix.Syscall(unix.SYS_SECCOMP, unix.SECCOMP_SET_MODE_FILTER, flags, uintptr(unsafe.Pointer(&loaded)))
+	if errno != 0 {
+		return 0, errno
+	}
+	return int(fd), nil
 }

@@ -20,7 +20,7 @@ func nativeArch() uint32 {
 // the kernel loads native ones, so each word is swapped in its place.
 func verdict(t *testing.T, mode Mode, abi int, arch, call uint32, args ...uint64) uint32 {
 	t.Helper()
-	p, err := seccompProgram(mode, abi)
+	p, err := seccompProgram(mode, abi, false)
 	if err != nil {
 		t.Skip(err)
 	}

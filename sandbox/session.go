@@ -105,7 +105,7 @@ func (s *Sandbox) checkMode(mode Mode) error {
 	switch {
 	case len(s.hidden) > 0:
 		return errors.New("it cannot enforce --hide")
-	case len(s.rules) > 0:
+	case len(s.rules) > 0 && mode == Seatbelt:
 		return errors.New("it cannot hold commands to the hosts of --allow-net")
 	case len(s.config.Publish) > 0:
 		return errors.New("it has no loopback to --publish")

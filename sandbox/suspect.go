@@ -66,7 +66,7 @@ func (s *Sandbox) suspect(plan *setup, output string) string {
 	const mostLines, longest = 50, 1000 // each costs a few looks at the disk
 	all, looked := newEvidence(output), 0
 	switch {
-	case plan.Mode != Namespaces && all.shows(saysOffline, saysRefused):
+	case plan.Mode == Seatbelt && all.shows(saysOffline), plan.Mode != Namespaces && all.shows(saysRefused):
 		return noSockets(plan.Mode)
 	case all.shows(saysOffline) && len(s.rules) > 0:
 		return "Allowed hosts are reached only through $HTTPS_PROXY, which this program seems to ignore. Other hosts need --allow-net HOST."
@@ -94,7 +94,10 @@ func (s *Sandbox) suspect(plan *setup, output string) string {
 }
 
 func noSockets(mode Mode) string {
-	return "The " + string(mode) + " sandbox has no network and no loopback; --allow-net needs namespaces (see `loomtools doctor`), or --sandbox off."
+	if mode == Seatbelt {
+		return "The seatbelt sandbox has no network and no loopback. The user can pass --sandbox off."
+	}
+	return "The landlock sandbox has no network and no loopback. The user can open a host with --allow-net HOST[:PORT]; a server needs namespaces (see `loomtools doctor`)."
 }
 
 func (s *Sandbox) suspectLine(plan *setup, line, all evidence) string {

@@ -1,6 +1,7 @@
 package sandbox
 
 import (
+	"errors"
 	"os"
 	"os/exec"
 	"strconv"
@@ -46,9 +47,10 @@ func becomeSupervisor() error {
 // confinement has nothing to do: sandbox-exec has confined the whole init.
 type confinement struct{}
 
-func (confinement) setUp(*setup) ([]string, error) { return nil, nil }
-func (confinement) guard([]guard) error            { return nil }
-func (confinement) confined(do func())             { do() }
+func (confinement) setUp(*setup) ([]string, error)  { return nil, nil }
+func (confinement) guard([]guard) error             { return nil }
+func (confinement) listen(string) (*os.File, error) { return nil, errors.ErrUnsupported }
+func (confinement) confined(do func())              { do() }
 
 func processTable() (table []process) {
 	all, _ := unix.SysctlKinfoProcSlice("kern.proc.all")
