@@ -155,9 +155,9 @@ func TestHistoryOfABackgroundJob(t *testing.T) {
 	r.call("job", historyArgs{"action": "input", "id": job.ID, "text": "x\n", "pattern": "done"}, "add built")
 	r.put("theirs", "typed")
 	r.call("job", historyArgs{"action": "stop", "id": job.ID}, "Changed while jobs ran: add theirs")
-	r.call("undo", nil, "delete built", "may be a person's work", ": theirs")
+	r.call("undo", nil, "removed built", "may be a person's work", ": theirs")
 	r.want("theirs", "typed")
-	r.call("undo", historyArgs{"force": true}, "delete theirs")
+	r.call("undo", historyArgs{"force": true}, "removed theirs")
 }
 
 func TestHistoryThatCannotBeWritten(t *testing.T) {
