@@ -21,8 +21,8 @@ func between(text, before, after string) string {
 type found struct {
 	Result struct {
 		Matches, Files []struct {
-			Path string
-			Line int
+			Path        string
+			Line, Count int
 			// ripgrep lists no symlinks.
 			Symlink bool `json:"is_symlink"`
 		}
@@ -60,7 +60,9 @@ func (b *bench) grep() {
 			got = append(got, fmt.Sprintf("./%s:%d", m.Path, m.Line))
 		}
 		for _, file := range ours.Result.Files {
-			if !file.Symlink {
+			if file.Count > 0 {
+				got = append(got, fmt.Sprintf("./%s:%d", file.Path, file.Count))
+			} else if !file.Symlink {
 				got = append(got, "./"+file.Path)
 			}
 		}
@@ -80,7 +82,7 @@ func (b *bench) grep() {
 	compare("The glob `**/*.dts`", 9, 1.1, "list_files", object{"pattern": "**/*.dts"}, "--files", "-g", "**/*.dts")
 	// RE2's \w and \s are ASCII, so ripgrep's are made so too.
 	const noLiteral = `\w{5}\s+\w{5}\s+\w{5}`
-	compare("`"+noLiteral+"`", 3, 0, "grep", object{"pattern": noLiteral}, "-n", "--no-unicode", noLiteral)
+	compare("`"+noLiteral+"`, counted by file", 3, 0, "grep", object{"pattern": noLiteral, "mode": "files"}, "-c", "--no-unicode", noLiteral)
 	b.row("Peak memory", peak, figure{100, "MiB"}, "limit", 1)
 
 	// Copies of one subtree, so that only the number of files differs.

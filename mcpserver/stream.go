@@ -7,6 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"runtime"
 	"sync"
 	"time"
 
@@ -158,6 +159,8 @@ func (c *connection) pump(lines *jsonl.Reader) {
 		}
 		select {
 		case c.incoming <- message:
+			// The next read blocks this thread, so the call would wait for another to wake.
+			runtime.Gosched()
 		case <-c.closed:
 			return
 		}

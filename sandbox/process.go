@@ -117,12 +117,14 @@ func (s *Sandbox) reserve(ctx context.Context) (*Process, error) {
 	if err != nil {
 		return nil, err
 	}
-	if err := s.refreshGuards(ctx, live); err != nil {
-		return nil, fault.New(fault.Unavailable, "The sandbox cannot be brought up to date, so the command is not run: %w", err)
-	}
+	// A new runner starts up while the guards are mounted. It runs nothing yet.
 	runner, err := live.runner()
 	if err != nil {
 		return nil, fault.New(fault.Unavailable, "The sandbox cannot start a command: %w", err)
+	}
+	if err := s.refreshGuards(ctx, live); err != nil {
+		runner.Close()
+		return nil, fault.New(fault.Unavailable, "The sandbox cannot be brought up to date, so the command is not run: %w", err)
 	}
 	s.running++
 	live.busy[runner] = true

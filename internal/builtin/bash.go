@@ -103,6 +103,8 @@ func bashSpec(e *Engines, in bashInput) (spec jobs.Spec, err error) {
 // runCommand runs a command and records what it changes. A cancelled one returns
 // its outcome beside the error.
 func runCommand(ctx context.Context, e *Engines, req *tool.Request, spec jobs.Spec) (*jobs.Outcome, history.Report, error) {
+	// The sandbox is set up while the tree is saved. Run reports it if that fails.
+	e.warming.Do(func() { go e.Sandbox.Status(ctx) }) //nolint:errcheck // see above
 	span, err := e.Tracker.Begin(ctx, req.Definition.Name, spec.Label, progressLine(req))
 	if err != nil {
 		return nil, history.Report{}, err

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"strconv"
 	"strings"
+	"sync"
 	"unicode"
 	"unicode/utf8"
 
@@ -36,6 +37,8 @@ type Engines struct {
 	Search  *search.Client
 	Fetcher *fetch.Fetcher
 	Oracle  *oracle.Client
+
+	warming sync.Once
 }
 
 // Entry is a tool, and what policy needs to know of it.

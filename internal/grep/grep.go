@@ -100,10 +100,10 @@ func (w *worker) visit(e *walk.Entry) bool {
 	only := w.c.Glob
 	wanted := e.Kind == workspace.Dir && (only == nil || only.MayMatchBelow(e.Below)) ||
 		e.Kind == workspace.File && (only == nil || only.Match(e.Below))
-	if wanted && e.Ignored && e.Name != ".git" {
+	if wanted && e.Ignored() && e.Name != ".git" {
 		w.ignored++
 	}
-	if !wanted || e.Ignored || e.Kind == workspace.Dir {
+	if !wanted || e.Ignored() || e.Kind == workspace.Dir {
 		return wanted
 	}
 	fd, err := unix.Openat(e.DirFD, e.Name, unix.O_RDONLY|unix.O_NOFOLLOW|unix.O_NONBLOCK|unix.O_NOCTTY|unix.O_CLOEXEC, 0)

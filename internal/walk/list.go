@@ -81,7 +81,7 @@ func (l *lister) visit(e *Entry) (enter bool) {
 	if !matches && !enter {
 		return false
 	}
-	item := Item{Path: e.Path, Kind: e.Kind, Ignored: e.Ignored && l.Recursive, Depth: e.Depth}
+	item := Item{Path: e.Path, Kind: e.Kind, Ignored: e.Ignored() && l.Recursive, Depth: e.Depth}
 	if item.Ignored && !isDir && e.Name != ".git" {
 		matches = false
 	}
@@ -95,7 +95,7 @@ func (l *lister) visit(e *Entry) (enter bool) {
 			l.cut()
 		}
 	}
-	if enter && !e.Ignored && e.Depth == l.MaxDepth {
+	if enter && !e.Ignored() && e.Depth == l.MaxDepth {
 		l.TooDeep = l.TooDeep || !isEmpty(e)
 		return false
 	}

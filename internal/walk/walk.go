@@ -30,8 +30,18 @@ type Entry struct {
 	Path, Below string
 	Kind        workspace.Kind
 	Depth       int // 1 for the first directory's own entries
-	// Ignored directories are never entered.
-	Ignored bool
+
+	rules           *ignore.Rules
+	judged, ignored bool
+}
+
+// Ignored reports whether a rule matches. Such a directory is never entered. It
+// is worked out on demand, since a glob spares most entries the question.
+func (e *Entry) Ignored() bool {
+	if !e.judged {
+		e.judged, e.ignored = true, e.rules.Ignores(e.Path, e.Kind == workspace.Dir)
+	}
+	return e.ignored
 }
 
 // Visitor sees entries one at a time, and says whether to enter a directory.
@@ -220,9 +230,8 @@ func (r *reader) read(ctx context.Context, dir directory) {
 		if r.Workspace.Hides(path) {
 			return true
 		}
-		ignored := dir.rules.Ignores(path, kind == workspace.Dir)
-		r.entry = Entry{DirFD: fd, Name: path[len(prefix):], Path: path, Below: path[skip:], Kind: kind, Depth: dir.depth + 1, Ignored: ignored}
-		if r.visit(&r.entry) && kind == workspace.Dir && !ignored {
+		r.entry = Entry{DirFD: fd, Name: path[len(prefix):], Path: path, Below: path[skip:], Kind: kind, Depth: dir.depth + 1, rules: dir.rules}
+		if r.visit(&r.entry) && kind == workspace.Dir && !r.entry.Ignored() {
 			r.found = append(r.found, directory{path, dir.depth + 1, dir.rules})
 		}
 		return ctx.Err() == nil
