@@ -74,7 +74,7 @@ func New(options *Options) (*Server, error) {
 		"/proxy/cse":    {http.MethodPost, true, s.searching(client)},
 		"/proxy/oracle": {http.MethodPost, true, s.asking(oracle.Direct(o.Env))},
 	}
-	names := []string{"google", "serper", "brave", "searxng"}
+	names := service.SearchProviders()
 	for _, p := range providers {
 		names = append(names, p.Name())
 	}

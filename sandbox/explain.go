@@ -40,7 +40,7 @@ func (s *Sandbox) Explain(output string, failed bool) []string {
 	s.mu.Lock()
 	live := s.session
 	s.mu.Unlock()
-	if failed && len(lines) == 0 && live != nil && live.mode != Off {
+	if failed && len(lines) == 0 && live != nil && live.plan.Mode != Off {
 		if rule := s.suspect(live.plan, output); rule != "" {
 			lines = append(lines, rule)
 		}

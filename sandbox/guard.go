@@ -137,13 +137,13 @@ func (l *guardList) add(kind guardKind, path string) (missing string) {
 
 // refreshGuards has the init mend its guards if any guarded file has changed.
 func (s *Sandbox) refreshGuards(ctx context.Context, live *session) error {
-	if live.mode == Off {
+	if live.plan.Mode == Off {
 		return nil
 	}
 	plan := live.plan
 	list := &guardList{writable: append([]string{plan.Temp}, plan.Write...), index: make(map[string]int, 16), looked: make(map[string]look, 32)}
 	s.guardRepository(list, plan)
-	if live.mode != Namespaces {
+	if live.plan.Mode != Namespaces {
 		return nil
 	}
 	for _, m := range plan.Mounts { // a mount moves with the directory above it

@@ -26,8 +26,8 @@ func (s *Sandbox) Dial(ctx context.Context, port int) (net.Conn, error) {
 	if err != nil {
 		return nil, err
 	}
-	if live.mode == Landlock || live.mode == Seatbelt {
-		return nil, fault.New(fault.Unavailable, "The %s sandbox has no loopback, so no command can listen on a port", live.mode).
+	if live.plan.Mode == Landlock || live.plan.Mode == Seatbelt {
+		return nil, fault.New(fault.Unavailable, "The %s sandbox has no loopback, so no command can listen on a port", live.plan.Mode).
 			WithHint("Wait for a pattern instead. `loomtools doctor` tells the user how to get a loopback.")
 	}
 	return live.dial(port)
@@ -90,7 +90,7 @@ func (f closerFunc) Close() error {
 
 // connect opens the ways in and out of a new sandbox's network.
 func (s *Sandbox) connect(live *session) error {
-	if live.mode == Off || len(s.rules)+len(s.config.Publish) == 0 {
+	if live.plan.Mode == Off || len(s.rules)+len(s.config.Publish) == 0 {
 		return nil
 	}
 	ctx, cancel := context.WithCancel(context.Background())

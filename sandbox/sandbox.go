@@ -167,7 +167,7 @@ func (s *Sandbox) Status(ctx context.Context) (Status, error) {
 	if err != nil {
 		return Status{}, err
 	}
-	status := Status{Mode: live.mode, Limits: limits(live.mode, landlockABI())}
+	status := Status{Mode: live.plan.Mode, Limits: limits(live.plan.Mode, landlockABI())}
 	if s.fallback != nil {
 		status.Fallback = s.fallback.Error()
 	}
@@ -210,7 +210,7 @@ func (s *Sandbox) ensureSession(ctx context.Context) (*session, error) {
 			return s.session, nil
 		}
 		s.session.close()
-		modes = []Mode{s.session.mode} // a restart never weakens the sandbox
+		modes = []Mode{s.session.plan.Mode} // a restart never weakens the sandbox
 	}
 	var failures []error
 	for _, mode := range modes {

@@ -20,7 +20,6 @@ const helperTimeout = 20 * time.Second
 
 // session is the caller's side of one init.
 type session struct {
-	mode   Mode
 	plan   *setup
 	env    hostpath.Env // what commands get
 	init   *exec.Cmd
@@ -128,7 +127,7 @@ func startInit(plan *setup) (*session, error) {
 		control.Close()
 		return nil, fmt.Errorf("cannot start: %w", errors.Unwrap(err))
 	}
-	live := &session{mode: plan.Mode, plan: plan, busy: make(map[*runnerConn]bool), init: cmd, control: control, exited: make(chan struct{})}
+	live := &session{plan: plan, busy: make(map[*runnerConn]bool), init: cmd, control: control, exited: make(chan struct{})}
 	go func() {
 		_ = cmd.Wait() // how it ended makes no difference
 		close(live.exited)

@@ -28,8 +28,6 @@ type adapter struct {
 	exhausted string
 }
 
-var providerNames = []string{"google", "serper", "brave", "searxng"}
-
 // Providers returns the built-in providers that an environment configures, in
 // the order google, serper, brave, searxng. docs/server.md lists the variables.
 // A nil env means os.Environ.
@@ -65,13 +63,16 @@ func Providers(env []string) (providers []Provider) {
 func FromEnv(env []string) (*Client, error) {
 	env = hostpath.OrEnviron(env)
 	pinned := strings.ToLower(service.Setting(env, "LOOM_SEARCH_PROVIDER"))
-	if pinned != "" && pinned != "cse" && !slices.Contains(providerNames, pinned) {
-		return nil, fault.New(fault.Invalid, "LOOM_SEARCH_PROVIDER is %q", pinned).WithHint("Use one of %s, or unset it.", strings.Join(providerNames, ", "))
+	if pinned == "cse" { // the route that picks a provider itself
+		pinned = ""
+	}
+	if pinned != "" && !slices.Contains(service.SearchProviders(), pinned) {
+		return nil, fault.New(fault.Invalid, "LOOM_SEARCH_PROVIDER is %q", pinned).WithHint("Use one of %s, or unset it.", strings.Join(service.SearchProviders(), ", "))
 	}
 	if endpoint := service.Server(env, "/proxy/"+cmp.Or(pinned, "cse")); endpoint != nil {
 		return NewClient(&adapter{name: "server", Endpoint: *endpoint, search: server}), nil
 	}
-	providers := slices.DeleteFunc(Providers(env), func(p Provider) bool { return pinned != "" && pinned != "cse" && p.Name() != pinned })
+	providers := slices.DeleteFunc(Providers(env), func(p Provider) bool { return pinned != "" && p.Name() != pinned })
 	if len(providers) == 0 {
 		return nil, nil //nolint:nilnil // not being configured is no error
 	}

@@ -82,7 +82,7 @@ func compileGlob(pattern string, dir workspace.Path) (*glob.Pattern, error) {
 	if pattern == "" {
 		return nil, nil //nolint:nilnil // no filter
 	}
-	if len(pattern) > len(dir.Abs) && pattern[:len(dir.Abs)+1] == dir.Abs+"/" {
+	if strings.HasPrefix(pattern, dir.Abs+"/") {
 		pattern = pattern[len(dir.Abs):]
 	}
 	return glob.Compile(pattern)

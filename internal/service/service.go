@@ -69,6 +69,9 @@ func Server(env hostpath.Env, route string) *Endpoint {
 	return &Endpoint{URL: Join(base, route), Header: Bearer(token), Secrets: []string{token}, IsServer: true}
 }
 
+// SearchProviders names the built-in ones. Each has a route on the server.
+func SearchProviders() []string { return []string{"google", "serper", "brave", "searxng"} }
+
 // Join puts a route after a base URL, which may have a query or the route already.
 func Join(base, route string) string {
 	path, query, hasQuery := strings.Cut(base, "?")

@@ -61,11 +61,9 @@ func (w *Workspace) At(rel string) Path { return Path{Abs: filepath.Join(w.root,
 // Resolve applies the path rules to a name that a model gave.
 func (w *Workspace) Resolve(name string) (Path, error) { return w.resolve(name, true, nil) }
 
-// ResolveLink is Resolve, except that a final symlink is the thing named.
-func (w *Workspace) ResolveLink(name string) (Path, error) { return w.resolve(name, false, nil) }
-
-// Resolve is the workspace's Resolve, or without follow its ResolveLink, but does
-// not go by a link or a look-alike name that the transaction has removed.
+// Resolve is the workspace's Resolve, but does not go by a link or a look-alike
+// name that the transaction has removed. Without follow, a final symlink is the
+// thing named.
 func (tx *Tx) Resolve(name string, follow bool) (Path, error) {
 	return tx.w.resolve(name, follow, tx.entries)
 }
