@@ -12,17 +12,17 @@ import (
 // layers run from the front ends down. A package imports only from its own layer
 // and those below, and front ends skip the tools and the engines.
 var layers = [][]string{
-	{"cmd/loomtools", "internal/cli", "internal/doctor"},
+	{"cmd/loomtools", "internal/cli", "internal/cli/doctor"},
 	{"mcpserver", "modelapi", "proxy", "tool/tooltest"},
 	{"."},
 	{"internal/builtin", "search"},
 	{"tool"},
 	engines,
-	{"internal/workspace", "sandbox"},
+	{"internal/files/workspace", "sandbox"},
 	nil, // all the others are helpers, which anyone may use
 }
 
-var engines = []string{"internal/fetch", "internal/grep", "internal/history", "internal/jobs", "internal/walk"}
+var engines = []string{"internal/web/fetch", "internal/find/grep", "internal/history", "internal/run/jobs", "internal/files/walk"}
 
 func layerOf(pkg string) int {
 	return slices.IndexFunc(layers, func(layer []string) bool { return layer == nil || slices.Contains(layer, pkg) })
@@ -32,7 +32,7 @@ func TestACallFlowsOneWay(t *testing.T) {
 	out, err := exec.Command("go", "list", "-f", `{{.ImportPath}} {{len .Doc}} {{join .Imports " "}}`, "./...").Output()
 	testkit.Must(t, err)
 	local := strings.NewReplacer("example.com/loomtools/", "", "example.com/loomtools", ".")
-	behindTheRegistry := append([]string{"internal/builtin", "internal/workspace", "internal/match", "internal/patch"}, engines...)
+	behindTheRegistry := append([]string{"internal/builtin", "internal/files/workspace", "internal/edit/match", "internal/edit/patch"}, engines...)
 	for line := range strings.Lines(string(out)) {
 		fields := strings.Fields(line)
 		pkg := local.Replace(fields[0])

@@ -3,7 +3,7 @@ package loomtools
 import (
 	"context"
 
-	"example.com/loomtools/internal/workspace"
+	"example.com/loomtools/internal/files/workspace"
 )
 
 // ReadFile reads a whole file of up to 64 MiB under the workspace's path rules.

@@ -5,8 +5,8 @@ import (
 	"io"
 	"time"
 
+	"example.com/loomtools/internal/base/fault"
 	"example.com/loomtools/internal/builtin"
-	"example.com/loomtools/internal/fault"
 	"example.com/loomtools/internal/history"
 )
 

@@ -10,7 +10,7 @@ import (
 	"testing"
 
 	"example.com/loomtools"
-	"example.com/loomtools/internal/hostpath"
+	"example.com/loomtools/internal/base/hostpath"
 	"example.com/loomtools/internal/testkit"
 	"example.com/loomtools/sandbox"
 	"example.com/loomtools/tool"

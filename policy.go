@@ -10,10 +10,10 @@ import (
 	"strings"
 	"time"
 
+	"example.com/loomtools/internal/base/fault"
+	"example.com/loomtools/internal/base/hostpath"
 	"example.com/loomtools/internal/builtin"
-	"example.com/loomtools/internal/fault"
-	"example.com/loomtools/internal/hostpath"
-	"example.com/loomtools/internal/workspace"
+	"example.com/loomtools/internal/files/workspace"
 	"example.com/loomtools/search"
 	"example.com/loomtools/tool"
 )

@@ -15,8 +15,8 @@ import (
 	"github.com/modelcontextprotocol/go-sdk/jsonrpc"
 	"github.com/modelcontextprotocol/go-sdk/mcp"
 
-	"example.com/loomtools/internal/jsonl"
-	"example.com/loomtools/internal/version"
+	"example.com/loomtools/internal/base/version"
+	"example.com/loomtools/internal/content/jsonl"
 	"example.com/loomtools/tool"
 )
 

@@ -18,8 +18,8 @@ import (
 	"github.com/modelcontextprotocol/go-sdk/mcp"
 
 	"example.com/loomtools"
-	"example.com/loomtools/internal/hostpath"
-	"example.com/loomtools/internal/jsonl"
+	"example.com/loomtools/internal/base/hostpath"
+	"example.com/loomtools/internal/content/jsonl"
 	"example.com/loomtools/internal/testkit"
 	"example.com/loomtools/mcpserver"
 	"example.com/loomtools/tool"

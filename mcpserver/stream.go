@@ -14,7 +14,7 @@ import (
 	"github.com/modelcontextprotocol/go-sdk/jsonrpc"
 	"github.com/modelcontextprotocol/go-sdk/mcp"
 
-	"example.com/loomtools/internal/jsonl"
+	"example.com/loomtools/internal/content/jsonl"
 	"example.com/loomtools/tool"
 )
 

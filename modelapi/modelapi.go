@@ -10,7 +10,7 @@ import (
 	"fmt"
 	"slices"
 
-	"example.com/loomtools/internal/jsonl"
+	"example.com/loomtools/internal/content/jsonl"
 	"example.com/loomtools/tool"
 )
 

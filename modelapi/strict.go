@@ -6,7 +6,7 @@ import (
 
 	"github.com/google/jsonschema-go/jsonschema"
 
-	"example.com/loomtools/internal/jsonl"
+	"example.com/loomtools/internal/content/jsonl"
 )
 
 // strictSchema closes each object and makes every property required, with null

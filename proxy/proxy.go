@@ -17,10 +17,10 @@ import (
 	"golang.org/x/net/netutil"
 	"golang.org/x/time/rate"
 
-	"example.com/loomtools/internal/fault"
-	"example.com/loomtools/internal/hostpath"
-	"example.com/loomtools/internal/oracle"
-	"example.com/loomtools/internal/service"
+	"example.com/loomtools/internal/base/fault"
+	"example.com/loomtools/internal/base/hostpath"
+	"example.com/loomtools/internal/web/oracle"
+	"example.com/loomtools/internal/web/service"
 	"example.com/loomtools/search"
 )
 

@@ -7,11 +7,11 @@ import (
 	"io"
 	"net/http"
 
-	"example.com/loomtools/internal/fault"
-	"example.com/loomtools/internal/oracle"
-	"example.com/loomtools/internal/service"
-	"example.com/loomtools/internal/textfile"
-	"example.com/loomtools/internal/words"
+	"example.com/loomtools/internal/base/fault"
+	"example.com/loomtools/internal/base/words"
+	"example.com/loomtools/internal/content/textfile"
+	"example.com/loomtools/internal/web/oracle"
+	"example.com/loomtools/internal/web/service"
 	"example.com/loomtools/search"
 )
 

@@ -8,8 +8,8 @@ import (
 	"strings"
 	"time"
 
-	"example.com/loomtools/internal/gitdir"
-	"example.com/loomtools/internal/hostpath"
+	"example.com/loomtools/internal/base/hostpath"
+	"example.com/loomtools/internal/files/gitdir"
 )
 
 // cache is a directory that build tools write to, and the variable that moves it.

@@ -7,8 +7,8 @@ import (
 	"strconv"
 	"strings"
 
-	"example.com/loomtools/internal/gitdir"
-	"example.com/loomtools/internal/hostpath"
+	"example.com/loomtools/internal/base/hostpath"
+	"example.com/loomtools/internal/files/gitdir"
 )
 
 // credentialPaths are below the home directory.

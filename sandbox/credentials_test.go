@@ -6,8 +6,8 @@ import (
 	"slices"
 	"testing"
 
-	"example.com/loomtools/internal/gitdir"
-	"example.com/loomtools/internal/hostpath"
+	"example.com/loomtools/internal/base/hostpath"
+	"example.com/loomtools/internal/files/gitdir"
 )
 
 func TestAccountHome(t *testing.T) {

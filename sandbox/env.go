@@ -6,9 +6,9 @@ import (
 	"slices"
 	"strings"
 
-	"example.com/loomtools/internal/gitdir"
-	"example.com/loomtools/internal/hostpath"
-	"example.com/loomtools/internal/secret"
+	"example.com/loomtools/internal/base/hostpath"
+	"example.com/loomtools/internal/base/secret"
+	"example.com/loomtools/internal/files/gitdir"
 )
 
 // commandEnv returns what commands get. failed lists the caches with no overlay.

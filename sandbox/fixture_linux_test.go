@@ -13,8 +13,8 @@ import (
 	"testing"
 	"time"
 
-	"example.com/loomtools/internal/fault"
-	"example.com/loomtools/internal/hostpath"
+	"example.com/loomtools/internal/base/fault"
+	"example.com/loomtools/internal/base/hostpath"
 )
 
 // patience bounds waits for what should happen at once.

@@ -12,8 +12,8 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"example.com/loomtools/internal/gitdir"
-	"example.com/loomtools/internal/hostpath"
+	"example.com/loomtools/internal/base/hostpath"
+	"example.com/loomtools/internal/files/gitdir"
 )
 
 // guardRepository guards what would make git run code outside the sandbox, and

@@ -12,7 +12,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"example.com/loomtools/internal/hostpath"
+	"example.com/loomtools/internal/base/hostpath"
 )
 
 // guard is a mount over one path, which is checked before each command since it

@@ -14,7 +14,7 @@ import (
 	"testing"
 	"time"
 
-	"example.com/loomtools/internal/hostpath"
+	"example.com/loomtools/internal/base/hostpath"
 )
 
 // Tests aim only at files, processes and loopback servers of their own.

@@ -12,7 +12,7 @@ import (
 	"sync"
 	"time"
 
-	"example.com/loomtools/internal/fault"
+	"example.com/loomtools/internal/base/fault"
 )
 
 // maxConnections bounds those that one port of the sandbox has at a time.

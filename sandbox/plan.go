@@ -5,8 +5,8 @@ import (
 	"path/filepath"
 	"slices"
 
-	"example.com/loomtools/internal/gitdir"
-	"example.com/loomtools/internal/hostpath"
+	"example.com/loomtools/internal/base/hostpath"
+	"example.com/loomtools/internal/files/gitdir"
 )
 
 // ownDir holds the sandbox's own files, inside its private /dev.

@@ -13,7 +13,7 @@ import (
 	"syscall"
 	"time"
 
-	"example.com/loomtools/internal/fault"
+	"example.com/loomtools/internal/base/fault"
 )
 
 // Command is a program to run.

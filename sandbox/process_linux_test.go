@@ -8,8 +8,8 @@ import (
 	"testing"
 	"time"
 
-	"example.com/loomtools/internal/fault"
-	"example.com/loomtools/internal/hostpath"
+	"example.com/loomtools/internal/base/fault"
+	"example.com/loomtools/internal/base/hostpath"
 )
 
 // tree prints a line once it has a process that left its session and its parent.

@@ -13,7 +13,7 @@ import (
 
 	"golang.org/x/net/netutil"
 
-	"example.com/loomtools/internal/netrule"
+	"example.com/loomtools/internal/base/netrule"
 )
 
 // serveProxy runs the HTTP proxy that lets commands reach the allowed hosts.

@@ -14,7 +14,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"example.com/loomtools/internal/gitdir"
+	"example.com/loomtools/internal/files/gitdir"
 )
 
 // relay lets commands reach the proxy where there is no network namespace.

@@ -8,7 +8,7 @@ import (
 
 	"github.com/creack/pty"
 
-	"example.com/loomtools/internal/hostpath"
+	"example.com/loomtools/internal/base/hostpath"
 )
 
 // killDelay is how long a process has between SIGTERM and SIGKILL.

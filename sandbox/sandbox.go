@@ -19,10 +19,10 @@ import (
 	"strconv"
 	"sync"
 
-	"example.com/loomtools/internal/fault"
-	"example.com/loomtools/internal/glob"
-	"example.com/loomtools/internal/hostpath"
-	"example.com/loomtools/internal/netrule"
+	"example.com/loomtools/internal/base/fault"
+	"example.com/loomtools/internal/base/hostpath"
+	"example.com/loomtools/internal/base/netrule"
+	"example.com/loomtools/internal/files/glob"
 )
 
 // Mode is a way of confining commands.

@@ -12,7 +12,7 @@ import (
 	"syscall"
 	"time"
 
-	"example.com/loomtools/internal/hostpath"
+	"example.com/loomtools/internal/base/hostpath"
 )
 
 // helperTimeout bounds every wait for an init or a runner.

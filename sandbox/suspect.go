@@ -12,8 +12,8 @@ import (
 	"strings"
 	"unicode"
 
-	"example.com/loomtools/internal/gitdir"
-	"example.com/loomtools/internal/hostpath"
+	"example.com/loomtools/internal/base/hostpath"
+	"example.com/loomtools/internal/files/gitdir"
 )
 
 // symptom is a set of ways to word one failure. A phrase matches in any case. An

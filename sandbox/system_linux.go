@@ -10,7 +10,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"example.com/loomtools/internal/gitdir"
+	"example.com/loomtools/internal/files/gitdir"
 )
 
 var nativeModes = []Mode{Namespaces, Landlock}

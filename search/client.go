@@ -16,9 +16,9 @@ import (
 	lru "github.com/hashicorp/golang-lru/v2"
 	"golang.org/x/sync/singleflight"
 
-	"example.com/loomtools/internal/fault"
-	"example.com/loomtools/internal/service"
-	"example.com/loomtools/internal/words"
+	"example.com/loomtools/internal/base/fault"
+	"example.com/loomtools/internal/base/words"
+	"example.com/loomtools/internal/web/service"
 )
 
 const (

@@ -14,9 +14,9 @@ import (
 
 	"golang.org/x/net/html"
 
-	"example.com/loomtools/internal/fault"
-	"example.com/loomtools/internal/hostpath"
-	"example.com/loomtools/internal/service"
+	"example.com/loomtools/internal/base/fault"
+	"example.com/loomtools/internal/base/hostpath"
+	"example.com/loomtools/internal/web/service"
 )
 
 // adapter is a built-in provider.

@@ -10,7 +10,7 @@ import (
 	"strings"
 	"time"
 
-	"example.com/loomtools/internal/service"
+	"example.com/loomtools/internal/web/service"
 	"example.com/loomtools/tool"
 )
 

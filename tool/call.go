@@ -8,8 +8,8 @@ import (
 	"strings"
 	"unicode/utf8"
 
-	"example.com/loomtools/internal/jsonl"
-	"example.com/loomtools/internal/words"
+	"example.com/loomtools/internal/base/words"
+	"example.com/loomtools/internal/content/jsonl"
 )
 
 // Call asks for a tool to be run.

@@ -3,7 +3,7 @@ package tool
 import (
 	"errors"
 
-	"example.com/loomtools/internal/fault"
+	"example.com/loomtools/internal/base/fault"
 )
 
 // Kind classifies a failure. It is itself an error, so that

@@ -6,7 +6,7 @@ import (
 	"fmt"
 	"reflect"
 
-	"example.com/loomtools/internal/args"
+	"example.com/loomtools/internal/call/args"
 )
 
 // Option sets a property of a tool made by [New].

@@ -14,8 +14,8 @@ import (
 	"sync"
 	"time"
 
-	"example.com/loomtools/internal/args"
-	"example.com/loomtools/internal/words"
+	"example.com/loomtools/internal/base/words"
+	"example.com/loomtools/internal/call/args"
 )
 
 // DefaultMaxText is how many characters an outcome's text has at most.

@@ -9,7 +9,7 @@ import (
 	"context"
 	"encoding/json"
 
-	"example.com/loomtools/internal/args"
+	"example.com/loomtools/internal/call/args"
 )
 
 // Tool is something that a model can call. Its methods may be called

@@ -6,11 +6,11 @@ import (
 	"strings"
 	"syscall"
 
-	"example.com/loomtools/internal/fault"
-	"example.com/loomtools/internal/match"
-	"example.com/loomtools/internal/patch"
-	"example.com/loomtools/internal/words"
-	"example.com/loomtools/internal/workspace"
+	"example.com/loomtools/internal/base/fault"
+	"example.com/loomtools/internal/base/words"
+	"example.com/loomtools/internal/edit/match"
+	"example.com/loomtools/internal/edit/patch"
+	"example.com/loomtools/internal/files/workspace"
 	"example.com/loomtools/tool"
 )
 

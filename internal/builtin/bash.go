@@ -9,10 +9,10 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"example.com/loomtools/internal/fault"
+	"example.com/loomtools/internal/base/fault"
+	"example.com/loomtools/internal/files/workspace"
 	"example.com/loomtools/internal/history"
-	"example.com/loomtools/internal/jobs"
-	"example.com/loomtools/internal/workspace"
+	"example.com/loomtools/internal/run/jobs"
 	"example.com/loomtools/tool"
 )
 

@@ -13,8 +13,8 @@ import (
 	"time"
 
 	"example.com/loomtools"
-	"example.com/loomtools/internal/hostpath"
-	"example.com/loomtools/internal/jobs"
+	"example.com/loomtools/internal/base/hostpath"
+	"example.com/loomtools/internal/run/jobs"
 	"example.com/loomtools/internal/testkit"
 	"example.com/loomtools/sandbox"
 	"example.com/loomtools/tool"

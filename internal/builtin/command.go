@@ -7,10 +7,10 @@ import (
 	"strings"
 	"time"
 
-	"example.com/loomtools/internal/fault"
-	"example.com/loomtools/internal/jobs"
-	"example.com/loomtools/internal/jsonl"
-	"example.com/loomtools/internal/words"
+	"example.com/loomtools/internal/base/fault"
+	"example.com/loomtools/internal/base/words"
+	"example.com/loomtools/internal/content/jsonl"
+	"example.com/loomtools/internal/run/jobs"
 	"example.com/loomtools/tool"
 )
 

@@ -8,12 +8,12 @@ import (
 	"strings"
 	"syscall"
 
-	"example.com/loomtools/internal/diff"
-	"example.com/loomtools/internal/fault"
-	"example.com/loomtools/internal/match"
-	"example.com/loomtools/internal/textfile"
-	"example.com/loomtools/internal/words"
-	"example.com/loomtools/internal/workspace"
+	"example.com/loomtools/internal/base/fault"
+	"example.com/loomtools/internal/base/words"
+	"example.com/loomtools/internal/content/textfile"
+	"example.com/loomtools/internal/edit/diff"
+	"example.com/loomtools/internal/edit/match"
+	"example.com/loomtools/internal/files/workspace"
 	"example.com/loomtools/tool"
 )
 

@@ -5,10 +5,10 @@ import (
 	"fmt"
 	"strings"
 
-	"example.com/loomtools/internal/fault"
-	"example.com/loomtools/internal/grep"
-	"example.com/loomtools/internal/linematch"
-	"example.com/loomtools/internal/words"
+	"example.com/loomtools/internal/base/fault"
+	"example.com/loomtools/internal/base/linematch"
+	"example.com/loomtools/internal/base/words"
+	"example.com/loomtools/internal/find/grep"
 	"example.com/loomtools/tool"
 )
 

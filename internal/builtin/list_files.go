@@ -7,11 +7,11 @@ import (
 	"strings"
 	"syscall"
 
-	"example.com/loomtools/internal/fault"
-	"example.com/loomtools/internal/glob"
-	"example.com/loomtools/internal/walk"
-	"example.com/loomtools/internal/words"
-	"example.com/loomtools/internal/workspace"
+	"example.com/loomtools/internal/base/fault"
+	"example.com/loomtools/internal/base/words"
+	"example.com/loomtools/internal/files/glob"
+	"example.com/loomtools/internal/files/walk"
+	"example.com/loomtools/internal/files/workspace"
 	"example.com/loomtools/tool"
 )
 

@@ -3,9 +3,9 @@ package builtin
 import (
 	"context"
 
-	"example.com/loomtools/internal/fault"
-	"example.com/loomtools/internal/oracle"
-	"example.com/loomtools/internal/textfile"
+	"example.com/loomtools/internal/base/fault"
+	"example.com/loomtools/internal/content/textfile"
+	"example.com/loomtools/internal/web/oracle"
 	"example.com/loomtools/tool"
 )
 

@@ -8,10 +8,10 @@ import (
 	"strings"
 	"unicode/utf8"
 
-	"example.com/loomtools/internal/fault"
-	"example.com/loomtools/internal/picture"
-	"example.com/loomtools/internal/textfile"
-	"example.com/loomtools/internal/words"
+	"example.com/loomtools/internal/base/fault"
+	"example.com/loomtools/internal/base/words"
+	"example.com/loomtools/internal/content/picture"
+	"example.com/loomtools/internal/content/textfile"
 	"example.com/loomtools/tool"
 )
 

@@ -3,8 +3,8 @@ package builtin
 import (
 	"context"
 
-	"example.com/loomtools/internal/fault"
-	"example.com/loomtools/internal/words"
+	"example.com/loomtools/internal/base/fault"
+	"example.com/loomtools/internal/base/words"
 	"example.com/loomtools/tool"
 )
 

@@ -8,9 +8,9 @@ import (
 	"testing"
 
 	"example.com/loomtools"
-	"example.com/loomtools/internal/fetch"
-	"example.com/loomtools/internal/oracle"
 	"example.com/loomtools/internal/testkit"
+	"example.com/loomtools/internal/web/fetch"
+	"example.com/loomtools/internal/web/oracle"
 	"example.com/loomtools/sandbox"
 	"example.com/loomtools/tool"
 )

@@ -3,10 +3,10 @@ package builtin
 import (
 	"context"
 
-	"example.com/loomtools/internal/fault"
-	"example.com/loomtools/internal/textfile"
-	"example.com/loomtools/internal/words"
-	"example.com/loomtools/internal/workspace"
+	"example.com/loomtools/internal/base/fault"
+	"example.com/loomtools/internal/base/words"
+	"example.com/loomtools/internal/content/textfile"
+	"example.com/loomtools/internal/files/workspace"
 	"example.com/loomtools/tool"
 )
 

@@ -12,8 +12,8 @@ import (
 	"github.com/spf13/cobra"
 
 	"example.com/loomtools"
-	"example.com/loomtools/internal/jsonl"
-	"example.com/loomtools/internal/textfile"
+	"example.com/loomtools/internal/content/jsonl"
+	"example.com/loomtools/internal/content/textfile"
 	"example.com/loomtools/tool"
 )
 

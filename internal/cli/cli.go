@@ -15,7 +15,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"example.com/loomtools/internal/version"
+	"example.com/loomtools/internal/base/version"
 	"example.com/loomtools/tool"
 )
 

@@ -19,8 +19,8 @@ import (
 	"github.com/spf13/pflag"
 
 	"example.com/loomtools"
-	"example.com/loomtools/internal/textfile"
-	"example.com/loomtools/internal/words"
+	"example.com/loomtools/internal/base/words"
+	"example.com/loomtools/internal/content/textfile"
 	"example.com/loomtools/tool"
 )
 

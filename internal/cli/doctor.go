@@ -8,9 +8,9 @@ import (
 	"github.com/spf13/cobra"
 
 	"example.com/loomtools"
-	"example.com/loomtools/internal/doctor"
-	"example.com/loomtools/internal/hostpath"
-	"example.com/loomtools/internal/version"
+	"example.com/loomtools/internal/base/hostpath"
+	"example.com/loomtools/internal/base/version"
+	"example.com/loomtools/internal/cli/doctor"
 )
 
 type report struct {

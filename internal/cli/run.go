@@ -10,7 +10,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"example.com/loomtools"
-	"example.com/loomtools/internal/jsonl"
+	"example.com/loomtools/internal/content/jsonl"
 	"example.com/loomtools/mcpserver"
 	"example.com/loomtools/modelapi"
 	"example.com/loomtools/tool"

@@ -14,7 +14,7 @@ import (
 	"github.com/spf13/pflag"
 
 	"example.com/loomtools"
-	"example.com/loomtools/internal/hostpath"
+	"example.com/loomtools/internal/base/hostpath"
 	"example.com/loomtools/proxy"
 	"example.com/loomtools/sandbox"
 	"example.com/loomtools/tool"

@@ -12,8 +12,8 @@ import (
 	"github.com/spf13/cobra"
 
 	"example.com/loomtools"
-	"example.com/loomtools/internal/jsonl"
-	"example.com/loomtools/internal/words"
+	"example.com/loomtools/internal/base/words"
+	"example.com/loomtools/internal/content/jsonl"
 	"example.com/loomtools/modelapi"
 	"example.com/loomtools/tool"
 )

@@ -14,8 +14,8 @@ import (
 	"unicode"
 	"unicode/utf8"
 
-	"example.com/loomtools/internal/words"
-	"example.com/loomtools/internal/workspace"
+	"example.com/loomtools/internal/base/words"
+	"example.com/loomtools/internal/files/workspace"
 )
 
 // The types in this file are stored as JSON. Fields may be added; none may

@@ -14,9 +14,9 @@ import (
 	"testing"
 	"time"
 
-	"example.com/loomtools/internal/fault"
-	"example.com/loomtools/internal/hostpath"
-	"example.com/loomtools/internal/workspace"
+	"example.com/loomtools/internal/base/fault"
+	"example.com/loomtools/internal/base/hostpath"
+	"example.com/loomtools/internal/files/workspace"
 )
 
 // reporter is what *testing.T, *testing.F and *rapid.T have in common.

@@ -11,8 +11,8 @@ import (
 	"slices"
 	"sync"
 
-	"example.com/loomtools/internal/hostpath"
-	"example.com/loomtools/internal/workspace"
+	"example.com/loomtools/internal/base/hostpath"
+	"example.com/loomtools/internal/files/workspace"
 )
 
 // DefaultCap is the size that a workspace's history is held to.

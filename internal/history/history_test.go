@@ -9,8 +9,8 @@ import (
 	"sync"
 	"testing"
 
-	"example.com/loomtools/internal/fault"
-	"example.com/loomtools/internal/workspace"
+	"example.com/loomtools/internal/base/fault"
+	"example.com/loomtools/internal/files/workspace"
 )
 
 func TestNothingIsStoredBeforeItIsNeeded(t *testing.T) {

@@ -7,8 +7,8 @@ import (
 	"strconv"
 	"strings"
 
-	"example.com/loomtools/internal/fault"
-	"example.com/loomtools/internal/words"
+	"example.com/loomtools/internal/base/fault"
+	"example.com/loomtools/internal/base/words"
 )
 
 // Why an undo leaves a path.

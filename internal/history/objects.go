@@ -9,7 +9,7 @@ import (
 
 	"github.com/klauspost/compress/s2"
 
-	"example.com/loomtools/internal/workspace"
+	"example.com/loomtools/internal/files/workspace"
 )
 
 // object is contents on their way into the store: S2 blocks, each with its

@@ -8,7 +8,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"example.com/loomtools/internal/workspace"
+	"example.com/loomtools/internal/files/workspace"
 )
 
 // listing is what a directory held, once it was being watched.

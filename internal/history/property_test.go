@@ -12,7 +12,7 @@ import (
 
 	"pgregory.net/rapid"
 
-	"example.com/loomtools/internal/fault"
+	"example.com/loomtools/internal/base/fault"
 	_ "example.com/loomtools/internal/testkit/seed"
 )
 

@@ -13,7 +13,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"example.com/loomtools/internal/workspace"
+	"example.com/loomtools/internal/files/workspace"
 )
 
 // reading is a file or a link whose contents may have changed.

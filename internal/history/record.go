@@ -4,7 +4,7 @@ import (
 	"context"
 	"time"
 
-	"example.com/loomtools/internal/workspace"
+	"example.com/loomtools/internal/files/workspace"
 )
 
 // Record implements workspace.Recorder. The entry is written before the files

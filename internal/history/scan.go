@@ -6,8 +6,8 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"example.com/loomtools/internal/walk"
-	"example.com/loomtools/internal/workspace"
+	"example.com/loomtools/internal/files/walk"
+	"example.com/loomtools/internal/files/workspace"
 )
 
 // scan is one comparison of the tree with the disk.

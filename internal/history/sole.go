@@ -4,7 +4,7 @@ import (
 	"crypto/sha256"
 	"slices"
 
-	"example.com/loomtools/internal/workspace"
+	"example.com/loomtools/internal/files/workspace"
 )
 
 // noteGone remembers contents that have been removed or overwritten.

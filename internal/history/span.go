@@ -11,10 +11,10 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"example.com/loomtools/internal/fault"
-	"example.com/loomtools/internal/gitdir"
-	"example.com/loomtools/internal/words"
-	"example.com/loomtools/internal/workspace"
+	"example.com/loomtools/internal/base/fault"
+	"example.com/loomtools/internal/base/words"
+	"example.com/loomtools/internal/files/gitdir"
+	"example.com/loomtools/internal/files/workspace"
 )
 
 // Span is a call during which commands run.

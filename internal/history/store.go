@@ -11,9 +11,9 @@ import (
 	"strings"
 	"time"
 
-	"example.com/loomtools/internal/fault"
-	"example.com/loomtools/internal/hostpath"
-	"example.com/loomtools/internal/words"
+	"example.com/loomtools/internal/base/fault"
+	"example.com/loomtools/internal/base/hostpath"
+	"example.com/loomtools/internal/base/words"
 )
 
 // formatLine starts the store's format file. The workspace's root follows it.

@@ -14,7 +14,7 @@ import (
 	"testing"
 	"time"
 
-	"example.com/loomtools/internal/fault"
+	"example.com/loomtools/internal/base/fault"
 )
 
 const smallCap = 64 << 10

@@ -9,9 +9,9 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"example.com/loomtools/internal/gitdir"
-	"example.com/loomtools/internal/walk"
-	"example.com/loomtools/internal/workspace"
+	"example.com/loomtools/internal/files/gitdir"
+	"example.com/loomtools/internal/files/walk"
+	"example.com/loomtools/internal/files/workspace"
 )
 
 // maxTracked is the most paths that are tracked, which bounds memory.

@@ -7,8 +7,8 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"example.com/loomtools/internal/ignore"
-	"example.com/loomtools/internal/workspace"
+	"example.com/loomtools/internal/files/ignore"
+	"example.com/loomtools/internal/files/workspace"
 )
 
 // node is what was last seen at a path.

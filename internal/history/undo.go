@@ -10,8 +10,8 @@ import (
 	"strings"
 	"time"
 
-	"example.com/loomtools/internal/fault"
-	"example.com/loomtools/internal/workspace"
+	"example.com/loomtools/internal/base/fault"
+	"example.com/loomtools/internal/files/workspace"
 )
 
 // UndoRequest selects the last Steps calls, or every entry from To on.

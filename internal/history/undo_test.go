@@ -5,8 +5,8 @@ import (
 	"strings"
 	"testing"
 
-	"example.com/loomtools/internal/fault"
-	"example.com/loomtools/internal/workspace"
+	"example.com/loomtools/internal/base/fault"
+	"example.com/loomtools/internal/files/workspace"
 )
 
 const ignoring = `printf '.env\nout/\n*.log\n' > .gitignore; printf secret > .env; printf old > a

@@ -15,8 +15,8 @@ import (
 	"testing"
 	"time"
 
-	"example.com/loomtools/internal/hostpath"
-	"example.com/loomtools/internal/jsonl"
+	"example.com/loomtools/internal/base/hostpath"
+	"example.com/loomtools/internal/content/jsonl"
 	_ "example.com/loomtools/internal/testkit/seed" // for every test that uses this package
 	"example.com/loomtools/tool"
 )

@@ -1,0 +1,156 @@
+// Package netrule decides which hosts may be reached, for the sandbox's proxy
+// and for web_fetch alike.
+package netrule
+
+import (
+	"context"
+	"fmt"
+	"net"
+	"net/netip"
+	"net/url"
+	"slices"
+	"strconv"
+	"strings"
+	"syscall"
+	"time"
+
+	"example.com/loomtools/internal/base/fault"
+)
+
+type rule struct {
+	host string // a name, "*.name", "*" or an address
+	port int    // 0 for any
+}
+
+// Rules is a parsed list of --allow-net values.
+type Rules []rule
+
+// Parse reads values of the form HOST[:PORT].
+func Parse(values []string) (Rules, error) {
+	var rules Rules
+	for _, value := range values {
+		host, port, err := net.SplitHostPort(value)
+		hasPort := err == nil
+		if !hasPort {
+			host, port = strings.Trim(value, "[]"), ""
+		}
+		r := rule{host: canonical(host)}
+		_, notAddress := netip.ParseAddr(r.host)
+		name := strings.TrimPrefix(r.host, "*.")
+		ok := notAddress == nil || host == "*" || name != "" && strings.Trim(name, "abcdefghijklmnopqrstuvwxyz0123456789.-_") == ""
+		if hasPort {
+			r.port, _ = strconv.Atoi(port)
+			ok = ok && r.port > 0 && r.port < 1<<16
+		}
+		if !ok {
+			return nil, fault.New(fault.Invalid, "--allow-net: %q is not HOST or HOST:PORT", value).
+				WithHint("Give no scheme or path, as in example.com, *.example.com or 127.0.0.1:5432.")
+		}
+		rules = append(rules, r)
+	}
+	return rules, nil
+}
+
+func canonical(host string) string {
+	if addr, err := netip.ParseAddr(host); err == nil {
+		return addr.Unmap().String()
+	}
+	return strings.TrimSuffix(strings.ToLower(host), ".")
+}
+
+// Allows reports whether a rule names the host.
+func (rules Rules) Allows(host string, port int) bool {
+	host = canonical(host)
+	addr, err := netip.ParseAddr(host)
+	if err == nil && rules.names(addr, port) {
+		return true
+	}
+	return slices.ContainsFunc(rules, func(r rule) bool {
+		suffix, wild := strings.CutPrefix(r.host, "*")
+		return (r.port == 0 || r.port == port) &&
+			(r.host == host || r.host == "*" || wild && err != nil && strings.HasSuffix(host, suffix))
+	})
+}
+
+// names reports whether a rule names the address itself.
+func (rules Rules) names(addr netip.Addr, port int) bool {
+	return slices.ContainsFunc(rules, func(r rule) bool {
+		return (r.port == 0 || r.port == port) && (r.host == addr.String() || r.host == "localhost" && isLocalhost(addr))
+	})
+}
+
+func isLocalhost(addr netip.Addr) bool {
+	return addr == netip.IPv6Loopback() || addr == netip.AddrFrom4([4]byte{127, 0, 0, 1})
+}
+
+// LoopbackPorts returns the host:port of each rule that names a loopback port.
+func (rules Rules) LoopbackPorts() (targets []string) {
+	for _, r := range rules {
+		if addr, err := netip.ParseAddr(r.host); r.port != 0 && (r.host == "localhost" || err == nil && addr.IsLoopback()) {
+			targets = append(targets, net.JoinHostPort(r.host, strconv.Itoa(r.port)))
+		}
+	}
+	return targets
+}
+
+// Denied is the refusal to reach a host or an address.
+type Denied struct {
+	Target string // as --allow-net would take it
+	Local  bool   // the host was allowed, but this is its address
+}
+
+func (d *Denied) Error() string {
+	if d.Local {
+		return fmt.Sprintf("%s is a loopback or private address, which needs --allow-net %s", d.Target, d.Target)
+	}
+	return fmt.Sprintf("%s is not an allowed host; it needs --allow-net %s", d.Target, d.Target)
+}
+
+// Address returns the host:port that a URL leads to.
+func Address(u *url.URL) string {
+	port := u.Port()
+	if port == "" {
+		if port = "443"; u.Scheme == "http" {
+			port = "80"
+		}
+	}
+	return net.JoinHostPort(u.Hostname(), port)
+}
+
+// Check returns a *Denied unless a rule names the host of address.
+func (rules Rules) Check(address string) error {
+	host, portText, _ := net.SplitHostPort(address)
+	port, _ := strconv.Atoi(portText)
+	switch {
+	case rules.Allows(host, port):
+		return nil
+	case port == 80 || port == 443:
+		return &Denied{Target: host}
+	}
+	return &Denied{Target: address}
+}
+
+// Dial connects to address, whose host the caller has checked. Each address is
+// judged as it is dialled, so a name cannot resolve differently afterwards.
+func (rules Rules) Dial(ctx context.Context, _, address string) (net.Conn, error) {
+	dialer := net.Dialer{Timeout: 15 * time.Second, Control: func(_, resolved string, _ syscall.RawConn) error {
+		target, err := netip.ParseAddrPort(resolved)
+		if addr := target.Addr().Unmap(); err != nil || !IsPublic(addr) && !rules.names(addr, int(target.Port())) {
+			return &Denied{Target: resolved, Local: true}
+		}
+		return nil
+	}}
+	return dialer.DialContext(ctx, "tcp", address)
+}
+
+// IsPublic reports whether an address belongs to the Internet at large.
+func IsPublic(addr netip.Addr) bool {
+	addr = addr.Unmap().WithZone("")
+	if raw := addr.As16(); netip.MustParsePrefix("64:ff9b::/96").Contains(addr) { // NAT64
+		addr = netip.AddrFrom4([4]byte(raw[12:]))
+	}
+	special := []string{"0.0.0.0/8", "100.64.0.0/10", "192.0.0.0/24", "192.0.2.0/24", "198.51.100.0/24", "203.0.113.0/24", "198.18.0.0/15", "240.0.0.0/4",
+		"::/96", "64:ff9b:1::/48", "2001::/32", "2001:db8::/32", "2002::/16", "fec0::/10"}
+	return addr.IsGlobalUnicast() && !addr.IsPrivate() &&
+		!slices.ContainsFunc(special, func(prefix string) bool { return netip.MustParsePrefix(prefix).Contains(addr) })
+}

@@ -1,0 +1,279 @@
+package args
+
+import (
+	"bytes"
+	"encoding/json"
+	"fmt"
+	"maps"
+	"math"
+	"slices"
+	"strconv"
+	"strings"
+	"unicode/utf8"
+
+	"github.com/google/jsonschema-go/jsonschema"
+
+	"example.com/loomtools/internal/base/fault"
+	"example.com/loomtools/internal/base/words"
+	"example.com/loomtools/internal/content/jsonl"
+)
+
+// Checked is a call's arguments after repair.
+type Checked struct {
+	Arguments json.RawMessage
+	// Notes tell the model what was clamped.
+	Notes []string
+	// Description is what the model said that a command is for.
+	Description string
+}
+
+// Check repairs the slips that have one meaning, and refuses the rest.
+func (s *Schema) Check(raw json.RawMessage) (Checked, error) {
+	if len(raw) > jsonl.MaxCall {
+		return Checked{}, jsonl.TooLarge()
+	}
+	if raw = bytes.TrimSpace(raw); len(raw) == 0 || string(raw) == "null" || string(raw) == `""` {
+		raw = json.RawMessage("{}")
+	}
+	if err := checkText(raw); err != nil {
+		return Checked{}, err
+	}
+	c := &checker{out: make([]byte, 0, len(raw)+128)}
+	if err := c.value(s.root, raw, ""); err != nil {
+		return Checked{}, err
+	}
+	if c.Arguments = c.out; s.resolved != nil {
+		var decoded any
+		err := json.Unmarshal(c.Arguments, &decoded)
+		if err == nil {
+			err = s.resolved.Validate(decoded)
+		}
+		if err != nil {
+			return Checked{}, fault.New(fault.Invalid, "Bad arguments: %s", words.Shorten(strings.TrimPrefix(err.Error(), "validating root: "), 500))
+		}
+	}
+	return c.Checked, nil
+}
+
+// checkText refuses deep nesting, and text that encoding/json would silently
+// turn into U+FFFD, which could then be written to a file.
+func checkText(raw []byte) error {
+	broken := fault.New(fault.Invalid, "The arguments are not valid Unicode").WithHint(`Send UTF-8, with no half of a \uD800 pair.`)
+	if !utf8.Valid(raw) {
+		return broken
+	}
+	surrogateAt := func(i int, digits string) bool {
+		return i+3 < len(raw) && raw[i] == '\\' && raw[i+1] == 'u' && raw[i+2]|0x20 == 'd' && strings.IndexByte(digits, raw[i+3]|0x20) >= 0
+	}
+	depth, inString := 0, false
+	for i := 0; i < len(raw); i++ {
+		switch b := raw[i]; {
+		case b == '\\':
+			if surrogateAt(i, "89ab") && surrogateAt(i+6, "cdef") {
+				i += 6
+			} else if surrogateAt(i, "89abcdef") {
+				return broken
+			}
+			i++
+		case b == '"':
+			inString = !inString
+		case inString:
+		case b == '{' || b == '[':
+			if depth++; depth > jsonl.MaxDepth {
+				return jsonl.TooDeep()
+			}
+		case b == '}' || b == ']':
+			depth--
+		}
+	}
+	return nil
+}
+
+// checker writes the repaired arguments to out.
+type checker struct {
+	Checked
+	out []byte
+}
+
+func mismatch(name, want string, raw []byte) error {
+	if name == "" {
+		name = "The arguments"
+	}
+	return fault.New(fault.Invalid, "%s must be %s, not %s", name, want, words.Shorten(string(words.Head(raw, 100)), 80))
+}
+
+func (c *checker) value(s *jsonschema.Schema, raw json.RawMessage, name string) error {
+	kind := ""
+	if s != nil {
+		kind = typeOf(s)
+	}
+	if kind == "" || string(raw) == "null" && slices.Contains(s.Types, "null") {
+		c.out = append(c.out, raw...)
+		return nil
+	}
+	// Anything may come as a JSON string that holds it.
+	var text string
+	if given := raw; kind != "string" && raw[0] == '"' && json.Unmarshal(raw, &text) == nil {
+		raw = []byte(strings.TrimSpace(text))
+		if len(raw) == 0 || kind == "array" && raw[0] != '[' && (raw[0] != '{' || !json.Valid(raw)) {
+			raw = given
+		} else if err := checkText(raw); err != nil {
+			return err
+		}
+	}
+	switch kind {
+	case "object":
+		return c.object(s, raw, name)
+	case "array":
+		return c.array(s, raw, name)
+	case "integer", "number":
+		return c.number(s, raw, name)
+	case "boolean":
+		if raw = bytes.ToLower(words.Head(raw, 100)); string(raw) != "true" && string(raw) != "false" {
+			return mismatch(name, "true or false", raw)
+		}
+	case "string":
+		if _, err := strconv.ParseUint(string(words.Head(raw, 30)), 10, 64); err == nil { // such as a job's id
+			raw = quote(string(raw))
+		}
+		if raw[0] != '"' {
+			return mismatch(name, "a string", raw)
+		}
+		if len(s.Enum) > 0 && (json.Unmarshal(raw, &text) != nil || !slices.Contains(s.Enum, any(text))) {
+			return mismatch(name, "one of "+string(quote(s.Enum)), raw)
+		}
+	}
+	c.out = append(c.out, raw...)
+	return nil
+}
+
+func (c *checker) number(s *jsonschema.Schema, raw json.RawMessage, name string) error {
+	whole := typeOf(s) == "integer"
+	var literal json.Number
+	if raw[0] == '"' || json.Unmarshal(raw, &literal) != nil || literal == "" {
+		return mismatch(name, "a number", raw)
+	}
+	n, _ := literal.Float64() // one out of range is infinite, and is dealt with below
+	switch {
+	case s.Minimum != nil && n < *s.Minimum:
+		return mismatch(name, fmt.Sprintf("at least %s", plainNumber(*s.Minimum)), raw)
+	case s.Maximum != nil && n > *s.Maximum:
+		raw = []byte(plainNumber(*s.Maximum))
+		if len(c.Notes) < 5 {
+			c.Notes = append(c.Notes, fmt.Sprintf("%s was lowered to its maximum, %s.", name, raw))
+		}
+	case math.IsInf(n, 0) || whole && (n != math.Trunc(n) || math.Abs(n) >= 1<<63):
+		return mismatch(name, "a whole number of up to 18 digits", raw)
+	case whole && bytes.ContainsAny(raw, ".eE"):
+		raw = []byte(plainNumber(n))
+	}
+	c.out = append(c.out, raw...)
+	return nil
+}
+
+func plainNumber(n float64) string { return strconv.FormatFloat(n, 'f', -1, 64) }
+
+func (c *checker) array(s *jsonschema.Schema, raw json.RawMessage, name string) error {
+	items := []json.RawMessage{raw} // one for a list of one
+	if raw[0] == '[' {
+		items = nil
+		if err := json.Unmarshal(raw, &items); err != nil {
+			return fault.New(fault.Invalid, "%s is not a valid JSON array: %v", name, err)
+		}
+	}
+	c.out = append(c.out, '[')
+	for i, item := range items {
+		if i > 0 {
+			c.out = append(c.out, ',')
+		}
+		if err := c.value(s.Items, item, name+"["+strconv.Itoa(i)+"]"); err != nil {
+			return err
+		}
+	}
+	c.out = append(c.out, ']')
+	return nil
+}
+
+func (c *checker) object(s *jsonschema.Schema, raw json.RawMessage, name string) error {
+	if raw[0] != '{' {
+		return mismatch(name, "a JSON object", raw)
+	}
+	var fields map[string]json.RawMessage
+	if err := json.Unmarshal(raw, &fields); err != nil {
+		return fault.New(fault.Invalid, "The arguments are not valid JSON: %v", err).WithHint("Send the call again, whole.")
+	}
+	if name != "" {
+		name += "."
+	}
+	if err := c.rename(s, fields, name); err != nil {
+		return err
+	}
+	names := propertyNames(s)
+	others := slices.DeleteFunc(slices.Sorted(maps.Keys(fields)), func(key string) bool { return s.Properties[key] != nil })
+	if len(others) > 0 && !isOpen(s) {
+		return unknown(name, others, names)
+	}
+	names = append(slices.Clip(names), others...)
+	c.out = append(c.out, '{')
+	for _, key := range names {
+		property, value := s.Properties[key], fields[key]
+		required := slices.Contains(s.Required, key)
+		if property != nil && isAbsent(property, value, required) {
+			value = property.Default
+			if required {
+				return fault.New(fault.Invalid, "Missing argument: %s%s", name, key).WithHint("%s", property.Description)
+			}
+		}
+		if value == nil || string(value) == "null" && !required && property != nil {
+			continue
+		}
+		if c.out[len(c.out)-1] != '{' {
+			c.out = append(c.out, ',')
+		}
+		c.out = append(appendKey(c.out, key), ':')
+		if err := c.value(property, value, name+key); err != nil {
+			return err
+		}
+	}
+	c.out = append(c.out, '}')
+	return nil
+}
+
+// appendKey spares the usual names an encoder.
+func appendKey(out []byte, key string) []byte {
+	if strings.ContainsFunc(key, func(r rune) bool { return r < ' ' || r == '"' || r == '\\' }) {
+		return append(out, quote(key)...)
+	}
+	return append(append(append(out, '"'), key...), '"')
+}
+
+// isAbsent reports whether a value is a model's way of not giving one. Where 0
+// or "" is a value like any other, it is kept.
+func isAbsent(s *jsonschema.Schema, value json.RawMessage, required bool) bool {
+	kind := typeOf(s)
+	switch string(value) {
+	case "":
+		return true
+	case "null":
+		// A Go slice is nullable in its schema, but a required one must be there.
+		return !required || kind == "array" || !slices.Contains(s.Types, "null")
+	case `""`:
+		return !required && (s.Default != nil || len(s.Enum) > 0 || kind != "string" && kind != "")
+	case "0", `"0"`, "0.0":
+		if kind == "integer" || kind == "number" {
+			return !required && (s.Default != nil || s.Minimum != nil && *s.Minimum > 0)
+		}
+		return !required && kind != "" && (kind != "string" || value[0] != '"')
+	}
+	return false
+}
+
+func unknown(prefix string, keys, valid []string) error {
+	hint := "The valid names are " + strings.Join(valid, ", ") + "."
+	if len(valid) == 0 {
+		hint = "This tool takes no arguments."
+	} else if nearest := words.Nearest(keys[0], valid); nearest != "" && len(keys) == 1 {
+		hint = "Did you mean " + nearest + "? " + hint
+	}
+	return fault.New(fault.Invalid, "Unknown argument: %s", words.Shorten(prefix+words.List(keys, 10), 300)).WithHint("%s", hint)
+}

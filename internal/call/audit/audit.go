@@ -1,0 +1,127 @@
+// Package audit appends a line of JSON to a file for each call.
+package audit
+
+import (
+	"bytes"
+	"encoding/json"
+	"os"
+	"strings"
+	"sync"
+	"syscall"
+	"time"
+
+	"example.com/loomtools/internal/base/fault"
+	"example.com/loomtools/internal/base/secret"
+	"example.com/loomtools/internal/content/jsonl"
+)
+
+// Log is safe for concurrent use. Several processes may share its file, since
+// each line is one write.
+type Log struct {
+	file   *os.File
+	redact *strings.Replacer
+
+	mu      sync.Mutex
+	pending []byte // the end of a line that could not be written
+}
+
+// Open opens the file for appending. The secrets of env are kept out of it.
+func Open(path string, env []string) (*Log, error) {
+	file, err := os.OpenFile(path, os.O_WRONLY|os.O_APPEND|os.O_CREATE|syscall.O_NONBLOCK, 0o600)
+	if err != nil {
+		return nil, fault.Prefix("--audit", err)
+	}
+	if info, err := file.Stat(); err == nil && info.Mode().IsRegular() && info.Mode().Perm() != 0o600 {
+		if err := file.Chmod(0o600); err != nil {
+			file.Close()
+			return nil, fault.Prefix("--audit", err)
+		}
+	}
+	return &Log{file: file, redact: secret.Redactor(secret.Values(env)...)}, nil
+}
+
+// Close closes the file.
+func (l *Log) Close() error { return l.file.Close() }
+
+// Check returns an error while an earlier call's line is still unwritten.
+func (l *Log) Check() error { return l.write(nil) }
+
+func (l *Log) write(line []byte) error {
+	const mostPending = 1 << 20
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if len(l.pending) < mostPending {
+		l.pending = append(l.pending, line...)
+	}
+	if len(l.pending) == 0 {
+		return nil
+	}
+	_ = l.file.SetWriteDeadline(time.Now().Add(5 * time.Second)) // only a pipe takes one
+	n, err := l.file.Write(l.pending)
+	if l.pending = l.pending[n:]; err != nil {
+		return fault.New(fault.Unavailable, "No call runs while the audit file cannot be written: %w", err).WithHint("Tell the user.")
+	}
+	l.pending = nil
+	return nil
+}
+
+// Record writes a call's line. errorKind is empty if the call succeeded.
+func (l *Log) Record(start time.Time, id, name string, arguments json.RawMessage, errorKind string) {
+	line, _ := jsonl.Marshal(struct { // all of it came from JSON
+		Time       time.Time `json:"time"`
+		ID         string    `json:"id"`
+		Name       string    `json:"name"`
+		Arguments  any       `json:"arguments"`
+		OK         bool      `json:"ok"`
+		ErrorKind  *string   `json:"error_kind"`
+		DurationMS float64   `json:"duration_ms"`
+	}{start.UTC(), l.redact.Replace(id), l.redact.Replace(name), l.clean(decode(arguments)), errorKind == "", orNil(errorKind),
+		float64(time.Since(start).Microseconds()) / 1000})
+	_ = l.write(append(line, '\n')) // Check reports it before the next call
+}
+
+func orNil(s string) *string {
+	if s == "" {
+		return nil
+	}
+	return &s
+}
+
+// decode returns the arguments as an object where they are one, or as text.
+func decode(raw json.RawMessage) any {
+	var value any = map[string]any{}
+	if len(raw) > jsonl.MaxCall {
+		return "[too large]"
+	}
+	for range 2 { // OpenAI sends them as a string
+		decoder := json.NewDecoder(bytes.NewReader(raw))
+		if decoder.UseNumber(); len(raw) > 0 && decoder.Decode(&value) != nil {
+			return string(raw)
+		}
+		text, isText := value.(string)
+		if !isText {
+			break
+		}
+		raw = []byte(text)
+	}
+	return value
+}
+
+func (l *Log) clean(value any) any {
+	switch v := value.(type) {
+	case string:
+		return l.redact.Replace(v)
+	case []any:
+		for i := range v {
+			v[i] = l.clean(v[i])
+		}
+	case map[string]any:
+		for key, field := range v {
+			if _, isText := field.(string); isText && secret.IsName(key) {
+				field = secret.Mark
+			}
+			v[key] = l.clean(field)
+		}
+	}
+	return value
+}

@@ -1,0 +1,294 @@
+package match
+
+import (
+	"bytes"
+	"context"
+	"fmt"
+	"slices"
+	"strings"
+
+	"example.com/loomtools/internal/base/fault"
+	"example.com/loomtools/internal/base/words"
+)
+
+// Chunk is one part of a patch to a file.
+type Chunk struct {
+	Lines []Line
+	// Anchors are lines, each after the last, that the chunk comes after.
+	Anchors []string
+	// Numbered chunks claim to follow After lines of the original.
+	Numbered bool
+	After    int
+	// AtEnd pins the chunk to the end of the file.
+	AtEnd bool
+	// OldUnended and NewUnended say that a side's last line has no ending.
+	OldUnended, NewUnended bool
+	// Padding counts the last Lines that are blank context if they fit, and may
+	// otherwise be only a gap before the next part of the patch.
+	Padding int
+}
+
+// placed is a chunk and where it goes.
+type placed struct {
+	*Chunk
+	block
+	fit
+	rung    Rung
+	settled bool     // no other place needs to be ruled out
+	anchor  int      // where its first anchor's line ends, or 0
+	earlier []string // the last anchors that a chunk above it gave
+}
+
+// ApplyChunks places each chunk after the last and applies them all. It returns
+// the most forgiving rung that was needed.
+func ApplyChunks(ctx context.Context, text []byte, chunks []Chunk) ([]byte, Rung, error) {
+	crlf := bytes.Count(text, []byte("\r\n"))
+	p := placer{text: text, hasCRLF: crlf > 0, hasLF: bytes.Count(text, []byte("\n")) > crlf}
+	all := make([]placed, len(chunks))
+	fail := func(i int, err error) ([]byte, Rung, error) {
+		return nil, 0, fault.Prefix(fmt.Sprintf("chunk %d of %d", i+1, len(chunks)), err)
+	}
+	var earlier []string
+	for i := range chunks {
+		if err := ctx.Err(); err != nil {
+			return nil, 0, err
+		}
+		if i > 0 && len(chunks[i-1].Anchors) > 0 {
+			earlier = chunks[i-1].Anchors
+		}
+		all[i] = placed{Chunk: &chunks[i], block: blockOf(&chunks[i]), earlier: earlier}
+		err := p.place(&all[i])
+		if bare := chunks[i]; err != nil && bare.Padding > 0 {
+			bare.Lines = bare.Lines[:len(bare.Lines)-bare.Padding]
+			if all[i] = (placed{Chunk: &bare, block: blockOf(&bare), earlier: earlier}); len(all[i].lines) > 0 || bare.AtEnd {
+				err = p.place(&all[i])
+			}
+		}
+		if err != nil {
+			return fail(i, err)
+		}
+	}
+	// Each chunk took its first fit. That is the only arrangement if none could
+	// move towards the next.
+	limit := len(text)
+	for i := range slices.Backward(all) {
+		if err := ctx.Err(); err != nil {
+			return nil, 0, err
+		}
+		if err := p.checkUnique(&all[i], limit); err != nil {
+			return fail(i, err)
+		}
+		if len(all[i].lines) > 0 {
+			limit = all[i].start
+		}
+	}
+	// Only a chunk that appends can be out of order.
+	slices.SortStableFunc(all, func(a, b placed) int { return a.start - b.start })
+
+	out := make([]byte, 0, len(text)+len(text)/64+256)
+	done, loosest, lastEnding := 0, Exact, 0
+	unended := len(text) > 0 && text[len(text)-1] != '\n'
+	for i := range all {
+		c := &all[i]
+		if err := refuseReindent(text, c.fit, c.lines, c.added); err != nil {
+			return fail(i, err)
+		}
+		verbatim := c.rung == Exact && slices.ContainsFunc(c.Lines, func(l Line) bool { return l.CRLF })
+		lines, ending, err := rewrite(text, c.fit, c.Lines, verbatim)
+		if err != nil {
+			return fail(i, err)
+		}
+		if done < c.start {
+			out, lastEnding = append(out, text[done:c.start]...), 0
+			if text[c.start-1] != '\n' {
+				out = append(out, withEnding("\n", endingAt(text, c.start))...)
+			}
+		}
+		if out = append(out, lines...); len(lines) > 0 {
+			lastEnding = ending
+		}
+		done, loosest = c.end, max(loosest, c.rung)
+		if c.OldUnended != c.NewUnended {
+			unended = c.NewUnended
+		}
+	}
+	if done < len(text) {
+		return append(out, text[done:]...), loosest, nil
+	}
+	if unended {
+		if lastEnding == 0 {
+			lastEnding = len(endingAt(out, len(out)))
+		}
+		out = out[:len(out)-lastEnding]
+	}
+	return out, loosest, nil
+}
+
+func blockOf(c *Chunk) (b block) {
+	for _, l := range c.Lines {
+		if l.Op != Add {
+			b.lines, b.crlf = append(b.lines, l.Text), append(b.crlf, l.CRLF)
+		}
+		if l.Op != Remove {
+			b.added = append(b.added, l.Text)
+		}
+	}
+	return b
+}
+
+// placer walks through a file, chunk by chunk.
+type placer struct {
+	text           []byte
+	hasCRLF, hasLF bool
+	cursor, passed int // the end of the last chunk, and the lines before it
+}
+
+func (p *placer) place(c *placed) error {
+	from, err := p.afterAnchors(c, p.cursor)
+	if err != nil {
+		return err
+	}
+	stated := -1
+	if c.Numbered && c.After >= p.passed {
+		stated = p.cursor
+		for n := p.passed; n < c.After && stated < len(p.text); n++ {
+			stated = lineAt(p.text, stated).next
+		}
+	}
+	switch {
+	case len(c.lines) > 0:
+		if !p.search(c, from, stated) {
+			return p.noFit(c, from)
+		}
+	case c.anchor > 0 && !c.AtEnd:
+		c.span = span{from, from}
+	case stated >= 0:
+		c.span, c.settled = span{stated, stated}, true
+	case c.Numbered:
+		return fault.New(fault.Invalid, "it adds lines before the end of the chunk above it").WithHint("Put the chunks in the file's order.")
+	default:
+		c.span, c.settled = span{len(p.text), len(p.text)}, true
+		return nil
+	}
+	p.cursor, p.passed = c.end, p.passed+bytes.Count(p.text[p.cursor:c.end], []byte("\n"))
+	return nil
+}
+
+// search takes the first rung on which the chunk fits at or after from. The
+// place that the chunk states wins over an earlier one.
+func (p *placer) search(c *placed, from, stated int) bool {
+	if c.AtEnd {
+		if from, stated = max(from, linesBack(p.text, len(p.text), len(c.lines))), -1; from == len(p.text) {
+			return false
+		}
+	}
+	first := Exact
+	if p.hasCRLF && !p.hasLF && !c.crlf[0] && !c.OldUnended || !p.hasCRLF && c.crlf[0] {
+		first = LineEndings // only a last line with no ending could be exact, and by chance
+	}
+	for c.rung = first; c.rung <= Typography && !c.gaveUp; c.rung++ {
+		var ok bool
+		if stated >= 0 {
+			end := stated
+			for range c.lines {
+				end = lineAt(p.text, end).next
+			}
+			if c.fit, ok = firstOf(c.fits(p.text, stated, end, c.rung)); ok {
+				c.settled = true
+				return true
+			}
+		}
+		if c.fit, ok = firstOf(c.fits(p.text, from, len(p.text), c.rung)); ok {
+			return true
+		}
+	}
+	return false
+}
+
+// afterAnchors returns where the search for the chunk begins.
+func (p *placer) afterAnchors(c *placed, from int) (int, error) {
+	c.anchor = 0
+	for i, anchor := range c.Anchors {
+		l, whole, ok := findAnchor(p.text, from, anchor)
+		if !whole && len(c.lines) > 0 {
+			// An earlier chunk may have passed it, in the same function perhaps.
+			// Then a longer line further down that holds it is not what is meant.
+			if _, wholeAbove, above := findAnchor(p.text[:from], 0, anchor); wholeAbove || above && (!ok || slices.Contains(c.earlier, anchor)) {
+				continue
+			}
+		}
+		if !ok {
+			return 0, fault.New(fault.Invalid, "the line after @@ was not found: %s", quote(anchor)).
+				WithHint("%s", closest(p.text, []string{anchor}))
+		}
+		if from = l.next; c.anchor == 0 {
+			c.anchor = l.next
+		}
+		if i == len(c.Anchors)-1 && len(c.lines) > 0 && c.Lines[0].Op != Add &&
+			strings.TrimSpace(c.lines[0]) == string(bytes.TrimSpace(p.text[l.start:l.end])) {
+			from = l.start // the chunk repeats its anchor
+		}
+	}
+	return from, nil
+}
+
+// findAnchor prefers a whole line, but models often give only a part of one.
+func findAnchor(text []byte, from int, anchor string) (l line, whole, ok bool) {
+	b := block{lines: []string{anchor}}
+	for _, rung := range []Rung{Indentation, Typography} {
+		if f, ok := firstOf(b.fits(text, from, len(text), rung)); ok {
+			return lineAt(text, f.start), true, true
+		}
+	}
+	if i := bytes.Index(text[from:], []byte(strings.TrimSpace(anchor))); i >= 0 {
+		return lineAt(text, lineStart(text, from+i)), false, true
+	}
+	return line{}, false, false
+}
+
+func (p *placer) checkUnique(c *placed, limit int) error {
+	if c.settled || c.AtEnd {
+		return nil
+	}
+	var found places
+	if c.anchor > 0 {
+		// An anchor settles nothing if it stands twice, with a fit after each.
+		other := *c
+		from, err := p.afterAnchors(&other, c.anchor)
+		if err != nil || other.anchor == 0 || !sameLine(p.text, c.anchor, other.anchor) {
+			return nil //nolint:nilerr // there is no second anchor
+		}
+		ok := from <= limit
+		if other.span = (span{from, from}); ok && len(c.lines) > 0 {
+			other.fit, ok = firstOf(c.fits(p.text, from, limit, c.rung))
+		}
+		if !ok || other.start == c.start {
+			return nil
+		}
+		found = places{[]fit{c.fit, other.fit}, 2}
+	} else {
+		found = gatherFits(c.fits(p.text, c.start, limit, c.rung))
+	}
+	if found.count == 1 && !c.gaveUp {
+		return nil
+	}
+	return fault.New(fault.Invalid, "it fits in more than one place").
+		WithHint("It fits at %s. Add context lines, or put a line that comes before it, and only once, after @@.", found.lineList(p.text))
+}
+
+// sameLine reports whether the lines that end at a and b are alike. An anchor
+// that is a whole line is not made ambiguous by a longer line that holds it.
+func sameLine(text []byte, a, b int) bool {
+	first := bytes.TrimSpace(text[lineStart(text, a-1):a])
+	second := bytes.TrimSpace(text[lineStart(text, b-1):b])
+	return bytes.Equal(first, second)
+}
+
+func (p *placer) noFit(c *placed, from int) error {
+	err := fault.New(fault.Invalid, "its lines were not found, starting with %q", words.Shorten(c.lines[0], 120))
+	if f, ok := firstOf(c.fits(p.text, 0, len(p.text), Typography)); ok && (f.start < from || c.AtEnd) {
+		return err.WithHint("They are at line %d, but must come after the last chunk and the line after @@, and end the file if it says End of File.",
+			lineNumber(p.text, f.start))
+	}
+	return err.WithHint("%s", closest(p.text, c.lines))
+}

@@ -1,0 +1,273 @@
+package match
+
+import (
+	"bytes"
+	"cmp"
+	"context"
+	"fmt"
+	"slices"
+	"strings"
+
+	"example.com/loomtools/internal/base/fault"
+	"example.com/loomtools/internal/base/words"
+)
+
+// Edit replaces Old by New. An empty Old appends.
+type Edit struct {
+	Old, New string
+	All      bool
+}
+
+// Report says how an edit was applied.
+type Report struct {
+	Rung  Rung
+	Line  int // of the first replacement
+	Count int
+	// Warning is set when the result may not be what was meant.
+	Warning string
+}
+
+// Apply makes the edits in order, each to the result of the last, and leaves
+// text as it is. The result is a copy if there is an edit, and may not grow past
+// limit bytes.
+func Apply(ctx context.Context, text []byte, edits []Edit, limit int) ([]byte, []Report, error) {
+	doc := &document{text: text, limit: limit}
+	for _, e := range edits {
+		doc.room = min(doc.room+2*len(e.New), limit)
+	}
+	reports := make([]Report, len(edits))
+	for i, e := range edits {
+		err := ctx.Err()
+		if err == nil {
+			reports[i], err = doc.apply(e)
+		}
+		if err != nil {
+			failure := fault.From(err)
+			if len(edits) > 1 {
+				failure.Hint = strings.TrimSpace(fmt.Sprintf("This is edit %d of %d; none was applied. %s", i+1, len(edits), failure.Hint))
+			}
+			return nil, nil, failure
+		}
+	}
+	return doc.text, reports, nil
+}
+
+// document is the text so far. It is copied once, by the first change.
+type document struct {
+	text  []byte
+	owned bool
+	spare []byte // an earlier copy, for replace_all to write in
+	room  int    // what the edits are likely to add
+	limit int
+}
+
+func (d *document) apply(e Edit) (Report, error) {
+	if e.Old == "" {
+		end := span{len(d.text), len(d.text)}
+		return d.splice(end, d.exactText(end, e), Exact)
+	}
+	if e.All {
+		return d.replaceAll(e)
+	}
+	old, added := bodies(e.Old), bodies(e.New)
+	whole := &block{lines: old, added: added}
+	ended := len(old) > 1 && old[len(old)-1] == ""
+	if ended {
+		whole.lines = old[:len(old)-1]
+	}
+	for rung := Exact; rung <= Typography; rung++ {
+		found := d.find(e.Old, whole, ended, rung)
+		switch {
+		case found.count > 1:
+			return Report{}, d.ambiguous(found, rung, whole.gaveUp)
+		case whole.gaveUp:
+			return Report{}, fault.New(fault.Invalid, "old_str not found: %s", quote(e.Old)).
+				WithHint("Too many places resemble it. Copy it with the file's own indentation.")
+		case found.count == 0:
+			continue
+		}
+		at := found.first[0]
+		if rung == Exact {
+			replacement := d.exactText(at.span, e)
+			suspect := losesIndentation(d.text, at.start, added)
+			report, err := d.splice(at.span, replacement, rung)
+			if suspect && err == nil {
+				report.Warning = "old_str began after a line's indentation, and new lines are indented less than that line. Check the result:\n" +
+					excerpt(d.text, lineStart(d.text, at.start), len(added)+1)
+			}
+			return report, err
+		}
+		if err := refuseReindent(d.text, at, old, added); err != nil {
+			return Report{}, err
+		}
+		replacement, lastEnding, err := rewrite(d.text, at, align(old, added), false)
+		if err != nil {
+			return Report{}, err
+		}
+		replacement = replacement[:len(replacement)-lastEnding]
+		if ended && d.text[at.end-1] != '\n' {
+			// The file has no final newline, though the edit took it to have one.
+			if rest, ok := bytes.CutSuffix(replacement, []byte("\n")); ok {
+				replacement = bytes.TrimSuffix(rest, []byte("\r"))
+			}
+		}
+		return d.splice(at.span, replacement, rung)
+	}
+	return Report{}, notFound(d.text, e)
+}
+
+// find returns the places of old on one rung. Whole lines are returned without
+// their last ending unless old has one.
+func (d *document) find(old string, whole *block, ended bool, rung Rung) (found places) {
+	if rung <= LineEndings {
+		return gatherSpans(occurrences(d.text, old, rung))
+	}
+	if !isBlank(old) {
+		found = gatherFits(whole.fits(d.text, 0, len(d.text), rung))
+	}
+	for i, f := range found.first {
+		if !ended {
+			found.first[i].end = lineAt(d.text, lineStart(d.text, f.end-1)).end
+		}
+	}
+	if rung == Typography && found.count <= 1 {
+		// Quotes and dashes, unlike whitespace, are forgiven inside a line too.
+		wholeLines := found.first
+		for s := range occurrences(d.text, old, rung) {
+			if len(wholeLines) != 1 || s.start < wholeLines[0].start || s.end > wholeLines[0].end {
+				found.add(fit{span: s})
+			}
+		}
+	}
+	return found
+}
+
+// exactText returns the new text with the line ending of the place it goes to.
+func (d *document) exactText(at span, e Edit) []byte {
+	if !strings.Contains(e.New, "\n") || strings.Contains(e.Old, "\r") || strings.Contains(e.New, "\r") {
+		return []byte(e.New)
+	}
+	return []byte(withEnding(e.New, endingAt(d.text, at.start)))
+}
+
+func (d *document) splice(at span, replacement []byte, rung Rung) (Report, error) {
+	if len(d.text)+len(replacement)-(at.end-at.start) > d.limit {
+		return Report{}, tooLarge(d.limit)
+	}
+	report := Report{Rung: rung, Line: lineNumber(d.text, at.start), Count: 1}
+	if !d.owned {
+		d.text, d.owned = append(make([]byte, 0, len(d.text)+d.room), d.text...), true
+	}
+	d.text = slices.Replace(d.text, at.start, at.end, replacement...)
+	return report, nil
+}
+
+func tooLarge(limit int) error {
+	return fault.New(fault.TooLarge, "The result would be larger than %s", words.Size(int64(limit))).
+		WithHint("Change a file of this size with a command.")
+}
+
+func (d *document) replaceAll(e Edit) (Report, error) {
+	var report Report
+	script := align(bodies(e.Old), bodies(e.New))
+	out := slices.Grow(d.spare[:0], min(len(d.text)+growth(d.text, e), d.limit)+d.room)
+	done, lineEnd := 0, -1
+	var exact []byte // the replacement on the line that ends at lineEnd
+	for at := range replaceable(d.text, e.Old) {
+		if at.start < done {
+			continue
+		}
+		if report.Count++; report.Count == 1 {
+			report.Line = lineNumber(d.text, at.start)
+		}
+		out, done = append(out, d.text[done:at.start]...), at.end
+		if string(d.text[at.start:at.end]) == e.Old {
+			if at.start >= lineEnd {
+				exact, lineEnd = d.exactText(at, e), lineAt(d.text, at.start).next
+			}
+			out = append(out, exact...)
+		} else {
+			replacement, lastEnding, err := rewrite(d.text, fit{span: at}, script, false)
+			if err != nil {
+				return report, err
+			}
+			out, report.Rung = append(out, replacement[:len(replacement)-lastEnding]...), LineEndings
+		}
+		if len(out) > d.limit {
+			return report, tooLarge(d.limit)
+		}
+	}
+	if report.Count == 0 {
+		return report, notFound(d.text, e)
+	}
+	if len(out)+len(d.text)-done > d.limit {
+		return report, tooLarge(d.limit)
+	}
+	if d.owned {
+		d.spare = d.text
+	}
+	d.text, d.owned = append(out, d.text[done:]...), true
+	return report, nil
+}
+
+// growth estimates what replace_all adds, so that its buffer need not be moved.
+func growth(text []byte, e Edit) int {
+	each := len(withEnding(e.New, "\r\n")) - len(withEnding(e.Old, "\r\n"))
+	if each = max(each, len(e.New)-len(e.Old)); each <= 0 {
+		return 0
+	}
+	longest := slices.MaxFunc(bodies(e.Old), func(a, b string) int { return len(a) - len(b) })
+	return each * bytes.Count(text, []byte(cmp.Or(longest, "\n")))
+}
+
+// replaceable yields the exact and the line_endings occurrences together.
+func replaceable(text []byte, old string) func(func(span) bool) {
+	if !strings.Contains(old, "\n") {
+		return occurrences(text, old, Exact)
+	}
+	return occurrences(text, old, LineEndings)
+}
+
+// losesIndentation reports whether an exact match at start probably came from
+// a dedented snippet, whose later lines will now stand too far left.
+func losesIndentation(text []byte, start int, added []string) bool {
+	l := lineAt(text, lineStart(text, start))
+	indent := indentOf(text[l.start:l.end])
+	if start == l.start || start > l.start+len(indent) {
+		return false
+	}
+	return slices.ContainsFunc(added[1:], func(body string) bool {
+		return !isBlank(body) && columns(indentOf(body), 8) < columns(string(indent), 8)
+	})
+}
+
+func (d *document) ambiguous(found places, rung Rung, gaveUp bool) error {
+	if rung <= LineEndings {
+		return fault.New(fault.Invalid, "old_str found %d times, use replace_all", found.count).
+			WithHint("It is at %s. To change one, add the text around it until it is unique.", found.lineList(d.text))
+	}
+	times := fmt.Sprint(found.count)
+	if gaveUp {
+		times = "at least " + times
+	}
+	return fault.New(fault.Invalid, "old_str found %s times when %s is ignored, and never exactly", times, strings.ReplaceAll(rung.String(), "_", " ")).
+		WithHint("It is at %s. Copy it exactly, with a neighbouring line that makes it unique.", found.lineList(d.text))
+}
+
+func (p places) lineList(text []byte) string {
+	slices.SortFunc(p.first, func(a, b fit) int { return a.start - b.start })
+	var numbers []string
+	n, counted := 1, 0
+	for _, f := range p.first {
+		n, counted = n+bytes.Count(text[counted:f.start], []byte("\n")), f.start
+		numbers = append(numbers, fmt.Sprint(n))
+	}
+	list := "line " + numbers[0]
+	if numbers = slices.Compact(numbers); len(numbers) > 1 {
+		list = "lines " + strings.Join(numbers, ", ")
+	}
+	if more := p.count - len(p.first); more > 0 {
+		list += fmt.Sprintf(" and %d more", more)
+	}
+	return list
+}

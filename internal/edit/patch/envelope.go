@@ -1,0 +1,166 @@
+package patch
+
+import (
+	"strings"
+
+	"example.com/loomtools/internal/base/fault"
+	"example.com/loomtools/internal/edit/match"
+)
+
+const (
+	beginMarker  = "*** Begin Patch"
+	endMarker    = "*** End Patch"
+	addMarker    = "*** Add File:"
+	updateMarker = "*** Update File:"
+	deleteMarker = "*** Delete File:"
+	moveMarker   = "*** Move to:"
+	eofMarker    = "*** End of File"
+)
+
+func isFileMarker(line string) bool {
+	return strings.HasPrefix(line, addMarker) || strings.HasPrefix(line, updateMarker) || strings.HasPrefix(line, deleteMarker)
+}
+
+// envelope reads one or more envelopes, so that a second is not dropped unseen.
+func (r *reader) envelope() ([]File, error) {
+	var files []File
+	open := true
+	for !r.done() {
+		line := strings.TrimSpace(r.lines[r.at])
+		switch {
+		case isFileMarker(line):
+			file, err := r.envelopeFile(line)
+			if err != nil {
+				return nil, err
+			}
+			files, open = append(files, file), true
+			continue
+		case strings.HasPrefix(line, endMarker):
+			open = false
+		case strings.HasSuffix(line, beginMarker):
+			open = true
+		case open && line != "":
+			return nil, r.fail("expected %s, %s, %s or %s", addMarker, updateMarker, deleteMarker, endMarker)
+		}
+		r.at++
+	}
+	if open {
+		return nil, r.fail("it has no %s", endMarker).WithHint("Send the whole patch, or several smaller ones.")
+	}
+	if len(files) == 0 {
+		return nil, fault.New(fault.Invalid, "The patch names no file").WithHint("Add a section such as %s PATH.", updateMarker)
+	}
+	return files, nil
+}
+
+func (r *reader) envelopeFile(header string) (File, error) {
+	marker, path, _ := strings.Cut(header, ":")
+	file := File{Path: strings.TrimSpace(path)}
+	if file.Path == "" {
+		return file, r.fail("a path is missing")
+	}
+	start := r.at
+	r.at++
+	switch marker + ":" {
+	case deleteMarker:
+		if file.Action = Delete; !r.done() && strings.HasPrefix(r.lines[r.at], "-") {
+			return file, r.fail("a file to delete has no lines").WithHint("Give %s PATH alone.", deleteMarker)
+		}
+		return file, nil
+	case addMarker:
+		file.Action = Add
+		chunk, err := r.envelopeLines()
+		if err != nil {
+			return file, fault.From(err).WithHint("Start each line of a new file with +.")
+		}
+		for i, l := range chunk.Lines {
+			if l.Op != match.Add && r.lines[start+1+i] != "" {
+				r.at = start + 1 + i
+				return file, r.fail("each line of a new file starts with +")
+			}
+			chunk.Lines[i].Op = match.Add
+		}
+		chunk.Padding = 0
+		file.Chunks = []match.Chunk{chunk}
+		return file, nil
+	}
+	file.Action = Update
+	if r.at+1 < len(r.lines) && r.lines[r.at] == "" && strings.HasPrefix(r.lines[r.at+1], moveMarker) {
+		r.at++
+	}
+	if !r.done() {
+		if target, ok := strings.CutPrefix(r.lines[r.at], moveMarker); ok {
+			file.Action, file.From, file.Path = Move, file.Path, strings.TrimSpace(target)
+			r.at++
+		}
+	}
+	var anchors []string
+	for !r.done() && !strings.HasPrefix(r.lines[r.at], "***") {
+		header := match.Chunk{}
+		if line := r.lines[r.at]; strings.HasPrefix(line, "@@") {
+			if header = hunkHeader(line).chunk; !header.Numbered {
+				if anchor := strings.TrimSpace(strings.TrimSuffix(strings.TrimSpace(line[2:]), "@@")); anchor != "" {
+					anchors = append(anchors, anchor)
+				}
+			}
+			r.at++
+		}
+		chunk, err := r.envelopeLines()
+		if err != nil {
+			return file, err
+		}
+		if len(chunk.Lines) > 0 {
+			chunk.Anchors, chunk.Numbered, chunk.After = anchors, header.Numbered, header.After
+			file.Chunks, anchors = append(file.Chunks, chunk), nil
+		}
+	}
+	if len(file.Chunks) == 0 && file.Action == Update && !r.done() {
+		r.at = start
+		return file, r.fail("no change follows").WithHint(prefixHint)
+	}
+	return file, nil
+}
+
+// envelopeLines reads the lines of one chunk.
+func (r *reader) envelopeLines() (chunk match.Chunk, err error) {
+	end := r.at
+	for end < len(r.lines) && !strings.HasPrefix(r.lines[end], "@@") && !strings.HasPrefix(r.lines[end], "***") {
+		end++
+	}
+	lines := r.lines[r.at:end]
+	atEnd := end < len(r.lines) && strings.TrimSpace(r.lines[end]) == eofMarker
+	if !atEnd || padding(lines) == len(lines) {
+		lines = withoutPadding(lines)
+	}
+	chunk, err = r.chunk(len(lines))
+	if r.at = end; atEnd {
+		chunk.AtEnd = true
+		r.at++
+	}
+	return chunk, err
+}
+
+// chunk reads the next n lines as the body of a chunk.
+func (r *reader) chunk(n int) (chunk match.Chunk, err error) {
+	gap := padding(r.lines[r.at : r.at+n])
+	for end := r.at + n; r.at < end; r.at++ {
+		line := r.lines[r.at]
+		if strings.HasPrefix(line, `\ `) && len(chunk.Lines) > 0 { // "\ No newline at end of file"
+			last := &chunk.Lines[len(chunk.Lines)-1]
+			if last.CRLF { // with no LF after it, that CR is text
+				last.Text, last.CRLF = last.Text+"\r", false
+			}
+			chunk.AtEnd = true
+			chunk.OldUnended = chunk.OldUnended || last.Op != match.Add
+			chunk.NewUnended = chunk.NewUnended || last.Op != match.Remove
+			continue
+		}
+		l, ok := bodyLine(line)
+		if !ok {
+			return chunk, r.fail("it has no prefix").WithHint(prefixHint)
+		}
+		chunk.Lines = append(chunk.Lines, l)
+	}
+	chunk.Padding = gap
+	return chunk, nil
+}

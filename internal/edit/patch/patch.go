@@ -1,0 +1,147 @@
+// Package patch reads the two patch formats that models write, the unified diff
+// and the "*** Begin Patch" envelope, into one form. It does no I/O.
+package patch
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"strings"
+
+	"example.com/loomtools/internal/base/fault"
+	"example.com/loomtools/internal/base/words"
+	"example.com/loomtools/internal/content/textfile"
+	"example.com/loomtools/internal/edit/match"
+)
+
+// Action is what a patch does to a file.
+type Action string
+
+// The actions. A copy is an Add with a From.
+const (
+	Add    Action = "add"
+	Update Action = "update"
+	Delete Action = "delete"
+	Move   Action = "move"
+)
+
+// File is the part of a patch that concerns one file.
+type File struct {
+	Action Action
+	Path   string
+	// From is the source of a move or a copy.
+	From   string
+	Chunks []match.Chunk
+	// Executable is set when the patch states a mode.
+	Executable *bool
+	// Symlink means that the contents are the target of a link.
+	Symlink bool
+}
+
+// Parse reads a patch in either format.
+func Parse(text string) ([]File, error) {
+	lines := strings.Split(strings.TrimPrefix(text, textfile.BOM), "\n")
+	for i, line := range lines {
+		line = strings.TrimSuffix(line, "\r")
+		envelope := strings.HasSuffix(strings.TrimSpace(line), beginMarker) || isFileMarker(line)
+		if !envelope && !strings.HasPrefix(line, "diff --git ") && !isFileHeader(lines, i) {
+			continue
+		}
+		// If even the headers end in CRLF, the CRs are not part of any file.
+		if line != lines[i] {
+			for j := range lines {
+				lines[j] = strings.TrimSuffix(lines[j], "\r")
+			}
+		}
+		r := &reader{lines: lines, at: i, fenced: slices.ContainsFunc(lines[:i], isFence)}
+		if envelope {
+			return r.envelope()
+		}
+		return r.unified()
+	}
+	return nil, fault.New(fault.Invalid, "The patch is neither a unified diff nor an envelope").
+		WithHint("Start with --- a/PATH and +++ b/PATH, or with %s and %s PATH.", beginMarker, updateMarker)
+}
+
+// reader is a position in the lines of a patch.
+type reader struct {
+	lines  []string
+	at     int
+	fenced bool // a code fence opens before the patch
+}
+
+func isFence(line string) bool { return strings.HasPrefix(line, "```") }
+
+func (r *reader) done() bool { return r.at >= len(r.lines) }
+
+func (r *reader) fail(format string, args ...any) *fault.Error {
+	if r.done() {
+		return fault.New(fault.Invalid, "The patch is cut off: %s", fmt.Sprintf(format, args...))
+	}
+	return fault.New(fault.Invalid, "Line %d of the patch: %s: %q", r.at+1, fmt.Sprintf(format, args...), words.Shorten(r.lines[r.at], 120))
+}
+
+// bodyLine reads a line of a chunk. An empty line is blank context.
+func bodyLine(line string) (match.Line, bool) {
+	text, crlf := strings.CutSuffix(line, "\r")
+	if text == "" {
+		return match.Line{Op: match.Keep, CRLF: crlf}, true
+	}
+	op := match.Op(text[0])
+	return match.Line{Op: op, Text: text[1:], CRLF: crlf}, op == match.Keep || op == match.Remove || op == match.Add
+}
+
+// withoutPadding drops the empty lines that separate a chunk from what follows.
+func withoutPadding(lines []string) []string {
+	for len(lines) > 0 && lines[len(lines)-1] == "" {
+		lines = lines[:len(lines)-1]
+	}
+	return lines
+}
+
+// padding counts the empty lines that a chunk's lines end with.
+func padding(lines []string) int { return len(lines) - len(withoutPadding(lines)) }
+
+const prefixHint = "Start each line of a chunk with a space (context), - (remove) or + (add)."
+
+// Apply returns the bytes of the file after its chunks, and the most forgiving
+// rung that they needed.
+func (f *File) Apply(ctx context.Context, data []byte) ([]byte, match.Rung, error) {
+	if len(f.Chunks) == 0 {
+		return data, match.Exact, nil
+	}
+	codec, _ := textfile.Detect(data, "") // only a label can be refused
+	// git shows a BOM as part of the first line.
+	if codec.IsUTF8() && slices.ContainsFunc(f.Chunks[0].Lines, func(l match.Line) bool {
+		return l.Op != match.Add && strings.HasPrefix(l.Text, textfile.BOM)
+	}) {
+		codec.BOM = nil
+	}
+	var added strings.Builder
+	for _, chunk := range f.Chunks {
+		for _, l := range chunk.Lines {
+			if l.Op == match.Add && !textfile.IsASCII(l.Text) && added.Len() == 0 {
+				added.WriteString(l.Text)
+			}
+		}
+	}
+	if err := codec.CheckAddition(data, added.String()); err != nil {
+		return nil, 0, err
+	}
+	before, err := codec.Decode(data)
+	if err != nil {
+		return nil, 0, err
+	}
+	text, rung, err := match.ApplyChunks(ctx, before, f.Chunks)
+	if err != nil {
+		return nil, 0, err
+	}
+	if f.Action == Delete && len(text) > 0 {
+		return nil, 0, fault.New(fault.Invalid, "the file holds more than the patch removes").WithHint("Read it again before you delete it.")
+	}
+	if codec.IsUTF8() {
+		before = nil // it is the caller's data
+	}
+	data, err = codec.EncodeOver(before, text)
+	return data, rung, err
+}

@@ -1,0 +1,249 @@
+// Package gitdir finds the parts of a workspace's git repository, without
+// running git and without trusting what a command may have written.
+package gitdir
+
+import (
+	"cmp"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"sync/atomic"
+	"syscall"
+
+	"example.com/loomtools/internal/base/hostpath"
+)
+
+// Repo is the repository whose work tree is the workspace.
+type Repo struct {
+	// DotGit is the workspace's .git: a directory, a file or a link.
+	DotGit string
+	// Dir holds HEAD and Common holds the objects, config and hooks. They differ
+	// in a linked worktree, and are empty if .git leads to no repository that
+	// points back at the workspace.
+	Dir, Common string
+}
+
+// Find returns the repository at root, or nil if there is no .git.
+func Find(root string) *Repo {
+	repo := &Repo{DotGit: filepath.Join(root, ".git")}
+	info, err := os.Lstat(repo.DotGit)
+	if err != nil {
+		return nil
+	}
+	if info.IsDir() {
+		repo.Dir, repo.Common = repo.DotGit, repo.DotGit
+		return repo
+	}
+	dir := hostpath.Real(repo.DotGit)
+	if target, ok := strings.CutPrefix(ReadSmall(repo.DotGit), "gitdir:"); ok {
+		dir = resolve(root, target)
+	}
+	switch common := filepath.Dir(filepath.Dir(dir)); {
+	case !hostpath.Exists(filepath.Join(dir, "HEAD")):
+	case filepath.Base(filepath.Dir(dir)) == "worktrees" && !hostpath.Within(dir, root) &&
+		resolve(dir, ReadSmall(filepath.Join(dir, "gitdir"))) == repo.DotGit &&
+		resolve(dir, ReadSmall(filepath.Join(dir, "commondir"))) == common &&
+		hostpath.Exists(filepath.Join(common, "HEAD")) && hostpath.Exists(filepath.Join(common, "objects")):
+		repo.Dir, repo.Common = dir, common
+	case hostpath.Within(dir, root),
+		resolve(dir, coreSetting(filepath.Join(dir, "config"), "worktree")) == root:
+		repo.Dir, repo.Common = dir, dir
+	}
+	return repo
+}
+
+func resolve(base, path string) string {
+	if path = strings.TrimSpace(path); !filepath.IsAbs(path) {
+		path = filepath.Join(base, path)
+	}
+	return hostpath.Real(path)
+}
+
+// Guarded lists the paths, present or not, through which git could be made to
+// run code later. Those that allowWrite names are left out.
+func (r *Repo) Guarded(allowWrite []string) []string {
+	if r == nil {
+		return nil
+	}
+	var paths []string
+	if r.Dir != r.DotGit && r.Dir != hostpath.Real(r.DotGit) {
+		paths = append(paths, r.DotGit)
+	}
+	if r.Dir != "" {
+		for _, name := range []string{"hooks", "config", "config.worktree", "commondir"} {
+			paths = append(paths, filepath.Join(r.Common, name))
+		}
+	}
+	if r.Dir != r.Common {
+		for _, name := range []string{"config.worktree", "commondir", "gitdir"} {
+			paths = append(paths, filepath.Join(r.Dir, name))
+		}
+	}
+	return r.withoutAllowed(paths, allowWrite)
+}
+
+// GuardedElsewhere is Guarded for the repository's other work trees, where they
+// lie outside the workspace: the user runs git in those too.
+func (r *Repo) GuardedElsewhere(allowWrite []string) (paths []string) {
+	if r == nil || r.Common == "" {
+		return nil
+	}
+	parent := filepath.Join(r.Common, "worktrees")
+	var entries []os.DirEntry
+	if info, err := os.Lstat(parent); err == nil && info.IsDir() { // opening a FIFO would block
+		entries, _ = os.ReadDir(parent)
+	}
+	for _, entry := range entries {
+		dir := filepath.Join(parent, entry.Name())
+		if dir == r.Dir || !entry.IsDir() {
+			continue
+		}
+		if dotGit := resolve(dir, ReadSmall(filepath.Join(dir, "gitdir"))); !hostpath.Within(dotGit, filepath.Dir(r.DotGit)) && hostpath.Exists(dotGit) {
+			paths = append(paths, filepath.Join(dir, "commondir"), filepath.Join(dir, "gitdir"), filepath.Join(dir, "config.worktree"))
+		}
+	}
+	return r.withoutAllowed(paths, allowWrite)
+}
+
+func (r *Repo) withoutAllowed(paths, allowWrite []string) []string {
+	// A bare repository is not called .git, so Allowed cannot tell that it is one.
+	whole := r.Common != "" && r.Common != filepath.Dir(r.DotGit) && slices.Contains(allowWrite, r.Common)
+	return slices.DeleteFunc(paths, func(path string) bool {
+		return whole && hostpath.Within(path, r.Common) || Allowed(path, allowWrite)
+	})
+}
+
+// Allowed reports whether allowWrite names path, or a directory above it that
+// belongs to git. Naming the whole workspace does not count.
+func Allowed(path string, allowWrite []string) bool {
+	return slices.ContainsFunc(allowWrite, func(allowed string) bool {
+		return hostpath.Real(path) == allowed ||
+			hostpath.Within(path, allowed) && strings.Contains(allowed+"/", "/.git/")
+	})
+}
+
+// IsControlPath reports, by its spelling alone, whether a relative path is a
+// .git file, or the hooks or configuration of a repository at any depth.
+func IsControlPath(rel string) bool {
+	_, inside, found := strings.Cut("/"+strings.ToLower(rel)+"/", "/.git/")
+	if !found {
+		return false
+	}
+	parts := strings.Split(strings.TrimSuffix(inside, "/"), "/")
+	if parts[0] != "modules" && parts[0] != "worktrees" {
+		parts = parts[:1]
+	}
+	return slices.Contains(parts, "hooks") ||
+		slices.Contains([]string{"", "config", "config.worktree", "commondir", "gitdir"}, parts[len(parts)-1])
+}
+
+// Head describes where HEAD points, so that a move can be noticed.
+func (r *Repo) Head() string {
+	if r == nil || r.Dir == "" {
+		return ""
+	}
+	head := strings.TrimSpace(ReadSmall(filepath.Join(r.Dir, "HEAD")))
+	ref, symbolic := strings.CutPrefix(head, "ref: ")
+	if !symbolic || !filepath.IsLocal(ref) {
+		return head
+	}
+	commit := strings.TrimSpace(ReadSmall(filepath.Join(r.Common, ref)))
+	if commit == "" {
+		commit = packedRef(filepath.Join(r.Common, "packed-refs"), ref)
+	}
+	return ref + " " + commit
+}
+
+// lastPacked spares each command the reading of a large packed-refs.
+var lastPacked atomic.Pointer[packedLookup]
+
+type packedLookup struct {
+	file        os.FileInfo
+	ref, commit string
+}
+
+func packedRef(path, ref string) string {
+	info, err := os.Stat(path)
+	if err != nil {
+		return ""
+	}
+	if last := lastPacked.Load(); last != nil && last.ref == ref && os.SameFile(last.file, info) && last.file.ModTime().Equal(info.ModTime()) {
+		return last.commit
+	}
+	lookup := &packedLookup{file: info, ref: ref}
+	if before, _, found := strings.Cut(ReadSmall(path), " "+ref+"\n"); found {
+		lookup.commit = strings.Clone(before[strings.LastIndexByte(before, '\n')+1:])
+	}
+	lastPacked.Store(lookup)
+	return lookup.commit
+}
+
+// ExcludeFiles lists the ignore files that lie outside the work tree, the
+// weaker first. r may be nil.
+func (r *Repo) ExcludeFiles(env hostpath.Env) []string {
+	var global string
+	configs := []string{"/etc/gitconfig"}
+	if own := env.Get("GIT_CONFIG_GLOBAL"); own != "" {
+		configs = append(configs, own)
+	}
+	if dir := env.Dir("XDG_CONFIG_HOME", ".config"); dir != "" {
+		global = filepath.Join(dir, "git", "ignore")
+		if len(configs) == 1 {
+			configs = append(configs, filepath.Join(dir, "git", "config"), env.Expand("~/.gitconfig"))
+		}
+	}
+	var local []string
+	if r != nil && r.Common != "" {
+		configs = append(configs, filepath.Join(r.Common, "config"))
+		local = append(local, filepath.Join(r.Common, "info", "exclude"))
+	}
+	for _, config := range configs {
+		if path := coreSetting(config, "excludesfile"); path != "" {
+			if global = env.Expand(path); !filepath.IsAbs(global) && r != nil {
+				global = filepath.Join(filepath.Dir(r.DotGit), global)
+			}
+		}
+	}
+	return append([]string{global}, local...)
+}
+
+// coreSetting returns one value of a git configuration file's [core] section.
+func coreSetting(file, key string) (value string) {
+	inCore := false
+	for line := range strings.Lines(ReadSmall(file)) {
+		line = strings.TrimSpace(strings.TrimPrefix(line, "\ufeff"))
+		if strings.HasPrefix(line, "[") {
+			var section string
+			section, line, _ = strings.Cut(line[1:], "]")
+			inCore = strings.EqualFold(section, "core")
+		}
+		name, rest, _ := strings.Cut(line, "=")
+		if !inCore || !strings.EqualFold(strings.TrimSpace(name), key) {
+			continue
+		}
+		if quoted, ok := strings.CutPrefix(strings.TrimSpace(rest), `"`); ok {
+			value, _, _ = strings.Cut(quoted, `"`)
+		} else {
+			value = strings.TrimSpace(rest[:strings.IndexAny(rest+"#", "#;")])
+		}
+	}
+	return value
+}
+
+// ReadSmall returns the first 8 MiB of a regular file, or "". It never blocks.
+func ReadSmall(path string) string {
+	// This is on every call's path, where os.File would double the system calls.
+	fd, err := syscall.Open(path, syscall.O_RDONLY|syscall.O_NONBLOCK|syscall.O_CLOEXEC, 0)
+	if err != nil {
+		return ""
+	}
+	defer syscall.Close(fd)
+	var st syscall.Stat_t
+	if syscall.Fstat(fd, &st) != nil || st.Mode&syscall.S_IFMT != syscall.S_IFREG {
+		return ""
+	}
+	data := make([]byte, min(cmp.Or(st.Size, 16<<10), 8<<20)) // files in /proc claim no size
+	n, _ := syscall.Read(fd, data)
+	return string(data[:max(n, 0)])
+}

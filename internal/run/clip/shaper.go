@@ -1,0 +1,160 @@
+package clip
+
+import (
+	"bytes"
+	"fmt"
+	"slices"
+	"strings"
+
+	"example.com/loomtools/internal/base/words"
+	"example.com/loomtools/internal/content/textfile"
+)
+
+// Shaper turns output into text for a model: clean lines with repeats folded
+// and, if that is still too long, its start, its end and what looks like a
+// failure in between.
+type Shaper struct {
+	budget int
+	lines  Lines
+
+	// text is the end of the clean output so far, from offset base on.
+	text []byte
+	base int64
+	head []byte // its start, once that has left text
+
+	lastLength int // of the last line in text, with its ending; 0 if unknown
+	repeats    int // of that line, not yet written
+	// holes are where very long lines have lost their middles already.
+	holes    []hole
+	failures failures
+	scanned  int // how much of text has been searched for failures
+}
+
+type hole struct{ offset, size int64 }
+
+// NewShaper returns a shaper whose text has at most budget bytes.
+func NewShaper(budget int) *Shaper {
+	s := &Shaper{budget: max(budget, 64)}
+	s.lines.Emit = s.add
+	return s
+}
+
+func (s *Shaper) Write(p []byte) (int, error) { return s.lines.Write(p) }
+
+func (s *Shaper) add(l Line) {
+	if l.Erases > 0 {
+		s.erase(l.Erases)
+	}
+	if n := len(s.text); s.lastLength == len(l.Text)+1 && bytes.Equal(s.text[n-s.lastLength:n-1], l.Text) {
+		s.repeats += l.Times
+		return
+	}
+	if s.repeats > 0 {
+		s.writeRepeats()
+	}
+	const block = 256 << 10
+	if len(s.text) > block+2*s.budget {
+		s.evict()
+	}
+	if l.Omitted > 0 {
+		const most = 1024
+		if len(s.holes) < most {
+			s.holes = append(s.holes, hole{offset: s.base + int64(len(s.text)+len(l.Text)/2)})
+		}
+		s.holes[len(s.holes)-1].size += l.Omitted
+	}
+	s.text = append(append(s.text, l.Text...), '\n')
+	s.lastLength, s.repeats = len(l.Text)+1, l.Times-1
+}
+
+func (s *Shaper) erase(lines int) {
+	lines, s.repeats = lines-s.repeats, max(s.repeats-lines, 0)
+	for ; lines > 0 && len(s.text) > s.scanned; lines-- {
+		s.text, s.lastLength = s.text[:s.scanned+bytes.LastIndexByte(s.text[s.scanned:len(s.text)-1], '\n')+1], 0
+	}
+}
+
+func (s *Shaper) writeRepeats() {
+	const shortRun = 80 // bytes; a marker would save nothing
+	if last := s.text[len(s.text)-s.lastLength:]; s.repeats < 3 || s.repeats*len(last) < shortRun {
+		s.text = append(s.text, bytes.Repeat(last, s.repeats)...)
+	} else {
+		s.text = fmt.Appendf(s.text, "[… repeated %d more times …]\n", s.repeats)
+	}
+	s.repeats, s.lastLength = 0, 0
+}
+
+// evict searches all but the end of text for failures, and drops it.
+func (s *Shaper) evict() {
+	if s.head == nil {
+		s.head = bytes.Clone(s.text[:s.budget])
+	}
+	const lead = 4 << 10 // kept as context for what comes next
+	end := max(s.scanned, bytes.LastIndexByte(s.text[:len(s.text)-s.budget], '\n')+1)
+	s.failures.scan(s.text, s.base, s.scanned, end, s.budget/2)
+	drop := max(end-lead, 0)
+	s.text, s.base, s.scanned = s.text[:copy(s.text, s.text[drop:])], s.base+int64(drop), end-drop
+}
+
+// Text returns the text, and whether anything was cut from it. Call it once.
+func (s *Shaper) Text() (text string, cut bool) {
+	open := s.lines.Open()
+	if len(open.Text) > 0 || open.Erases > 0 {
+		s.add(open)
+	}
+	if s.repeats > 0 {
+		s.writeRepeats()
+	}
+	if s.head == nil {
+		if whole := textfile.Lossy(s.text); len(whole) <= s.budget {
+			return whole, false
+		}
+		s.head = s.text
+	}
+	s.failures.scan(s.text, s.base, s.scanned, len(s.text), s.budget/2)
+
+	// Invalid bytes grow when they are replaced, so the room may have to shrink.
+	for room := s.budget; ; room = room * 2 / 3 {
+		if text = s.render(room); len(text) <= s.budget || room < 100 {
+			return words.Head(text, s.budget), true
+		}
+	}
+}
+
+const markerSize = 32
+
+func (s *Shaper) render(room int) string {
+	head := words.Head(s.head, room/5)
+	if end := bytes.LastIndexByte(head, '\n'); end > len(head)/2 {
+		head = head[:end+1]
+	}
+	total := s.base + int64(len(s.text))
+	middle, used := s.failures.choose(int64(len(head)), total-int64(room/4), room/2)
+	tail := words.Tail(s.text, min(room-len(head)-used-2*markerSize, int(total)-len(head)))
+	if start := bytes.IndexByte(tail, '\n'); start >= 0 && start < len(tail)/2 {
+		tail = tail[start+1:]
+	}
+	tailAt := total - int64(len(tail))
+	middle = slices.DeleteFunc(middle, func(e excerpt) bool { return e.offset >= tailAt })
+
+	var out strings.Builder
+	out.WriteString(textfile.Lossy(head))
+	if !bytes.HasSuffix(head, []byte("\n")) {
+		out.WriteByte('\n')
+	}
+	done := int64(len(head))
+	for _, e := range append(middle, excerpt{tailAt, total, textfile.Lossy(tail)}) {
+		missing := e.offset - done
+		for _, h := range s.holes {
+			if done <= h.offset && h.offset < e.offset {
+				missing += h.size
+			}
+		}
+		if missing > 0 {
+			out.WriteString(Omitted(missing) + "\n")
+		}
+		out.WriteString(e.text)
+		done = e.end
+	}
+	return out.String()
+}
