@@ -8,6 +8,7 @@ import (
 	"strings"
 	"unicode/utf8"
 
+	"example.com/loomtools/internal/base/fault"
 	"example.com/loomtools/internal/base/words"
 	"example.com/loomtools/internal/content/jsonl"
 )
@@ -125,10 +126,10 @@ func (o *Outcome) UnmarshalJSON(data []byte) error {
 }
 
 func unserializable(err error) *Error {
-	return &Error{Kind: Serialization, Message: "The tool ran, but its result is not JSON: " + err.Error(), cause: err}
+	return fault.New(Serialization, "The tool ran, but its result is not JSON: %w", err)
 }
 
-func errorText(e *Error) string { return strings.TrimSpace("Error: " + e.Message + "\n" + e.Hint) }
+func errorText(e *Error) string { return strings.TrimSpace("Error: " + fault.Text(e)) }
 
 // describe writes a value as plain text.
 func describe(value any) (string, error) {

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"reflect"
 
+	"example.com/loomtools/internal/base/fault"
 	"example.com/loomtools/internal/call/args"
 )
 
@@ -58,7 +59,7 @@ func (t *typed[In, Out]) OutputSchema() json.RawMessage { return args.Describe(r
 func (t *typed[In, Out]) Invoke(ctx context.Context, req *Request) (*Result, error) {
 	var in In
 	if err := json.Unmarshal(req.Arguments, &in); err != nil && len(req.Arguments) > 0 {
-		return nil, &Error{Kind: InvalidArguments, Message: "Bad arguments: " + err.Error(), cause: err}
+		return nil, fault.New(InvalidArguments, "Bad arguments: %w", err)
 	}
 	out, err := t.run(ctx, req, in)
 	if err != nil {

@@ -14,6 +14,7 @@ import (
 	"sync"
 	"time"
 
+	"example.com/loomtools/internal/base/fault"
 	"example.com/loomtools/internal/base/words"
 	"example.com/loomtools/internal/call/args"
 )
@@ -69,7 +70,7 @@ func (r *Registry) Register(t Tool) error {
 	if d.rules == nil || !bytes.Equal(d.rules.Shown, d.InputSchema) {
 		var err error
 		if d.rules, err = args.Parse(d.InputSchema); err != nil {
-			return &Error{Kind: InvalidArguments, Message: fmt.Sprintf("The input_schema of the tool %q: %v", d.Name, err), cause: err}
+			return fault.New(InvalidArguments, "The input_schema of the tool %q: %w", d.Name, err)
 		}
 		d.InputSchema = d.rules.Shown
 	}

@@ -1,5 +1,6 @@
-// Package fault is the error type of the engines. It lets them classify a
-// failure and suggest a next step without importing the tool package.
+// Package fault is the one error type. It lies below every other package, so that
+// an engine can classify a failure and suggest a next step. Package tool gives it
+// its public name.
 package fault
 
 import (
@@ -7,12 +8,13 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
-	"reflect"
 	"syscall"
 )
 
 // Kind classifies a failure. The tool package documents each value.
 type Kind string
+
+func (k Kind) Error() string { return string(k) }
 
 // The kinds of failure.
 const (
@@ -33,16 +35,18 @@ const (
 
 // Error is a classified failure.
 type Error struct {
-	Kind    Kind
-	Message string
-	Hint    string
-	Cause   error
+	Kind    Kind   `json:"kind"`
+	Message string `json:"message"`
+	// Hint says what to try next.
+	Hint string `json:"hint,omitempty"`
+
+	cause error
 }
 
 // New formats an error. A %w operand becomes its cause.
 func New(kind Kind, format string, args ...any) *Error {
 	err := fmt.Errorf(format, args...)
-	return &Error{Kind: kind, Message: err.Error(), Cause: errors.Unwrap(err)}
+	return &Error{Kind: kind, Message: err.Error(), cause: errors.Unwrap(err)}
 }
 
 // WithHint sets what to try next, and returns e.
@@ -51,28 +55,32 @@ func (e *Error) WithHint(format string, args ...any) *Error {
 	return e
 }
 
-func (e *Error) Error() string {
-	if e.Hint == "" {
-		return e.Message
-	}
-	return e.Message + "\n" + e.Hint
-}
+// Error returns the message, without the hint.
+func (e *Error) Error() string { return e.Message }
 
-func (e *Error) Unwrap() error { return e.Cause }
+// Unwrap returns the error that e was made from, if any.
+func (e *Error) Unwrap() error { return e.cause }
 
-// Is lets callers of the public packages test for a tool.Kind, which is a string
-// type that cannot be named here.
-func (e *Error) Is(target error) bool {
-	kind := reflect.ValueOf(target)
-	return kind.Kind() == reflect.String && kind.String() == string(e.Kind)
-}
+// Is reports whether target is e's kind.
+func (e *Error) Is(target error) bool { return target == error(e.Kind) }
 
-// From classifies any non-nil error.
+// From classifies any non-nil error. What was wrapped around an *Error stays in
+// the message.
 func From(err error) *Error {
-	if known, ok := errors.AsType[*Error](err); ok {
-		return known
+	if s, ok := err.(spelled); ok { //nolint:errorlint // only this wrapper adds no context
+		return s.inner
 	}
-	e := &Error{Kind: IO, Message: err.Error(), Cause: err}
+	if known, ok := errors.AsType[*Error](err); ok {
+		if error(known) == err { //nolint:errorlint // is it wrapped?
+			return known
+		}
+		return &Error{Kind: known.Kind, Message: err.Error(), Hint: known.Hint, cause: err}
+	}
+	e := &Error{Kind: IO, Message: err.Error(), cause: err}
+	if kind, ok := errors.AsType[Kind](err); ok {
+		e.Kind = kind
+		return e
+	}
 	switch {
 	case errors.Is(err, context.Canceled):
 		e.Kind, e.Message = Canceled, "The call was canceled"
@@ -101,3 +109,26 @@ func Prefix(context string, err error) *Error {
 	e.Message = context + ": " + e.Message
 	return &e
 }
+
+// Text returns the message of a non-nil error, and its hint on a second line.
+func Text(err error) string {
+	e := From(err)
+	if e.Hint == "" {
+		return e.Message
+	}
+	return e.Message + "\n" + e.Hint
+}
+
+// Spell makes the hint of err part of its text. The public packages that do not
+// return a *tool.Error use it, since their callers only print an error.
+func Spell(err error) error {
+	if known, ok := errors.AsType[*Error](err); !ok || known.Hint == "" {
+		return err
+	}
+	return spelled{From(err)}
+}
+
+type spelled struct{ inner *Error }
+
+func (s spelled) Error() string { return Text(s.inner) }
+func (s spelled) Unwrap() error { return s.inner }
