@@ -15,8 +15,8 @@ import (
 	"github.com/modelcontextprotocol/go-sdk/jsonrpc"
 	"github.com/modelcontextprotocol/go-sdk/mcp"
 
+	"example.com/loomtools/internal/base/jsontext"
 	"example.com/loomtools/internal/base/version"
-	"example.com/loomtools/internal/content/jsonl"
 	"example.com/loomtools/tool"
 )
 
@@ -134,7 +134,7 @@ func (s *Server) result(o tool.Outcome) *callResult {
 		result.Content = append(result.Content, &mcp.ImageContent{MIMEType: image.MIMEType, Data: image.Data})
 	}
 	if s.options.Structured && o.OK() {
-		if data, err := jsonl.Marshal(o.Result); err == nil && data[0] == '{' {
+		if data, err := jsontext.Marshal(o.Result); err == nil && data[0] == '{' {
 			result.Structured = data
 		}
 	}
@@ -146,6 +146,6 @@ func (s *Server) result(o tool.Outcome) *callResult {
 // origins. It does not authenticate: package proxy puts a token in front of it.
 func (s *Server) Handler() http.Handler {
 	handler := mcp.NewStreamableHTTPHandler(func(*http.Request) *mcp.Server { return s.sdk }, &mcp.StreamableHTTPOptions{
-		Stateless: true, PropagateRequestCancellation: true, MaxRequestBodyBytes: jsonl.MaxCall, Logger: s.options.Logger})
+		Stateless: true, PropagateRequestCancellation: true, MaxRequestBodyBytes: jsontext.MaxCall, Logger: s.options.Logger})
 	return http.NewCrossOriginProtection().Handler(handler)
 }

@@ -19,7 +19,7 @@ import (
 
 	"example.com/loomtools"
 	"example.com/loomtools/internal/base/hostpath"
-	"example.com/loomtools/internal/content/jsonl"
+	"example.com/loomtools/internal/base/jsontext"
 	"example.com/loomtools/internal/testkit"
 	"example.com/loomtools/mcpserver"
 	"example.com/loomtools/tool"
@@ -126,7 +126,7 @@ func TestStructuredResultsFitTheirSchemas(t *testing.T) {
 			result, err := session.CallTool(t.Context(), &mcp.CallToolParams{Name: described.Name, Arguments: args})
 			testkit.Must(t, err)
 			var schema jsonschema.Schema
-			data, _ := jsonl.Marshal(described.OutputSchema)
+			data, _ := jsontext.Marshal(described.OutputSchema)
 			testkit.Must(t, schema.UnmarshalJSON(data))
 			resolved, err := schema.Resolve(nil)
 			testkit.Must(t, err)
@@ -152,13 +152,13 @@ func TestNoLineEndsTheConnection(t *testing.T) {
 		{`{"jsonrpc":"2.0","id":5,`, `"id":null`},
 		{"42", "-32600"},
 		{"[]", "batches"},
-		{strings.Repeat("\r", jsonl.MaxCall+9), "larger than"},
+		{strings.Repeat("\r", jsontext.MaxCall+9), "larger than"},
 		// A cancelled call gets no reply, so the next is the ping's.
 		{strings.Replace(toolCall("bash", `{"command":"sleep 300"}`), ":7", ":8", 1) + "\n" +
 			`{"jsonrpc":"2.0","method":"notifications/cancelled","params":{"requestId":8}}` + "\n" + `{"jsonrpc":"2.0","id":9,"method":"ping"}`, `"id":9`},
 		{`{"jsonrpc":"1.0","id":6,"method":"ping"}`, `"id":6`},
 		{toolCall("grep", strings.Repeat("[", 100_000)+strings.Repeat("]", 100_000)), "nested more than 64"},
-		{toolCall("grep", `{"pattern":"`+strings.Repeat("x", jsonl.MaxCall)+`"}`), `"id":7,"jsonrpc":"2.0","result":{"content":[{"type":"text","text":"Error: The call is larger`},
+		{toolCall("grep", `{"pattern":"`+strings.Repeat("x", jsontext.MaxCall)+`"}`), `"id":7,"jsonrpc":"2.0","result":{"content":[{"type":"text","text":"Error: The call is larger`},
 		{toolCall("bash", `{"command":"sleep 0.2; echo answered"}`), "answered"},
 	} {
 		_, err := io.WriteString(in, c[0]+"\n")

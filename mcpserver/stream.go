@@ -14,6 +14,7 @@ import (
 	"github.com/modelcontextprotocol/go-sdk/jsonrpc"
 	"github.com/modelcontextprotocol/go-sdk/mcp"
 
+	"example.com/loomtools/internal/base/jsontext"
 	"example.com/loomtools/internal/content/jsonl"
 	"example.com/loomtools/tool"
 )
@@ -216,7 +217,7 @@ func (c *connection) decode(line jsonl.Line) jsonrpc.Message {
 	} else {
 		reply["error"] = map[string]any{"code": code, "message": fmt.Sprintf("Line %d: %.200s", line.Number, e.Message)}
 	}
-	if data, err := jsonl.Marshal(reply); err == nil {
+	if data, err := jsontext.Marshal(reply); err == nil {
 		_ = c.writeLine(data) // a failure closes the connection
 	}
 	return nil

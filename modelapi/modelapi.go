@@ -10,6 +10,7 @@ import (
 	"fmt"
 	"slices"
 
+	"example.com/loomtools/internal/base/jsontext"
 	"example.com/loomtools/internal/content/jsonl"
 	"example.com/loomtools/tool"
 )
@@ -74,7 +75,7 @@ func (f Format) Definitions(definitions []tool.Definition) (json.RawMessage, err
 	if f == Gemini && len(entries) > 0 {
 		entries = []any{object{"functionDeclarations": entries}}
 	}
-	return jsonl.Marshal(entries)
+	return jsontext.Marshal(entries)
 }
 
 // wireCall has the fields of every provider's calls.
@@ -98,7 +99,7 @@ func (f Format) Call(data []byte) (call tool.Call) {
 	switch {
 	case err != nil:
 		return tool.Call{Err: err}
-	case len(data) > jsonl.MaxCall:
+	case len(data) > jsontext.MaxCall:
 		return refuse(data, jsonl.TooLarge())
 	case f == Native || f == MCP:
 		err = call.UnmarshalJSON(data)
@@ -174,7 +175,7 @@ func (f Format) Result(o tool.Outcome) (json.RawMessage, error) {
 		if len(o.Images) > 0 {
 			o.Text += "\n[The image itself cannot be shown in this conversation.]"
 		}
-		return jsonl.Marshal(struct {
+		return jsontext.Marshal(struct {
 			Role    string `json:"role"`
 			ID      string `json:"tool_call_id"`
 			Content string `json:"content"`
@@ -196,7 +197,7 @@ func (f Format) Result(o tool.Outcome) (json.RawMessage, error) {
 	default:
 		return nil, f.check()
 	}
-	return jsonl.Marshal(result)
+	return jsontext.Marshal(result)
 }
 
 func geminiResponse(o tool.Outcome) object {

@@ -6,7 +6,7 @@ import (
 
 	"github.com/google/jsonschema-go/jsonschema"
 
-	"example.com/loomtools/internal/content/jsonl"
+	"example.com/loomtools/internal/base/jsontext"
 )
 
 // strictSchema closes each object and makes every property required, with null
@@ -34,7 +34,7 @@ func tighten(s *jsonschema.Schema, raw json.RawMessage) bool {
 		return false
 	}
 	// A strict model writes the properties in their order, so it is kept.
-	for name, child := range jsonl.Fields(parts.Properties) {
+	for name, child := range jsontext.Fields(parts.Properties) {
 		p := s.Properties[name]
 		if p == nil || !tighten(p, child) {
 			return false

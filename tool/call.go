@@ -8,9 +8,8 @@ import (
 	"strings"
 	"unicode/utf8"
 
-	"example.com/loomtools/internal/base/fault"
+	"example.com/loomtools/internal/base/jsontext"
 	"example.com/loomtools/internal/base/words"
-	"example.com/loomtools/internal/content/jsonl"
 )
 
 // Call asks for a tool to be run.
@@ -95,11 +94,13 @@ func (o Outcome) MarshalJSON() ([]byte, error) {
 	if fields.OK && o.Result == nil {
 		fields.Result = struct{}{}
 	}
-	data, err := jsonl.Marshal(fields)
+	data, err := jsontext.Marshal(fields)
 	if err != nil {
-		fields.OK, fields.Result, fields.Err = false, nil, unserializable(err)
+		fields.OK = false
+		fields.Result = nil
+		fields.Err = unserializable(err)
 		fields.Text = errorText(fields.Err)
-		return jsonl.Marshal(fields)
+		return jsontext.Marshal(fields)
 	}
 	return data, nil
 }
@@ -119,25 +120,26 @@ func (o *Outcome) UnmarshalJSON(data []byte) error {
 	if fields.OK != (fields.Error == nil) {
 		return errors.New(`not an outcome: it needs "ok":true or an error`)
 	}
-	if *o = (Outcome{ID: call.ID, Name: call.Name, Err: fields.Error, Text: fields.Text, numericID: call.numericID}); fields.OK {
+	*o = Outcome{ID: call.ID, Name: call.Name, Err: fields.Error, Text: fields.Text, numericID: call.numericID}
+	if fields.OK {
 		o.Result = fields.Result
 	}
 	return nil
 }
 
 func unserializable(err error) *Error {
-	return fault.New(Serialization, "The tool ran, but its result is not JSON: %w", err)
+	return &Error{Kind: Serialization, Message: "The tool ran, but its result is not JSON: " + err.Error(), cause: err}
 }
 
-func errorText(e *Error) string { return strings.TrimSpace("Error: " + fault.Text(e)) }
+func errorText(e *Error) string { return strings.TrimSpace("Error: " + e.Message + "\n" + e.Hint) }
 
 // describe writes a value as plain text.
 func describe(value any) (string, error) {
-	data, err := jsonl.Marshal(value)
+	data, err := jsontext.Marshal(value)
 	if err != nil {
 		return "", err
 	}
-	return cmp.Or(jsonl.Plain(data), "Done."), nil
+	return cmp.Or(jsontext.Plain(data), "Done."), nil
 }
 
 // fit is the last resort for a tool that overruns its budget. It keeps the end,
@@ -151,7 +153,9 @@ func fit(text string, limit int) string {
 	}
 	const markerRoom = 70
 	room := max(limit-markerRoom, 0)
-	head, tail := words.FirstRunes(text, room*2/3), words.Tail(text, room/3)
+	head := words.FirstRunes(text, room*2/3)
+	tail := words.Tail(text, room/3)
 	omitted := utf8.RuneCountInString(text[len(head) : len(text)-len(tail)])
-	return words.FirstRunes(fmt.Sprintf("%s\n[… %d characters omitted; ask for less at a time …]\n%s", head, omitted, tail), limit)
+	marker := fmt.Sprintf("\n[… %d characters omitted; ask for less at a time …]\n", omitted)
+	return words.FirstRunes(head+marker+tail, limit)
 }

@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"reflect"
 
-	"example.com/loomtools/internal/base/fault"
 	"example.com/loomtools/internal/call/args"
 )
 
@@ -35,12 +34,15 @@ func OpenWorld() Option { return func(d *Definition) { d.OpenWorld = true } }
 // for the model; if it has Images() []Image, those are shown too.
 //
 // New panics if In cannot be described, which is a mistake in the program.
-func New[In, Out any](name, description string, run func(context.Context, *Request, In) (Out, error), options ...Option) Tool {
+func New[In, Out any](
+	name, description string, run func(context.Context, *Request, In) (Out, error), options ...Option,
+) Tool {
 	rules, err := args.For(reflect.TypeFor[In]())
 	if err != nil {
 		panic(fmt.Sprintf("tool.New(%q): %v", name, err))
 	}
-	t := &typed[In, Out]{run: run, definition: Definition{Name: name, Description: description, InputSchema: rules.Shown, rules: rules}}
+	t := &typed[In, Out]{run: run}
+	t.definition = Definition{Name: name, Description: description, InputSchema: rules.Shown, rules: rules}
 	for _, option := range options {
 		option(&t.definition)
 	}
@@ -59,7 +61,7 @@ func (t *typed[In, Out]) OutputSchema() json.RawMessage { return args.Describe(r
 func (t *typed[In, Out]) Invoke(ctx context.Context, req *Request) (*Result, error) {
 	var in In
 	if err := json.Unmarshal(req.Arguments, &in); err != nil && len(req.Arguments) > 0 {
-		return nil, fault.New(InvalidArguments, "Bad arguments: %w", err)
+		return nil, &Error{Kind: InvalidArguments, Message: "Bad arguments: " + err.Error(), cause: err}
 	}
 	out, err := t.run(ctx, req, in)
 	if err != nil {

@@ -14,7 +14,6 @@ import (
 	"sync"
 	"time"
 
-	"example.com/loomtools/internal/base/fault"
 	"example.com/loomtools/internal/base/words"
 	"example.com/loomtools/internal/call/args"
 )
@@ -62,25 +61,36 @@ func NewRegistry(options *Options) *Registry {
 // refuse, and a schema that is not one of an object.
 func (r *Registry) Register(t Tool) error {
 	d := t.Definition()
-	const letters = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ_"
-	if d.Name == "" || len(d.Name) > 64 || !strings.Contains(letters, d.Name[:1]) || strings.Trim(d.Name, letters+"0123456789-") != "" {
-		return &Error{Kind: InvalidArguments, Message: fmt.Sprintf("The tool name %q is one that providers refuse", d.Name),
-			Hint: "Use up to 64 letters, digits, _ and -, starting with a letter."}
+	if !isPortableName(d.Name) {
+		message := fmt.Sprintf("The tool name %q is one that providers refuse", d.Name)
+		const hint = "Use up to 64 letters, digits, _ and -, starting with a letter."
+		return &Error{Kind: InvalidArguments, Message: message, Hint: hint}
 	}
 	if d.rules == nil || !bytes.Equal(d.rules.Shown, d.InputSchema) {
-		var err error
-		if d.rules, err = args.Parse(d.InputSchema); err != nil {
-			return fault.New(InvalidArguments, "The input_schema of the tool %q: %w", d.Name, err)
+		rules, err := args.Parse(d.InputSchema)
+		if err != nil {
+			message := fmt.Sprintf("The input_schema of the tool %q: %v", d.Name, err)
+			return &Error{Kind: InvalidArguments, Message: message, cause: err}
 		}
+		d.rules = rules
 		d.InputSchema = d.rules.Shown
 	}
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	if _, taken := r.tools[d.Name]; taken {
-		return &Error{Kind: Conflict, Message: fmt.Sprintf("The tool name %q is taken", d.Name), Hint: "Choose another."}
+		return &Error{Kind: Conflict, Message: args.TakenName(d.Name).Error(), Hint: "Choose another.",
+			cause: args.TakenName(d.Name)}
 	}
 	r.tools[d.Name] = registered{t, d}
 	return nil
+}
+
+func isPortableName(name string) bool {
+	const letters = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ_"
+	if name == "" || len(name) > 64 {
+		return false
+	}
+	return strings.Contains(letters, name[:1]) && strings.Trim(name, letters+"0123456789-") == ""
 }
 
 // Lookup returns the tool with a name.
@@ -111,7 +121,8 @@ func (r *Registry) Definitions() []Definition {
 func (r *Registry) Use(middleware ...Middleware) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	r.middleware, r.handler = append(r.middleware, middleware...), r.recovering(r.invoke)
+	r.middleware = append(r.middleware, middleware...)
+	r.handler = r.recovering(r.invoke)
 	for _, wrap := range slices.Backward(r.middleware) {
 		r.handler = r.recovering(wrap(r.handler))
 	}
@@ -130,12 +141,15 @@ func (r *Registry) recovering(next Handler) Handler {
 	return func(ctx context.Context, req *Request) (result *Result, err error) {
 		defer func() {
 			if p := recover(); p != nil {
-				r.options.Logger.ErrorContext(ctx, "tool panicked", "name", req.Call.Name, "panic", p, "stack", string(debug.Stack()))
-				result, err = nil, &Error{Kind: Internal, Message: fmt.Sprintf("%s failed unexpectedly: %v", req.Call.Name, p),
-					Hint: "This is a bug in the tool. Try another way."}
+				r.options.Logger.ErrorContext(ctx, "tool panicked",
+					"name", req.Call.Name, "panic", p, "stack", string(debug.Stack()))
+				message := fmt.Sprintf("%s failed unexpectedly: %v", req.Call.Name, p)
+				result = nil
+				err = &Error{Kind: Internal, Message: message, Hint: "This is a bug in the tool. Try another way."}
 			}
 		}()
-		if result, err = next(ctx, req); err != nil {
+		result, err = next(ctx, req)
+		if err != nil {
 			return nil, AsError(err)
 		}
 		return cmp.Or(result, &Result{}), nil
@@ -160,7 +174,8 @@ func (r *Registry) Execute(ctx context.Context, call Call) Outcome {
 	result, err := handler(ctx, req)
 	if err == nil && result.Text == "" {
 		described := *result
-		if described.Text, err = describe(result.Value); err != nil {
+		described.Text, err = describe(result.Value)
+		if err != nil {
 			err = unserializable(err)
 		}
 		result = &described
@@ -182,7 +197,8 @@ func (r *Registry) Execute(ctx context.Context, call Call) Outcome {
 // check fills in the request's tool and arguments, or why the call is refused.
 func (r *Registry) check(req *Request) (checked args.Checked) {
 	t, known := r.lookup(req.Call.Name)
-	switch req.Definition = t.definition; {
+	req.Definition = t.definition
+	switch {
 	case req.Call.Err != nil:
 	case !known:
 		var names []string
@@ -193,9 +209,14 @@ func (r *Registry) check(req *Request) (checked args.Checked) {
 		if nearest := words.Nearest(req.Call.Name, names); nearest != "" {
 			hint = "Did you mean " + nearest + "?"
 		}
-		req.Call.Err = &Error{Kind: NotFound, Message: "No such tool: " + words.Shorten(req.Call.Name, 100), Hint: hint}
+		message := "No such tool: " + words.Shorten(req.Call.Name, 100)
+		req.Call.Err = &Error{Kind: NotFound, Message: message, Hint: hint}
 	default:
-		checked, req.Call.Err = t.definition.rules.Check(req.Call.Arguments)
+		var err error
+		checked, err = t.definition.rules.Check(req.Call.Arguments)
+		if err != nil {
+			req.Call.Err = AsError(err)
+		}
 		req.Arguments = checked.Arguments
 	}
 	return checked
@@ -205,8 +226,12 @@ func (r *Registry) log(ctx context.Context, o *Outcome, description string, took
 	if !r.options.Logger.Enabled(ctx, slog.LevelInfo) {
 		return
 	}
-	attrs := []slog.Attr{slog.String("id", words.Shorten(o.ID, 100)), slog.String("name", words.Shorten(o.Name, 100)),
-		slog.Bool("ok", o.OK()), slog.Duration("duration", took)}
+	attrs := []slog.Attr{
+		slog.String("id", words.Shorten(o.ID, 100)),
+		slog.String("name", words.Shorten(o.Name, 100)),
+		slog.Bool("ok", o.OK()),
+		slog.Duration("duration", took),
+	}
 	if o.Err != nil {
 		attrs = append(attrs, slog.String("error_kind", string(o.Err.Kind)))
 	}
@@ -230,7 +255,8 @@ func (r *Registry) Stream(ctx context.Context, calls iter.Seq[Call]) iter.Seq[Ou
 	return func(yield func(Outcome) bool) {
 		ctx, cancel := context.WithCancel(ctx)
 		defer cancel()
-		queue, left := make(chan chan Outcome, ahead), make(chan struct{})
+		queue := make(chan chan Outcome, ahead)
+		left := make(chan struct{})
 		defer close(left)
 		go func() {
 			defer close(queue)

@@ -8,8 +8,8 @@ import (
 	"time"
 
 	"example.com/loomtools/internal/base/fault"
+	"example.com/loomtools/internal/base/jsontext"
 	"example.com/loomtools/internal/base/words"
-	"example.com/loomtools/internal/content/jsonl"
 	"example.com/loomtools/internal/run/jobs"
 	"example.com/loomtools/tool"
 )
@@ -48,7 +48,7 @@ func (c *Command) Invoke(ctx context.Context, req *tool.Request) (*tool.Result, 
 	}
 	result := &tool.Result{Value: map[string]string{"output": ran.Stdout}, Text: ran.Stdout}
 	if object := json.RawMessage(strings.TrimSpace(ran.Stdout)); json.Valid(object) && object[0] == '{' {
-		result.Value, result.Text = object, jsonl.Plain(object)
+		result.Value, result.Text = object, jsontext.Plain(object)
 	}
 	withNotes := page{notes: p.notes}
 	withNotes.body.WriteString(cmp.Or(result.Text, "Done."))

@@ -8,8 +8,8 @@ import (
 	"time"
 
 	"example.com/loomtools/internal/base/fault"
+	"example.com/loomtools/internal/base/jsontext"
 	"example.com/loomtools/internal/base/words"
-	"example.com/loomtools/internal/content/jsonl"
 	"example.com/loomtools/internal/history"
 	"example.com/loomtools/internal/run/jobs"
 	"example.com/loomtools/tool"
@@ -33,7 +33,7 @@ type jobOutput struct {
 	shown
 }
 
-func (out jobOutput) MarshalJSON() ([]byte, error) { return jsonl.Marshal(out.value) }
+func (out jobOutput) MarshalJSON() ([]byte, error) { return jsontext.Marshal(out.value) }
 
 type jobState struct {
 	ID       string `json:"id"`

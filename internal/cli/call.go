@@ -12,7 +12,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"example.com/loomtools"
-	"example.com/loomtools/internal/content/jsonl"
+	"example.com/loomtools/internal/base/jsontext"
 	"example.com/loomtools/internal/content/textfile"
 	"example.com/loomtools/tool"
 )
@@ -56,7 +56,7 @@ func (a *app) call() *cobra.Command {
 // arguments gives each value as a string, which the registry types by the schema.
 func (a *app) arguments(args []string) (json.RawMessage, error) {
 	if len(args) == 1 && args[0] == "-" {
-		data, err := io.ReadAll(io.LimitReader(textfile.NewReader(a.stdin), jsonl.MaxCall+1))
+		data, err := io.ReadAll(io.LimitReader(textfile.NewReader(a.stdin), jsontext.MaxCall+1))
 		return data, err
 	}
 	if len(args) == 1 && strings.HasPrefix(strings.TrimSpace(args[0]), "{") {
@@ -77,7 +77,7 @@ func (a *app) arguments(args []string) (json.RawMessage, error) {
 			fields[key] = value
 		}
 	}
-	return jsonl.Marshal(fields)
+	return jsontext.Marshal(fields)
 }
 
 // showProgress copies a command's output to the terminal as it comes.
@@ -115,7 +115,7 @@ func (a *app) printOutcome(o tool.Outcome, asText bool) error {
 
 // printJSON indents for a person, and writes one line for a program.
 func (a *app) printJSON(v any) error {
-	data, err := jsonl.Marshal(v)
+	data, err := jsontext.Marshal(v)
 	if err != nil {
 		return err
 	}

@@ -12,8 +12,8 @@ import (
 	"github.com/spf13/cobra"
 
 	"example.com/loomtools"
+	"example.com/loomtools/internal/base/jsontext"
 	"example.com/loomtools/internal/base/words"
-	"example.com/loomtools/internal/content/jsonl"
 	"example.com/loomtools/modelapi"
 	"example.com/loomtools/tool"
 )
@@ -111,7 +111,7 @@ func parameters(raw json.RawMessage, prefix string) (list []parameter) {
 	if parent.Items != nil {
 		return parameters(parent.Items, strings.TrimSuffix(prefix, ".")+"[].")
 	}
-	for name, child := range jsonl.Fields(parent.Properties) {
+	for name, child := range jsontext.Fields(parent.Properties) {
 		var s schema
 		if json.Unmarshal(child, &s) != nil {
 			continue

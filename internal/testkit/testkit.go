@@ -16,7 +16,7 @@ import (
 	"time"
 
 	"example.com/loomtools/internal/base/hostpath"
-	"example.com/loomtools/internal/content/jsonl"
+	"example.com/loomtools/internal/base/jsontext"
 	_ "example.com/loomtools/internal/testkit/seed" // for every test that uses this package
 	"example.com/loomtools/tool"
 )
@@ -111,7 +111,7 @@ type Executor interface {
 
 // Call makes a call.
 func Call(ctx context.Context, tools Executor, name string, args Args) tool.Outcome {
-	data, err := jsonl.Marshal(args)
+	data, err := jsontext.Marshal(args)
 	return tools.Execute(ctx, tool.Call{ID: "test", Name: name, Arguments: data, Err: err})
 }
 

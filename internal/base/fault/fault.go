@@ -1,102 +1,54 @@
-// Package fault is the one error type. It lies below every other package, so that
-// an engine can classify a failure and suggest a next step. Package tool gives it
-// its public name.
+// Package fault makes errors for the engines. There is one error type, tool.Error;
+// these are short ways to build and inspect it.
 package fault
 
 import (
-	"context"
 	"errors"
 	"fmt"
-	"io/fs"
-	"syscall"
+
+	"example.com/loomtools/internal/call/args"
+	"example.com/loomtools/tool"
 )
 
-// Kind classifies a failure. The tool package documents each value.
-type Kind string
-
-func (k Kind) Error() string { return string(k) }
+type (
+	// Error is a classified failure.
+	Error = tool.Error
+	// Kind classifies a failure.
+	Kind = tool.Kind
+	// TakenName is the cause of the error that refuses a second tool of one name.
+	TakenName = args.TakenName
+)
 
 // The kinds of failure.
 const (
-	FileNotFound  Kind = "file_not_found"
-	Outside       Kind = "path_outside_workspace"
-	Invalid       Kind = "invalid_arguments"
-	IO            Kind = "io"
-	Serialization Kind = "serialization"
-	NotFound      Kind = "not_found"
-	Denied        Kind = "denied"
-	Conflict      Kind = "conflict"
-	TooLarge      Kind = "too_large"
-	Timeout       Kind = "timeout"
-	Canceled      Kind = "canceled"
-	Unavailable   Kind = "unavailable"
-	Internal      Kind = "internal"
+	FileNotFound  = tool.FileNotFound
+	Outside       = tool.PathOutsideWorkspace
+	Invalid       = tool.InvalidArguments
+	IO            = tool.IO
+	Serialization = tool.Serialization
+	NotFound      = tool.NotFound
+	Denied        = tool.Denied
+	Conflict      = tool.Conflict
+	TooLarge      = tool.TooLarge
+	Timeout       = tool.Timeout
+	Canceled      = tool.Canceled
+	Unavailable   = tool.Unavailable
+	Internal      = tool.Internal
 )
 
-// Error is a classified failure.
-type Error struct {
-	Kind    Kind   `json:"kind"`
-	Message string `json:"message"`
-	// Hint says what to try next.
-	Hint string `json:"hint,omitempty"`
-
-	cause error
-}
-
 // New formats an error. A %w operand becomes its cause.
-func New(kind Kind, format string, args ...any) *Error {
-	err := fmt.Errorf(format, args...)
-	return &Error{Kind: kind, Message: err.Error(), cause: errors.Unwrap(err)}
-}
-
-// WithHint sets what to try next, and returns e.
-func (e *Error) WithHint(format string, args ...any) *Error {
-	e.Hint = fmt.Sprintf(format, args...)
+func New(kind Kind, format string, operands ...any) *Error {
+	err := fmt.Errorf(format, operands...)
+	e := From(err) // which makes a new one, with err as its cause
+	e.Kind = kind
+	e.Message = err.Error()
+	e.Hint = ""
 	return e
 }
-
-// Error returns the message, without the hint.
-func (e *Error) Error() string { return e.Message }
-
-// Unwrap returns the error that e was made from, if any.
-func (e *Error) Unwrap() error { return e.cause }
-
-// Is reports whether target is e's kind.
-func (e *Error) Is(target error) bool { return target == error(e.Kind) }
 
 // From classifies any non-nil error. What was wrapped around an *Error stays in
 // the message.
-func From(err error) *Error {
-	if s, ok := err.(spelled); ok { //nolint:errorlint // only this wrapper adds no context
-		return s.inner
-	}
-	if known, ok := errors.AsType[*Error](err); ok {
-		if error(known) == err { //nolint:errorlint // is it wrapped?
-			return known
-		}
-		return &Error{Kind: known.Kind, Message: err.Error(), Hint: known.Hint, cause: err}
-	}
-	e := &Error{Kind: IO, Message: err.Error(), cause: err}
-	if kind, ok := errors.AsType[Kind](err); ok {
-		e.Kind = kind
-		return e
-	}
-	switch {
-	case errors.Is(err, context.Canceled):
-		e.Kind, e.Message = Canceled, "The call was canceled"
-	case errors.Is(err, context.DeadlineExceeded):
-		e.Kind, e.Message = Timeout, "The call ran out of time"
-	case errors.Is(err, fs.ErrNotExist):
-		e.Kind = FileNotFound
-	case errors.Is(err, fs.ErrPermission), errors.Is(err, syscall.EROFS):
-		e.Kind, e.Hint = Denied, "Check the permissions of the file and of its directory."
-	case errors.Is(err, syscall.ENOSPC), errors.Is(err, syscall.EDQUOT):
-		e.Hint = "The disk is full. Free some space, then try again."
-	case errors.Is(err, syscall.ENAMETOOLONG):
-		e.Kind, e.Hint = Invalid, "Use a shorter name."
-	}
-	return e
-}
+func From(err error) *Error { return tool.AsError(err) }
 
 // Is reports whether err is a failure of the given kind.
 func Is(err error, kind Kind) bool {

@@ -10,8 +10,6 @@ import (
 	"strings"
 
 	"github.com/google/jsonschema-go/jsonschema"
-
-	"example.com/loomtools/internal/base/fault"
 )
 
 // aliases are the names that other agents' tools have taught models. One holds
@@ -44,12 +42,12 @@ func (c *checker) rename(s *jsonschema.Schema, fields map[string]json.RawMessage
 			if other := fields[meant]; !given(other) {
 				fields[meant] = value
 			} else if given(value) && !bytes.Equal(other, value) {
-				return fault.New(fault.Invalid, "%s%s and %s%s are the same argument, with different values", prefix, key, prefix, meant).
+				return Refuse("%s%s and %s%s are the same argument, with different values", prefix, key, prefix, meant).
 					WithHint("Give only %s.", meant)
 			}
 		case edits != nil && edits.Items != nil && (edits.Items.Properties[key] != nil || edits.Items.Properties[meant] != nil):
 			if given(value) && given(fields["edits"]) {
-				return fault.New(fault.Invalid, "%s stands beside edits", key).WithHint("Put it inside one of the edits.")
+				return Refuse("%s stands beside edits", key).WithHint("Put it inside one of the edits.")
 			} else if given(value) {
 				edit[key] = value
 			}

@@ -2,12 +2,12 @@ package args
 
 import (
 	"encoding/json"
+	"errors"
 	"reflect"
 	"strings"
 	"testing"
 
-	"example.com/loomtools/internal/base/fault"
-	"example.com/loomtools/internal/content/jsonl"
+	"example.com/loomtools/internal/base/jsontext"
 )
 
 type sample struct {
@@ -89,13 +89,13 @@ func TestMistakesAreNamed(t *testing.T) {
 		`{"path":"a","edits":[],"old_str":""}`: "beside edits",
 		`{"path":"\ud800"}`:                    "not valid Unicode",
 		"{\"path\":\"\xff\"}":                  "not valid Unicode",
-		nested(jsonl.MaxDepth + 1):             "nested",
+		nested(jsontext.MaxDepth + 1):          "nested",
 	} {
-		if _, err := sampleSchema(t).Check(json.RawMessage(given)); !fault.Is(err, fault.Invalid) || !strings.Contains(err.Error(), want) {
+		if _, err := sampleSchema(t).Check(json.RawMessage(given)); refusalText(err) == "" || !strings.Contains(refusalText(err), want) {
 			t.Errorf("%.80s: want %q, got %v", given, want, err)
 		}
 	}
-	if _, err := sampleSchema(t).Check(json.RawMessage(nested(jsonl.MaxDepth))); err != nil {
+	if _, err := sampleSchema(t).Check(json.RawMessage(nested(jsontext.MaxDepth))); err != nil {
 		t.Error(err)
 	}
 }
@@ -108,7 +108,7 @@ func TestAWrittenSchemaIsEnforcedInFull(t *testing.T) {
 	if got, err := s.Check(json.RawMessage(`{"word":"ab","n":"-0.5","free":{"k":null}}`)); err != nil || string(got.Arguments) != `{"free":{"k":null},"n":-0.5,"word":"ab"}` {
 		t.Errorf("%s, %v", got.Arguments, err)
 	}
-	if _, err := s.Check(json.RawMessage(`{"word":"b"}`)); !fault.Is(err, fault.Invalid) || !strings.Contains(err.Error(), "word") {
+	if _, err := s.Check(json.RawMessage(`{"word":"b"}`)); refusalText(err) == "" || !strings.Contains(refusalText(err), "word") {
 		t.Error(err)
 	}
 	for _, bad := range []string{`{"type":"string"}`, `{"type":"object","properties":{"a":{"type":"text"}}}`, `{"type":"object","properties":{},"required":["a"]}`} {
@@ -127,7 +127,7 @@ func FuzzCheck(f *testing.F) {
 	f.Fuzz(func(t *testing.T, raw []byte) {
 		got, err := s.Check(raw)
 		if err != nil {
-			if !fault.Is(err, fault.Invalid) {
+			if refusalText(err) == "" {
 				t.Fatal(err)
 			}
 			return
@@ -140,4 +140,13 @@ func FuzzCheck(f *testing.F) {
 			t.Fatalf("%s became %s, %v", got.Arguments, again.Arguments, err)
 		}
 	})
+}
+
+// refusalText is empty unless err refuses the arguments as invalid.
+func refusalText(err error) string {
+	refusal, ok := errors.AsType[*Refusal](err)
+	if !ok || refusal.TooLarge {
+		return ""
+	}
+	return refusal.Message + "\n" + refusal.Hint
 }

@@ -13,9 +13,8 @@ import (
 
 	"github.com/google/jsonschema-go/jsonschema"
 
-	"example.com/loomtools/internal/base/fault"
+	"example.com/loomtools/internal/base/jsontext"
 	"example.com/loomtools/internal/base/words"
-	"example.com/loomtools/internal/content/jsonl"
 )
 
 // Checked is a call's arguments after repair.
@@ -29,8 +28,8 @@ type Checked struct {
 
 // Check repairs the slips that have one meaning, and refuses the rest.
 func (s *Schema) Check(raw json.RawMessage) (Checked, error) {
-	if len(raw) > jsonl.MaxCall {
-		return Checked{}, jsonl.TooLarge()
+	if len(raw) > jsontext.MaxCall {
+		return Checked{}, TooLarge()
 	}
 	if raw = bytes.TrimSpace(raw); len(raw) == 0 || string(raw) == "null" || string(raw) == `""` {
 		raw = json.RawMessage("{}")
@@ -49,7 +48,7 @@ func (s *Schema) Check(raw json.RawMessage) (Checked, error) {
 			err = s.resolved.Validate(decoded)
 		}
 		if err != nil {
-			return Checked{}, fault.New(fault.Invalid, "Bad arguments: %s", words.Shorten(strings.TrimPrefix(err.Error(), "validating root: "), 500))
+			return Checked{}, Refuse("Bad arguments: %s", words.Shorten(strings.TrimPrefix(err.Error(), "validating root: "), 500))
 		}
 	}
 	return c.Checked, nil
@@ -58,7 +57,7 @@ func (s *Schema) Check(raw json.RawMessage) (Checked, error) {
 // checkText refuses deep nesting, and text that encoding/json would silently
 // turn into U+FFFD, which could then be written to a file.
 func checkText(raw []byte) error {
-	broken := fault.New(fault.Invalid, "The arguments are not valid Unicode").WithHint(`Send UTF-8, with no half of a \uD800 pair.`)
+	broken := Refuse("The arguments are not valid Unicode").WithHint(`Send UTF-8, with no half of a \uD800 pair.`)
 	if !utf8.Valid(raw) {
 		return broken
 	}
@@ -79,8 +78,8 @@ func checkText(raw []byte) error {
 			inString = !inString
 		case inString:
 		case b == '{' || b == '[':
-			if depth++; depth > jsonl.MaxDepth {
-				return jsonl.TooDeep()
+			if depth++; depth > jsontext.MaxDepth {
+				return TooDeep()
 			}
 		case b == '}' || b == ']':
 			depth--
@@ -99,7 +98,7 @@ func mismatch(name, want string, raw []byte) error {
 	if name == "" {
 		name = "The arguments"
 	}
-	return fault.New(fault.Invalid, "%s must be %s, not %s", name, want, words.Shorten(string(words.Head(raw, 100)), 80))
+	return Refuse("%s must be %s, not %s", name, want, words.Shorten(string(words.Head(raw, 100)), 80))
 }
 
 func (c *checker) value(s *jsonschema.Schema, raw json.RawMessage, name string) error {
@@ -178,7 +177,7 @@ func (c *checker) array(s *jsonschema.Schema, raw json.RawMessage, name string) 
 	if raw[0] == '[' {
 		items = nil
 		if err := json.Unmarshal(raw, &items); err != nil {
-			return fault.New(fault.Invalid, "%s is not a valid JSON array: %v", name, err)
+			return Refuse("%s is not a valid JSON array: %v", name, err)
 		}
 	}
 	c.out = append(c.out, '[')
@@ -200,7 +199,7 @@ func (c *checker) object(s *jsonschema.Schema, raw json.RawMessage, name string)
 	}
 	var fields map[string]json.RawMessage
 	if err := json.Unmarshal(raw, &fields); err != nil {
-		return fault.New(fault.Invalid, "The arguments are not valid JSON: %v", err).WithHint("Send the call again, whole.")
+		return Refuse("The arguments are not valid JSON: %v", err).WithHint("Send the call again, whole.")
 	}
 	if name != "" {
 		name += "."
@@ -221,7 +220,7 @@ func (c *checker) object(s *jsonschema.Schema, raw json.RawMessage, name string)
 		if property != nil && isAbsent(property, value, required) {
 			value = property.Default
 			if required {
-				return fault.New(fault.Invalid, "Missing argument: %s%s", name, key).WithHint("%s", property.Description)
+				return Refuse("Missing argument: %s%s", name, key).WithHint("%s", property.Description)
 			}
 		}
 		if value == nil || string(value) == "null" && !required && property != nil {
@@ -275,5 +274,5 @@ func unknown(prefix string, keys, valid []string) error {
 	} else if nearest := words.Nearest(keys[0], valid); nearest != "" && len(keys) == 1 {
 		hint = "Did you mean " + nearest + "? " + hint
 	}
-	return fault.New(fault.Invalid, "Unknown argument: %s", words.Shorten(prefix+words.List(keys, 10), 300)).WithHint("%s", hint)
+	return Refuse("Unknown argument: %s", words.Shorten(prefix+words.List(keys, 10), 300)).WithHint("%s", hint)
 }

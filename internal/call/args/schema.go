@@ -14,7 +14,7 @@ import (
 
 	"github.com/google/jsonschema-go/jsonschema"
 
-	"example.com/loomtools/internal/content/jsonl"
+	"example.com/loomtools/internal/base/jsontext"
 )
 
 // Schema is a tool's input schema.
@@ -188,7 +188,7 @@ func propertyNames(s *jsonschema.Schema) []string {
 }
 
 func quote(v any) []byte {
-	raw, _ := jsonl.Marshal(v) // only strings and lists of them come here
+	raw, _ := jsontext.Marshal(v) // only strings and lists of them come here
 	return raw
 }
 

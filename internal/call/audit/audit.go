@@ -11,8 +11,8 @@ import (
 	"time"
 
 	"example.com/loomtools/internal/base/fault"
+	"example.com/loomtools/internal/base/jsontext"
 	"example.com/loomtools/internal/base/secret"
-	"example.com/loomtools/internal/content/jsonl"
 )
 
 // Log is safe for concurrent use. Several processes may share its file, since
@@ -67,7 +67,7 @@ func (l *Log) write(line []byte) error {
 
 // Record writes a call's line. errorKind is empty if the call succeeded.
 func (l *Log) Record(start time.Time, id, name string, arguments json.RawMessage, errorKind string) {
-	line, _ := jsonl.Marshal(struct { // all of it came from JSON
+	line, _ := jsontext.Marshal(struct { // all of it came from JSON
 		Time       time.Time `json:"time"`
 		ID         string    `json:"id"`
 		Name       string    `json:"name"`
@@ -90,7 +90,7 @@ func orNil(s string) *string {
 // decode returns the arguments as an object where they are one, or as text.
 func decode(raw json.RawMessage) any {
 	var value any = map[string]any{}
-	if len(raw) > jsonl.MaxCall {
+	if len(raw) > jsontext.MaxCall {
 		return "[too large]"
 	}
 	for range 2 { // OpenAI sends them as a string

@@ -1,4 +1,4 @@
-// Package jsonl reads and writes JSON Lines, as people and models send them.
+// Package jsonl reads JSON Lines, as people and models send them.
 package jsonl
 
 import (
@@ -6,40 +6,18 @@ import (
 	"bytes"
 	"encoding/json"
 	"errors"
-	"fmt"
 	"io"
 	"regexp"
 	"strings"
 	"sync"
 
 	"example.com/loomtools/internal/base/fault"
-	"example.com/loomtools/internal/base/words"
+	"example.com/loomtools/internal/base/jsontext"
+	"example.com/loomtools/internal/call/args"
 	"example.com/loomtools/internal/content/textfile"
 )
 
-const (
-	// MaxCall is the size of the largest call.
-	MaxCall = 64 << 20
-	// MaxDepth is how deep a call's arguments may be nested.
-	MaxDepth = 64
-
-	keptEnd = 4 << 10 // of each end of a line that is too long
-)
-
-// Marshal is json.Marshal that leaves <, > and & as they are. A panic in a
-// MarshalJSON method is an error.
-func Marshal(v any) (data []byte, err error) {
-	defer func() {
-		if p := recover(); p != nil {
-			data, err = nil, fmt.Errorf("marshalling panicked: %v", p)
-		}
-	}()
-	var out bytes.Buffer
-	encoder := json.NewEncoder(&out)
-	encoder.SetEscapeHTML(false)
-	err = encoder.Encode(v)
-	return bytes.TrimSuffix(out.Bytes(), []byte("\n")), err
-}
+const keptEnd = 4 << 10 // of each end of a line that is too long
 
 // Line is a line that is not blank.
 type Line struct {
@@ -75,7 +53,7 @@ func (r *Reader) Next() (Line, error) {
 			piece, err = r.lines.ReadSlice('\n')
 			pieces, size = append(pieces, bytes.Clone(piece)), size+len(piece)
 			ending := len(piece) - len(bytes.TrimSuffix(bytes.TrimSuffix(piece, []byte("\n")), []byte("\r")))
-			if line.TooLong = size > MaxCall+len("\r\n") || size-ending > MaxCall && len(piece) > ending; line.TooLong {
+			if line.TooLong = size > jsontext.MaxCall+len("\r\n") || size-ending > jsontext.MaxCall && len(piece) > ending; line.TooLong {
 				end := bytes.Join(pieces[max(1, len(pieces)-2):], nil)
 				pieces = [][]byte{pieces[0][:keptEnd], end[max(0, len(end)-keptEnd):]}
 			}
@@ -92,15 +70,11 @@ func (r *Reader) Next() (Line, error) {
 	}
 }
 
-// TooLarge is the error for a call over MaxCall.
-func TooLarge() *fault.Error {
-	return fault.New(fault.TooLarge, "The call is larger than %s", words.Size(MaxCall)).WithHint("Send it in parts.")
-}
+// TooLarge is the error for a call over jsontext.MaxCall.
+func TooLarge() *fault.Error { return fault.From(args.TooLarge()) }
 
-// TooDeep is the error for arguments nested beyond MaxDepth.
-func TooDeep() *fault.Error {
-	return fault.New(fault.Invalid, "The arguments are nested more than %d deep", MaxDepth).WithHint("Flatten them.")
-}
+// TooDeep is the error for arguments nested beyond jsontext.MaxDepth.
+func TooDeep() *fault.Error { return fault.From(args.TooDeep()) }
 
 // IsTooDeep reports whether a decoder gave up on the nesting.
 func IsTooDeep(err error) bool { return strings.Contains(err.Error(), "depth") }

@@ -6,6 +6,8 @@ import (
 	"strings"
 	"testing"
 
+	"example.com/loomtools/internal/base/jsontext"
+
 	"golang.org/x/text/encoding/unicode"
 )
 
@@ -38,9 +40,9 @@ func TestInputReadsTheSameHoweverItIsSaved(t *testing.T) {
 
 func TestTheSizeLimitFromBothSides(t *testing.T) {
 	const head, tail = `{"method":"m","params":{"name":"n","arguments":{"id":1,"x":"`, `"}},"id":7}`
-	filler := strings.Repeat("x", MaxCall-len(head)-len(tail))
+	filler := strings.Repeat("x", jsontext.MaxCall-len(head)-len(tail))
 	lines := readAll(io.MultiReader(strings.NewReader(head+filler+tail+"\r\n"), strings.NewReader(head+filler+"x"+tail+"\nnext\n")))
-	if len(lines) != 3 || lines[0].TooLong || len(lines[0].Data) != MaxCall || !lines[1].TooLong || len(lines[1].Data) > 2*keptEnd || string(lines[2].Data) != "next" {
+	if len(lines) != 3 || lines[0].TooLong || len(lines[0].Data) != jsontext.MaxCall || !lines[1].TooLong || len(lines[1].Data) > 2*keptEnd || string(lines[2].Data) != "next" {
 		t.Fatalf("%d lines", len(lines))
 	}
 	if id, name := Salvage(lines[1].Data, "id"), Salvage(lines[1].Data, "name"); string(id) != "7" || string(name) != `"n"` {

@@ -11,8 +11,8 @@ import (
 
 	"example.com/loomtools/internal/base/fault"
 	"example.com/loomtools/internal/base/hostpath"
+	"example.com/loomtools/internal/base/jsontext"
 	"example.com/loomtools/internal/base/words"
-	"example.com/loomtools/internal/content/jsonl"
 	"example.com/loomtools/internal/web/service"
 )
 
@@ -77,7 +77,7 @@ func (c *Client) Ask(ctx context.Context, q Question) (*Answer, error) {
 	if strings.TrimSpace(q.Query) == "" {
 		return nil, fault.New(fault.Invalid, "query is empty")
 	}
-	if body, _ := jsonl.Marshal(q); len(body) > MaxRequest { // strings always marshal
+	if body, _ := jsontext.Marshal(q); len(body) > MaxRequest { // strings always marshal
 		return nil, TooLarge()
 	}
 	budget, try := Timeout, c.askModel

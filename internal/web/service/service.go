@@ -21,9 +21,9 @@ import (
 	"github.com/cenkalti/backoff/v5"
 
 	"example.com/loomtools/internal/base/hostpath"
+	"example.com/loomtools/internal/base/jsontext"
 	"example.com/loomtools/internal/base/secret"
 	"example.com/loomtools/internal/base/words"
-	"example.com/loomtools/internal/content/jsonl"
 )
 
 // Failure is a request that did not succeed. Its message holds no key.
@@ -171,7 +171,7 @@ func (e *Endpoint) request(ctx context.Context, query url.Values, body any) (*ht
 	method, payload := http.MethodGet, []byte(nil)
 	if body != nil {
 		method = http.MethodPost
-		if payload, err = jsonl.Marshal(body); err != nil {
+		if payload, err = jsontext.Marshal(body); err != nil {
 			return nil, err
 		}
 	}

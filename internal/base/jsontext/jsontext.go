@@ -1,11 +1,35 @@
-package jsonl
+// Package jsontext writes JSON for people and models, and states the limits of a call.
+package jsontext
 
 import (
 	"bytes"
 	"encoding/json"
+	"fmt"
 	"iter"
 	"strings"
 )
+
+const (
+	// MaxCall is the size of the largest call.
+	MaxCall = 64 << 20
+	// MaxDepth is how deep a call's arguments may be nested.
+	MaxDepth = 64
+)
+
+// Marshal is json.Marshal that leaves <, > and & as they are. A panic in a
+// MarshalJSON method is an error.
+func Marshal(v any) (data []byte, err error) {
+	defer func() {
+		if p := recover(); p != nil {
+			data, err = nil, fmt.Errorf("marshalling panicked: %v", p)
+		}
+	}()
+	var out bytes.Buffer
+	encoder := json.NewEncoder(&out)
+	encoder.SetEscapeHTML(false)
+	err = encoder.Encode(v)
+	return bytes.TrimSuffix(out.Bytes(), []byte("\n")), err
+}
 
 // Fields yields an object's names and values in their order, which a map loses.
 // It yields nothing for anything else.
