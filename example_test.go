@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"slices"
 	"strings"
 
 	"example.com/loomtools"
@@ -100,7 +101,8 @@ func Example_approval() {
 	tools, err := loomtools.Open(dir, &loomtools.Options{
 		Hide: []string{".env"},
 		Approve: func(_ context.Context, call loomtools.Approval) error {
-			if call.Name == "bash" || strings.Contains(call.Diff, "+++ /dev/null") {
+			isDeletion := func(f loomtools.ChangedFile) bool { return f.Action == "delete" }
+			if call.Name == "bash" || slices.ContainsFunc(call.Files, isDeletion) {
 				return errors.New("commands and deletions are not allowed")
 			}
 			return nil

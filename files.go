@@ -25,22 +25,23 @@ func (t *Toolset) ReadFile(ctx context.Context, path string) (data []byte, err e
 // or use the toolset.
 func (t *Toolset) UpdateFile(ctx context.Context, path string, change func(old []byte) ([]byte, error)) error {
 	ws := t.engines.Workspace
+	plan := func(tx *workspace.Tx) error {
+		resolved, err := ws.Resolve(path)
+		if err != nil {
+			return err
+		}
+		old, err := tx.Read(resolved)
+		if err != nil {
+			return err
+		}
+		data, err := change(old.Data)
+		if err != nil {
+			return err
+		}
+		return tx.Put(resolved.Rel, old.With(data))
+	}
 	return t.whileOpen(ctx, func(ctx context.Context) error {
-		_, err := ws.Update(ctx, "update_file", func(tx *workspace.Tx) error {
-			resolved, err := ws.Resolve(path)
-			if err != nil {
-				return err
-			}
-			old, err := tx.Read(resolved)
-			if err != nil {
-				return err
-			}
-			data, err := change(old.Data)
-			if err != nil {
-				return err
-			}
-			return tx.Put(resolved.Rel, old.With(data))
-		})
+		_, err := ws.Update(ctx, workspace.Write{Name: "update_file", Plan: plan})
 		return err
 	})
 }

@@ -89,7 +89,7 @@ func changedFiles(files []history.File) []ChangedFile {
 // Undo is the undo tool for a person, so it passes no middleware.
 func (t *Toolset) Undo(ctx context.Context, options UndoOptions) (result *UndoResult, err error) {
 	err = t.withHistory(ctx, func(ctx context.Context) error {
-		request := history.UndoRequest(options)
+		request := history.UndoRequest{Steps: options.Steps, To: options.To, Force: options.Force}
 		switch {
 		case options.Steps < 0 || options.To < 0 || options.Steps > 0 && options.To > 0:
 			return fault.New(fault.Invalid, "Give either a positive number of steps or an entry's id")

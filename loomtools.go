@@ -6,9 +6,7 @@
 package loomtools
 
 import (
-	"cmp"
 	"context"
-	"errors"
 	"log/slog"
 	"slices"
 	"strings"
@@ -16,18 +14,9 @@ import (
 	"time"
 
 	"example.com/loomtools/internal/base/fault"
-	"example.com/loomtools/internal/base/hostpath"
-	"example.com/loomtools/internal/base/netrule"
 	"example.com/loomtools/internal/builtin"
 	"example.com/loomtools/internal/call/audit"
-	"example.com/loomtools/internal/files/seen"
-	"example.com/loomtools/internal/files/workspace"
-	"example.com/loomtools/internal/history"
-	"example.com/loomtools/internal/run/jobs"
-	"example.com/loomtools/internal/web/fetch"
-	"example.com/loomtools/internal/web/oracle"
 	"example.com/loomtools/sandbox"
-	"example.com/loomtools/search"
 	"example.com/loomtools/tool"
 )
 
@@ -120,66 +109,16 @@ func Open(root string, options *Options) (_ *Toolset, err error) {
 	if err := t.openEngines(root); err != nil {
 		return nil, err
 	}
-	t.registry = tool.NewRegistry(&tool.Options{Context: tool.Context{Root: t.Root(), Env: t.options.Env}, MaxText: t.options.MaxText, Logger: t.options.Logger})
+	t.registry = tool.NewRegistry(&tool.Options{
+		Context: tool.Context{Root: t.Root(), Env: t.options.Env},
+		MaxText: t.options.MaxText,
+		Logger:  t.options.Logger,
+	})
 	t.Use(t.middleware()...)
 	if err := t.registerAll(); err != nil {
 		return nil, err
 	}
 	return t, nil
-}
-
-func (t *Toolset) openEngines(root string) (err error) {
-	o, e := &t.options, &t.engines
-	o.Env = hostpath.OrEnviron(o.Env)
-	env := hostpath.Env(o.Env)
-	o.StateDir = hostpath.Real(cmp.Or(env.Expand(o.StateDir), env.StateDir()))
-	var guarded, allowWrite []string
-	for _, path := range []string{env.ConfigDir(), env.Expand(o.Audit)} {
-		if path != "" {
-			guarded = append(guarded, hostpath.Real(path))
-		}
-	}
-	for _, path := range o.Sandbox.AllowWrite {
-		allowWrite = append(allowWrite, hostpath.Real(env.Expand(path)))
-	}
-	e.Workspace, err = workspace.Open(root, workspace.Options{Env: env, StateDir: o.StateDir, ReadOnly: o.ReadOnly, Hide: o.Hide, AllowWrite: allowWrite, Guarded: guarded})
-	if err != nil {
-		return err
-	}
-	e.Sandbox, err = sandbox.New(sandbox.Config{Policy: o.Sandbox, Root: t.Root(), ReadOnly: o.ReadOnly, Hide: o.Hide, Protect: guarded, Env: env, StateDir: o.StateDir})
-	if err != nil {
-		return err
-	}
-	if !o.NoHistory {
-		e.History = history.New(e.Workspace, history.Options{StateDir: o.StateDir})
-		e.Workspace.SetRecorder(e.History)
-	}
-	// Where commands cannot write, there is nothing to track.
-	if !o.ReadOnly || o.Sandbox.Mode == sandbox.Off || len(allowWrite) > 0 {
-		e.Tracker = e.History
-	}
-	e.Seen, e.Oracle = seen.New(), oracle.FromEnv(env)
-	e.Jobs = jobs.NewManager(e.Sandbox, o.StateDir, e.Tracker)
-	e.Shell = sync.OnceValues(func() (string, error) { return jobs.FindShell(o.Shell, env) })
-	if o.Shell != "" {
-		if _, err := e.Shell(); err != nil {
-			return err
-		}
-	}
-	if e.Search, err = search.FromEnv(env); err != nil {
-		return err
-	}
-	rules, err := netrule.Parse(o.Sandbox.AllowNet)
-	if err != nil {
-		return err
-	}
-	if len(rules) > 0 || e.Search != nil {
-		e.Fetcher = fetch.New(rules)
-	}
-	if o.Audit != "" {
-		t.audit, err = audit.Open(env.Expand(o.Audit), env)
-	}
-	return err
 }
 
 // Root returns the workspace's absolute path, with symlinks resolved.
@@ -223,21 +162,7 @@ func (t *Toolset) Close() error {
 	}
 	t.cancel()
 	t.calls.Wait()
-	e := &t.engines
-	var errs []error
-	if e.Jobs != nil {
-		e.Jobs.Close()
-	}
-	if e.Sandbox != nil {
-		errs = append(errs, e.Sandbox.Close())
-	}
-	if e.History.Close(); e.Workspace != nil {
-		errs = append(errs, e.Workspace.Close())
-	}
-	if t.audit != nil {
-		errs = append(errs, t.audit.Close())
-	}
-	return errors.Join(errs...)
+	return t.closeEngines()
 }
 
 // Status says whether a tool is on offer.

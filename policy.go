@@ -3,9 +3,7 @@ package loomtools
 import (
 	"cmp"
 	"context"
-	"encoding/json"
 	"errors"
-	"fmt"
 	"slices"
 	"strings"
 	"time"
@@ -13,24 +11,9 @@ import (
 	"example.com/loomtools/internal/base/fault"
 	"example.com/loomtools/internal/base/hostpath"
 	"example.com/loomtools/internal/builtin"
-	"example.com/loomtools/internal/files/workspace"
 	"example.com/loomtools/search"
 	"example.com/loomtools/tool"
 )
-
-// Approval is a call that waits for [Options.Approve].
-//
-// A call to edit_file, write_file, apply_patch or undo is put forward once its
-// change is worked out, so one that fails before then is not. If the files change
-// while it waits, it is put forward again.
-type Approval struct {
-	ID, Name string
-	// Arguments are checked and repaired, as the tool will get them.
-	Arguments json.RawMessage
-	ReadOnly  bool
-	// Diff shows what those four tools will write, as a unified diff.
-	Diff string
-}
 
 // withheld is a tool that is known but not on offer.
 type withheld struct {
@@ -39,7 +22,7 @@ type withheld struct {
 }
 
 func (t *Toolset) registerAll() error {
-	for _, entry := range builtin.All(&t.engines) {
+	for _, entry := range builtin.All(&t.engines, t.approver()) {
 		if err := t.register(entry); err != nil {
 			return err
 		}
@@ -55,7 +38,8 @@ func (t *Toolset) registerAll() error {
 		for i := range args {
 			args[i] = hostpath.Env(t.options.Env).Expand(args[i])
 		}
-		custom = append(custom, &builtin.Command{Engines: &t.engines, Def: c.Definition, Args: args, Timeout: cmp.Or(c.Timeout, time.Minute)})
+		timeout := cmp.Or(c.Timeout, time.Minute)
+		custom = append(custom, &builtin.Command{Engines: &t.engines, Def: c.Definition, Args: args, Timeout: timeout})
 	}
 	for _, c := range custom {
 		if err := t.Register(c); err != nil {
@@ -68,7 +52,8 @@ func (t *Toolset) registerAll() error {
 	}
 	for _, name := range t.options.Only {
 		if !slices.Contains(names, name) {
-			return fault.New(fault.Invalid, "--tools: there is no tool %q", name).WithHint("The tools are %s.", strings.Join(names, ", "))
+			return fault.New(fault.Invalid, "--tools: there is no tool %q", name).
+				WithHint("The tools are %s.", strings.Join(names, ", "))
 		}
 	}
 	return nil
@@ -84,7 +69,7 @@ func (t *Toolset) Register(custom tool.Tool) error {
 	w, taken := t.withheld[name]
 	t.mu.Unlock()
 	if taken && (isCommand || w.kind != tool.Unavailable) {
-		return &tool.Error{Kind: tool.Conflict, Message: fmt.Sprintf("The tool name %q is taken", name), Hint: "Choose another."}
+		return fault.New(fault.Conflict, "%w", fault.TakenName(name)).WithHint("Choose another.")
 	}
 	return t.register(builtin.Entry{Tool: custom})
 }
@@ -99,7 +84,8 @@ func (t *Toolset) register(entry builtin.Entry) error {
 	case t.options.ReadOnly && !w.ReadOnly && !entry.RunsCommands:
 		w.Reason = "left out by --read-only"
 	case entry.Needs != "":
-		w.Reason, w.kind = "needs "+entry.Needs, tool.Unavailable
+		w.Reason = "needs " + entry.Needs
+		w.kind = tool.Unavailable
 	}
 	registry := t.registry
 	if w.Reason != "" {
@@ -110,7 +96,8 @@ func (t *Toolset) register(entry builtin.Entry) error {
 	}
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	if delete(t.withheld, w.Name); w.Reason != "" {
+	delete(t.withheld, w.Name)
+	if w.Reason != "" {
 		t.withheld[w.Name] = w
 	}
 	return nil
@@ -145,7 +132,8 @@ func (t *Toolset) untilClosed(next tool.Handler) tool.Handler {
 func (t *Toolset) auditing(next tool.Handler) tool.Handler {
 	return func(ctx context.Context, req *tool.Request) (result *tool.Result, err error) {
 		start := time.Now()
-		if err = t.audit.Check(); err == nil {
+		err = t.audit.Check()
+		if err == nil {
 			result, err = next(ctx, req)
 		}
 		kind := ""
@@ -162,31 +150,10 @@ func (t *Toolset) explainWithheld(next tool.Handler) tool.Handler {
 		if req.Definition.Name == "" && errors.Is(req.Call.Err, tool.NotFound) {
 			t.mu.Lock()
 			if w, ok := t.withheld[req.Call.Name]; ok {
-				req.Call.Err = &tool.Error{Kind: w.kind, Message: w.Name + " is not on offer: " + w.Reason, Hint: "Go on without it, or tell the user."}
+				req.Call.Err = fault.New(w.kind, "%s is not on offer: %s", w.Name, w.Reason).
+					WithHint("Go on without it, or tell the user.")
 			}
 			t.mu.Unlock()
-		}
-		return next(ctx, req)
-	}
-}
-
-func (t *Toolset) approving(next tool.Handler) tool.Handler {
-	return func(ctx context.Context, req *tool.Request) (*tool.Result, error) {
-		ask := func(diff string) error {
-			err := t.options.Approve(ctx, Approval{req.Call.ID, req.Definition.Name, slices.Clone(req.Arguments), req.Definition.ReadOnly, diff})
-			if _, classified := errors.AsType[*tool.Error](err); err == nil || classified || ctx.Err() != nil {
-				return cmp.Or(ctx.Err(), err)
-			}
-			return fault.New(fault.Denied, "The call was not approved: %w", err).WithHint("Do not repeat it. Try another way, or ask the user.")
-		}
-		switch {
-		case req.Call.Err != nil:
-		case t.writers[req.Definition.Name]:
-			return next(workspace.WithApprover(ctx, ask), req)
-		default:
-			if err := ask(""); err != nil {
-				return nil, err
-			}
 		}
 		return next(ctx, req)
 	}

@@ -4,6 +4,7 @@ import (
 	"context"
 	"iter"
 
+	"example.com/loomtools/internal/builtin"
 	"example.com/loomtools/tool"
 )
 
@@ -14,10 +15,23 @@ func (t *Toolset) Definitions() []tool.Definition { return t.registry.Definition
 
 // Lookup returns a tool that is on offer. Invoking it directly skips the checks
 // of its arguments, approval and the audit file.
-func (t *Toolset) Lookup(name string) (tool.Tool, bool) { return t.registry.Lookup(name) }
+func (t *Toolset) Lookup(name string) (tool.Tool, bool) {
+	found, offered := t.registry.Lookup(name)
+	if t.options.Approve == nil || !t.writers[name] {
+		return found, offered
+	}
+	// The registry's own one asks for approval itself.
+	for _, entry := range builtin.All(&t.engines, nil) {
+		if entry.Definition().Name == name {
+			return entry.Tool, true
+		}
+	}
+	return found, offered
+}
 
 // Use adds middleware. It sees a call after the audit file and [Options.Approve]
-// have, so what it changes is neither recorded nor approved.
+// have, so what it changes is neither recorded nor approved. The exception is a
+// write to files, which is approved last, as it is about to be made.
 func (t *Toolset) Use(middleware ...tool.Middleware) { t.registry.Use(middleware...) }
 
 // Execute runs one call.

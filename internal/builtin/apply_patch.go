@@ -44,119 +44,161 @@ type patchedFile struct {
 	Action patch.Action `json:"action"`
 	From   string       `json:"from,omitempty"`
 
-	rung          match.Rung
-	before, after []byte
+	rung match.Rung
 }
 
-func applyPatch(e *Engines) tool.Tool {
-	return tool.New("apply_patch", applyPatchDescription, func(ctx context.Context, req *tool.Request, in applyPatchInput) (*applyPatchOutput, error) {
-		files, err := patch.Parse(in.Patch)
-		if err != nil {
-			return nil, err
-		}
-		out := &applyPatchOutput{Files: make([]patchedFile, len(files))}
-		notes, err := e.Workspace.Update(ctx, "apply_patch", func(tx *workspace.Tx) (err error) {
-			tx.DryRun = in.DryRun
-			for i := range files {
-				if out.Files[i], err = patchFile(ctx, e, tx, &files[i]); err != nil {
-					if failure := *fault.From(err); len(files) > 1 && failure.Kind != fault.IO {
-						failure.Hint = strings.TrimSpace("No file was changed. " + failure.Hint)
-						return &failure
-					}
-					return err
-				}
-			}
-			out.Diff = tx.Diff()
-			return nil
-		})
-		if err != nil {
-			return nil, err
-		}
-		var p page
-		var lines []string
-		showDiff := in.DryRun
-		for i, f := range out.Files {
-			if lines = append(lines, string(f.Action)+" "+displayPath(f.Path)); f.From != "" {
-				lines[i] += " (from " + displayPath(f.From) + ")"
-			}
-			if f.rung != match.Exact && len(p.notes) < 10 {
-				p.note("%s matched only with %s forgiven.", displayPath(f.Path), f.rung)
-			}
-			if showDiff = showDiff || f.rung >= match.Indentation; !in.DryRun && f.Action == patch.Update {
-				e.Seen.Changed(f.Path, f.before, f.after)
-			}
-			out.Files[i].before, out.Files[i].after = nil, nil
-		}
-		if out.Diff == "" {
-			p.note("No file differs: the patch's new lines are the same as the old.")
-		}
-		if in.DryRun {
-			p.printf("Dry run: nothing was written. It would ")
-		} else {
-			p.printf("Applied: ")
-		}
-		if p.printf("%s.\n", words.List(lines, 100)); showDiff {
-			p.addDiff(out.Diff, bodyRoom(req, 1000))
-		}
-		p.noteAll(notes)
-		out.shown = p.shown()
-		return out, nil
-	})
+func applyPatch(w writer) tool.Tool {
+	return tool.New("apply_patch", applyPatchDescription, w.applyPatch)
 }
 
-func patchFile(ctx context.Context, e *Engines, tx *workspace.Tx, f *patch.File) (done patchedFile, err error) {
+func (w writer) applyPatch(ctx context.Context, req *tool.Request, in applyPatchInput) (*applyPatchOutput, error) {
+	files, err := patch.Parse(in.Patch)
+	if err != nil {
+		return nil, err
+	}
+	out := &applyPatchOutput{Files: make([]patchedFile, len(files))}
+	plan := func(tx *workspace.Tx) error {
+		for i := range files {
+			done, err := w.patchFile(ctx, tx, &files[i])
+			if err != nil {
+				return sayNothingChanged(err, len(files))
+			}
+			out.Files[i] = done
+		}
+		out.Diff = tx.Diff()
+		return nil
+	}
+	write := workspace.Write{Name: "apply_patch", Plan: plan, DryRun: in.DryRun, Source: workspace.FromEdits}
+	written, err := w.update(ctx, req, write)
+	if err != nil {
+		return nil, err
+	}
+	p := out.describe(in.DryRun, bodyRoom(req, 1000))
+	p.noteAll(written.Notes)
+	out.shown = p.shown()
+	return out, nil
+}
+
+// sayNothingChanged keeps a model from thinking that the files before the one that
+// failed were patched.
+func sayNothingChanged(err error, files int) error {
+	failure := *fault.From(err)
+	if files == 1 || failure.Kind == fault.IO {
+		return err
+	}
+	failure.Hint = strings.TrimSpace("No file was changed. " + failure.Hint)
+	return &failure
+}
+
+func (out *applyPatchOutput) describe(dryRun bool, room int) *page {
+	p := &page{}
+	var lines []string
+	showDiff := dryRun
+	for _, f := range out.Files {
+		line := string(f.Action) + " " + displayPath(f.Path)
+		if f.From != "" {
+			line += " (from " + displayPath(f.From) + ")"
+		}
+		lines = append(lines, line)
+		if f.rung != match.Exact && len(p.notes) < 10 {
+			p.note("%s matched only with %s forgiven.", displayPath(f.Path), f.rung)
+		}
+		showDiff = showDiff || f.rung >= match.Indentation
+	}
+	if out.Diff == "" {
+		p.note("No file differs: the patch's new lines are the same as the old.")
+	}
+	if dryRun {
+		p.printf("Dry run: nothing was written. It would ")
+	} else {
+		p.printf("Applied: ")
+	}
+	p.printf("%s.\n", words.List(lines, 100))
+	if showDiff {
+		p.addDiff(out.Diff, room)
+	}
+	return p
+}
+
+func (w writer) patchFile(ctx context.Context, tx *workspace.Tx, f *patch.File) (done patchedFile, err error) {
 	// Deleting or moving a symlink concerns the link, and changing it its target.
 	follow := f.Action == patch.Update && !f.Symlink
 	source, err := resolveFile(tx, cmp.Or(f.From, f.Path), follow)
 	if err != nil {
 		return done, err
 	}
-	done = patchedFile{Path: source.Rel, Action: f.Action}
-	var node workspace.Node
-	if f.Action != patch.Add || f.From != "" {
-		if node, err = tx.Read(source); err != nil {
-			return done, err
-		}
-		if node.Kind == workspace.Absent {
-			return done, e.Workspace.Explain(source, syscall.ENOENT)
-		}
-		if node.Kind == workspace.Symlink && !f.Symlink && len(f.Chunks) > 0 {
-			return done, fault.New(fault.Invalid, "%s is a symlink", source.Rel).WithHint("Change its target, and move or delete the link, separately.")
-		}
+	node, err := w.readPatchSource(tx, source, f)
+	if err != nil {
+		return done, err
 	}
-	done.before = node.Data
-	if done.after, done.rung, err = f.Apply(ctx, node.Data); err != nil {
+	data, rung, err := f.Apply(ctx, node.Data)
+	if err != nil {
 		return done, fault.Prefix(source.Rel, err)
 	}
+	done = patchedFile{Path: source.Rel, Action: f.Action, rung: rung}
 	if f.Action == patch.Delete {
 		return done, tx.Put(source.Rel, workspace.Node{})
 	}
 	if f.Action == patch.Move {
-		if done.From, err = source.Rel, tx.Put(source.Rel, workspace.Node{}); err != nil {
+		done.From = source.Rel
+		if err := tx.Put(source.Rel, workspace.Node{}); err != nil {
 			return done, err
 		}
 	}
 	target := source
 	if f.From != "" { // only now, since the source may have stood in the way
-		if target, err = resolveFile(tx, f.Path, follow); err != nil {
+		target, err = resolveFile(tx, f.Path, follow)
+		if err != nil {
 			return done, err
 		}
 		done.Path = target.Rel
 	}
 	if f.Action != patch.Update {
-		// A directory may yet be emptied by this patch; the transaction checks.
-		if there, err := tx.Stat(target.Rel); err != nil {
+		if err := checkVacant(tx, target); err != nil {
 			return done, err
-		} else if there.Kind != workspace.Absent && there.Kind != workspace.Dir {
-			return done, fault.New(fault.Conflict, "%s already exists", target.Abs).WithHint("Update it, or delete it earlier in the patch.")
 		}
 	}
-	if node = node.With(done.after); f.Symlink {
+	return done, tx.Put(target.Rel, withPatchedMode(node.With(data), f))
+}
+
+// readPatchSource returns what the patch starts from, which is nothing for a new file.
+func (w writer) readPatchSource(tx *workspace.Tx, source workspace.Path, f *patch.File) (workspace.Node, error) {
+	if f.Action == patch.Add && f.From == "" {
+		return workspace.Node{}, nil
+	}
+	node, err := tx.Read(source)
+	switch {
+	case err != nil:
+		return node, err
+	case node.Kind == workspace.Absent:
+		return node, w.Workspace.Explain(source, syscall.ENOENT)
+	case node.Kind == workspace.Symlink && !f.Symlink && len(f.Chunks) > 0:
+		return node, fault.New(fault.Invalid, "%s is a symlink", source.Rel).
+			WithHint("Change its target, and move or delete the link, separately.")
+	}
+	return node, nil
+}
+
+// checkVacant lets a directory pass: the patch may yet empty it, and the
+// transaction checks that.
+func checkVacant(tx *workspace.Tx, target workspace.Path) error {
+	there, err := tx.Stat(target.Rel)
+	if err == nil && there.IsLeaf() {
+		return fault.New(fault.Conflict, "%s already exists", target.Abs).
+			WithHint("Update it, or delete it earlier in the patch.")
+	}
+	return err
+}
+
+func withPatchedMode(node workspace.Node, f *patch.File) workspace.Node {
+	switch {
+	case f.Symlink:
 		node.Kind = workspace.Symlink
-	} else if f.Executable != nil {
-		if node.Mode &^= 0o111; *f.Executable {
-			node.Mode |= node.Mode & 0o444 >> 2
+	case f.Executable != nil:
+		node.Mode &^= 0o111
+		if *f.Executable { // by whoever may read it
+			node.Mode |= (node.Mode & 0o444) >> 2
 		}
 	}
-	return done, tx.Put(target.Rel, node)
+	return node
 }

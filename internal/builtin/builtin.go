@@ -51,8 +51,9 @@ type Entry struct {
 	Needs string
 }
 
-// All returns every built-in tool.
-func All(e *Engines) []Entry {
+// All returns every built-in tool. Those that write files ask approver, if there is one.
+func All(e *Engines, approver Approver) []Entry {
+	w := writer{e, approver}
 	unless := func(configured bool, setting string) string {
 		if configured {
 			return ""
@@ -63,10 +64,10 @@ func All(e *Engines) []Entry {
 		{Tool: readFile(e)},
 		{Tool: listFiles(e)},
 		{Tool: grepFiles(e)},
-		{Tool: editFile(e), Writes: true},
-		{Tool: writeFile(e), Writes: true},
-		{Tool: applyPatch(e), Writes: true},
-		{Tool: undo(e), Writes: true, Needs: unless(e.History != nil, "the history, which --no-history turns off")},
+		{Tool: editFile(w), Writes: true},
+		{Tool: writeFile(w), Writes: true},
+		{Tool: applyPatch(w), Writes: true},
+		{Tool: undo(w), Writes: true, Needs: unless(e.History != nil, "the history, which --no-history turns off")},
 		{Tool: bash(e), RunsCommands: true},
 		{Tool: job(e), RunsCommands: true},
 		{Tool: webSearch(e),

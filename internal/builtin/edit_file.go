@@ -40,45 +40,33 @@ type editFileOutput struct {
 	shown
 }
 
-func editFile(e *Engines) tool.Tool {
-	return tool.New("edit_file", editFileDescription, func(ctx context.Context, req *tool.Request, in editFileInput) (*editFileOutput, error) {
-		if len(in.Edits) == 0 {
-			return nil, fault.New(fault.Invalid, "edits is empty").WithHint("Give at least one {old_str, new_str}.")
-		}
-		var edit *fileEdit
-		notes, err := e.Workspace.Update(ctx, "edit_file", func(tx *workspace.Tx) (err error) {
-			tx.DryRun, edit = in.DryRun, &fileEdit{editFileInput: in}
-			if edit.path, err = resolveFile(tx, in.Path, true); err != nil {
-				return err
-			}
-			if edit.old, err = tx.Read(edit.path); err != nil {
-				return err
-			}
-			if edit.old.Kind == workspace.Absent && in.Edits[0].Old != "" {
-				return e.Workspace.Explain(edit.path, syscall.ENOENT)
-			}
-			if err := edit.apply(ctx); err != nil {
-				return err
-			}
-			return tx.Put(edit.path.Rel, edit.old.With(edit.data))
-		})
-		if err != nil {
-			return nil, err
-		}
-		if !in.DryRun {
-			e.Seen.Changed(edit.path.Rel, edit.old.Data, edit.data)
-		}
-		return edit.describe(notes, bodyRoom(req, 1000)), nil
-	})
-}
+func editFile(w writer) tool.Tool { return tool.New("edit_file", editFileDescription, w.editFile) }
 
-// resolveFile resolves a path that a file is to be written at.
-func resolveFile(tx *workspace.Tx, name string, follow bool) (workspace.Path, error) {
-	path, err := tx.Resolve(name, follow)
-	if err == nil && path.Kind != workspace.Dir && (strings.HasSuffix(name, "/") || strings.HasSuffix(name, "/.")) {
-		err = fault.New(fault.Invalid, "%s names a directory", name).WithHint("Give a file's path; its directories are created.")
+func (w writer) editFile(ctx context.Context, req *tool.Request, in editFileInput) (*editFileOutput, error) {
+	if len(in.Edits) == 0 {
+		return nil, fault.New(fault.Invalid, "edits is empty").WithHint("Give at least one {old_str, new_str}.")
 	}
-	return path, err
+	var edit *fileEdit
+	plan := func(tx *workspace.Tx) error {
+		path, old, err := readToChange(tx, in.Path)
+		if err != nil {
+			return err
+		}
+		if old.Kind == workspace.Absent && in.Edits[0].Old != "" {
+			return w.Workspace.Explain(path, syscall.ENOENT)
+		}
+		edit = &fileEdit{editFileInput: in, path: path, old: old}
+		if err := edit.apply(ctx); err != nil {
+			return err
+		}
+		return tx.Put(path.Rel, old.With(edit.data))
+	}
+	write := workspace.Write{Name: "edit_file", Plan: plan, DryRun: in.DryRun, Source: workspace.FromEdits}
+	written, err := w.update(ctx, req, write)
+	if err != nil {
+		return nil, err
+	}
+	return edit.describe(written.Notes, bodyRoom(req, 1000)), nil
 }
 
 // fileEdit is one attempt at a call.
@@ -130,14 +118,22 @@ func (f *fileEdit) apply(ctx context.Context) error {
 }
 
 func (f *fileEdit) describe(notes []string, room int) *editFileOutput {
-	out := &editFileOutput{Path: f.path.Abs, EditsApplied: len(f.reports), OriginalBytes: len(f.old.Data), NewBytes: len(f.data), Diff: f.diff}
+	out := &editFileOutput{
+		Path:          f.path.Abs,
+		EditsApplied:  len(f.reports),
+		OriginalBytes: len(f.old.Data),
+		NewBytes:      len(f.data),
+		Diff:          f.diff,
+	}
 	var p page
 	var places []string
 	for i, r := range f.reports {
 		out.Matches = append(out.Matches, r.Rung.String())
-		if places = append(places, "line "+strconv.Itoa(r.Line)); r.Count > 1 {
-			places[i] = strconv.Itoa(r.Count) + " occurrences from " + places[i]
+		place := "line " + strconv.Itoa(r.Line)
+		if r.Count > 1 {
+			place = strconv.Itoa(r.Count) + " occurrences from " + place
 		}
+		places = append(places, place)
 		if r.Rung != match.Exact && len(p.notes) < 10 {
 			p.note("Edit %d matched only with %s forgiven.", i+1, r.Rung)
 		}

@@ -21,10 +21,10 @@ type UndoOutput struct {
 	shown
 }
 
-func undo(e *Engines) tool.Tool {
-	return tool.New("undo", undoDescription, func(ctx context.Context, _ *tool.Request, in undoInput) (*UndoOutput, error) {
-		return Undo(ctx, e, history.UndoRequest{Steps: in.Steps, Force: in.Force})
-	})
+func undo(w writer) tool.Tool { return tool.New("undo", undoDescription, w.undo) }
+
+func (w writer) undo(ctx context.Context, req *tool.Request, in undoInput) (*UndoOutput, error) {
+	return Undo(ctx, w.Engines, history.UndoRequest{Steps: in.Steps, Force: in.Force, Approve: w.approval(ctx, req)})
 }
 
 // Undo is the tool's work, for callers that name an entry instead of steps.
@@ -33,8 +33,10 @@ func Undo(ctx context.Context, e *Engines, request history.UndoRequest) (*UndoOu
 	if err != nil {
 		return nil, err
 	}
-	out, p := &UndoOutput{Files: done.Entry.Files()}, page{notes: done.Notes}
-	changes := describeFiles(out.Files, 40, map[string]string{"add": "brought back", "update": "restored", "delete": "removed"})
+	out := &UndoOutput{Files: done.Entry.Files()}
+	p := page{notes: done.Notes}
+	verbs := map[string]string{"add": "brought back", "update": "restored", "delete": "removed"}
+	changes := describeFiles(out.Files, 40, verbs)
 	if changes == "" {
 		changes = "no file was changed"
 	}
@@ -43,7 +45,8 @@ func Undo(ctx context.Context, e *Engines, request history.UndoRequest) (*UndoOu
 	if len(out.Files) == 0 && len(done.Notes) > 0 {
 		verb = "Stepped back over"
 	}
-	if p.printf("%s %s: %s.", verb, words.List(done.Calls, 10), changes); len(done.Calls) < request.Steps {
+	p.printf("%s %s: %s.", verb, words.List(done.Calls, 10), changes)
+	if len(done.Calls) < request.Steps {
 		p.note("The history went back only %s.", words.Count(len(done.Calls), "call"))
 	}
 	out.shown = p.shown()

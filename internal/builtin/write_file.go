@@ -26,42 +26,47 @@ type writeFileOutput struct {
 	shown
 }
 
-func writeFile(e *Engines) tool.Tool {
-	return tool.New("write_file", writeFileDescription, func(ctx context.Context, _ *tool.Request, in writeFileInput) (*writeFileOutput, error) {
-		var path workspace.Path
-		var old workspace.Node
-		var data []byte
-		notes, err := e.Workspace.Update(ctx, "write_file", func(tx *workspace.Tx) (err error) {
-			if path, err = resolveFile(tx, in.Path, true); err != nil {
-				return err
-			}
-			if old, err = tx.Read(path); err != nil {
-				return err
-			}
-			if old.Kind != workspace.Absent && !in.Overwrite && !e.Seen.All(path.Rel, old.Data) {
-				hint := "Read it first, change it with edit_file, or pass overwrite=true."
-				if codec, _ := textfile.Detect(old.Data, ""); codec.IsBinary(old.Data) { // only a label can be refused
-					hint = "It is binary. To replace it, pass overwrite=true."
-				}
-				return fault.New(fault.Conflict, "%s exists, and you have not seen all that it holds now", path.Abs).WithHint("%s", hint)
-			}
-			if data, err = textfile.Replace(old.Data, in.Content, in.Encoding); err != nil {
-				return err
-			}
-			return tx.Put(path.Rel, old.With(data))
-		})
+func writeFile(w writer) tool.Tool { return tool.New("write_file", writeFileDescription, w.writeFile) }
+
+func (w writer) writeFile(ctx context.Context, req *tool.Request, in writeFileInput) (*writeFileOutput, error) {
+	out := &writeFileOutput{}
+	var name string
+	plan := func(tx *workspace.Tx) error {
+		path, old, err := readToChange(tx, in.Path)
 		if err != nil {
-			return nil, err
+			return err
 		}
-		e.Seen.Wrote(path.Rel, data)
-		out := &writeFileOutput{Path: path.Abs, Bytes: len(data), Created: old.Kind == workspace.Absent}
-		verb := "Replaced"
-		if out.Created {
-			verb = "Created"
+		exists := old.Kind != workspace.Absent
+		if exists && !in.Overwrite && !w.Seen.All(path.Rel, old.Data) {
+			return notSeen(path, old.Data)
 		}
-		p := page{notes: notes}
-		p.printf("%s %s (%s).", verb, displayPath(path.Rel), words.Size(int64(len(data))))
-		out.shown = p.shown()
-		return out, nil
-	})
+		data, err := textfile.Replace(old.Data, in.Content, in.Encoding)
+		if err != nil {
+			return err
+		}
+		name = displayPath(path.Rel)
+		*out = writeFileOutput{Path: path.Abs, Bytes: len(data), Created: !exists}
+		return tx.Put(path.Rel, old.With(data))
+	}
+	written, err := w.update(ctx, req, workspace.Write{Name: "write_file", Plan: plan, Source: workspace.FromModel})
+	if err != nil {
+		return nil, err
+	}
+	verb := "Replaced"
+	if out.Created {
+		verb = "Created"
+	}
+	p := page{notes: written.Notes}
+	p.printf("%s %s (%s).", verb, name, words.Size(int64(out.Bytes)))
+	out.shown = p.shown()
+	return out, nil
+}
+
+func notSeen(path workspace.Path, data []byte) error {
+	hint := "Read it first, change it with edit_file, or pass overwrite=true."
+	if codec, _ := textfile.Detect(data, ""); codec.IsBinary(data) { // only a label can be refused
+		hint = "It is binary. To replace it, pass overwrite=true."
+	}
+	return fault.New(fault.Conflict, "%s exists, and you have not seen all that it holds now", path.Abs).
+		WithHint("%s", hint)
 }

@@ -121,7 +121,7 @@ func (r *rig) put(rel, contents string) {
 }
 
 func (r *rig) tryWrite(rel, contents string) (notes []string, err error) {
-	return r.ws.Update(context.Background(), "write_file", func(tx *workspace.Tx) error {
+	plan := func(tx *workspace.Tx) error {
 		p, err := r.ws.Resolve(rel)
 		if err != nil {
 			return err
@@ -131,7 +131,9 @@ func (r *rig) tryWrite(rel, contents string) (notes []string, err error) {
 			return err
 		}
 		return tx.Put(p.Rel, old.With([]byte(contents)))
-	})
+	}
+	written, err := r.ws.Update(context.Background(), workspace.Write{Name: "write_file", Plan: plan})
+	return written.Notes, err
 }
 
 // write is a file tool's.

@@ -128,10 +128,15 @@ func TestACommandsChangeThatRacesWithAWriteIsRecorded(t *testing.T) {
 			return workspace.Node{Kind: workspace.File, Mode: 0o644, Data: []byte(data)}
 		}
 		got := r.during(func() {
-			finish, err := r.Record(t.Context(), "write_file", []workspace.Change{{Path: "a", Before: file("0"), After: file("tool")}})
-			r.must(err)
-			r.put("a", "command")
-			finish(committed)
+			outcome := map[bool]error{false: os.ErrClosed}[committed]
+			changes := []workspace.Change{{Path: "a", Before: file("0"), After: file("tool")}}
+			_, err := r.Record(workspace.Planned{Name: "write_file", Changes: changes}, func() error {
+				r.put("a", "command")
+				return outcome
+			})
+			if (err == nil) != committed {
+				t.Errorf("Record returned %v", err)
+			}
 		})
 		r.wantFiles(got.Files, "update a")
 		r.undo(oneStep)

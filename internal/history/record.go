@@ -1,7 +1,6 @@
 package history
 
 import (
-	"context"
 	"time"
 
 	"example.com/loomtools/internal/files/workspace"
@@ -9,33 +8,37 @@ import (
 
 // Record implements workspace.Recorder. The entry is written before the files
 // are, so that a crash cannot leave a change that is not recorded.
-func (h *History) Record(_ context.Context, tool string, changes []workspace.Change) (func(bool) string, error) {
+func (h *History) Record(planned workspace.Planned, commit func() error) (note string, err error) {
 	h.mu.Lock()
-	writing := &changeSet{changes: make(map[name]change, len(changes))}
-	for _, c := range changes {
+	defer h.mu.Unlock()
+	if u, isUndo := planned.Memo.(*undo); isUndo {
+		return "", u.record(planned.Changes, commit)
+	}
+	writing := &changeSet{changes: make(map[name]change, len(planned.Changes))}
+	for _, c := range planned.Changes {
 		writing.changes[name(c.Path)] = change{}
 	}
 	h.beforeWrite(writing)
-	err := h.store.acquire()
-	held := err == nil
-	var retract func()
-	if held {
-		retract, err = h.record(tool, changes, writing)
-	}
-	return func(committed bool) string {
-		defer h.mu.Unlock()
-		if err == nil && !committed {
+	// A write goes ahead even if it cannot be recorded. The note then says so.
+	attempted := false
+	unrecorded := h.store.locked(func() error {
+		retract, recordErr := h.record(planned.Name, planned.Changes, writing)
+		attempted = true
+		err = commit()
+		if err != nil && recordErr == nil {
 			retract()
 		}
-		if held {
-			h.trim()
-			h.store.release()
-		}
-		if h.afterWrite(writing, committed); err != nil && committed {
-			return cannotUndo(err)
-		}
-		return ""
-	}, nil
+		h.trim()
+		return recordErr
+	})
+	if !attempted {
+		err = commit()
+	}
+	h.afterWrite(writing, err == nil)
+	if err == nil && unrecorded != nil {
+		return cannotUndo(unrecorded), nil
+	}
+	return "", err
 }
 
 // record saves and logs changes, and fills them in to writing.

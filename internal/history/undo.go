@@ -18,6 +18,8 @@ import (
 type UndoRequest struct {
 	Steps, To int
 	Force     bool
+	// Approve, unless nil, is asked before anything changes.
+	Approve func(workspace.Proposal) error
 }
 
 // Undone is what an undo did.
@@ -33,7 +35,7 @@ type Undone struct {
 // Undo restores what the selected calls changed, in one transaction.
 func (h *History) Undo(ctx context.Context, request UndoRequest) (*Undone, error) {
 	var u *undo
-	_, err := h.ws.Update(ctx, "undo", func(tx *workspace.Tx) error {
+	plan := func(tx *workspace.Tx) error {
 		h.mu.Lock()
 		defer h.mu.Unlock()
 		h.beforeWrite(&changeSet{})
@@ -41,15 +43,15 @@ func (h *History) Undo(ctx context.Context, request UndoRequest) (*Undone, error
 			s.flush()
 		}
 		u = &undo{History: h, UndoRequest: request, tx: tx, targets: make(map[name]*target), left: make(map[string][]name)}
-		tx.Recorder = u
+		tx.Memo = u
 		if err := h.store.acquire(); err != nil {
 			return fault.New(fault.Unavailable, "The history cannot be opened: %s", fault.From(err).Message).
 				WithHint("Nothing can be undone. Tell the user, or restore the files another way.")
 		}
 		defer h.store.release()
 		return u.plan(ctx)
-	})
-	if err != nil {
+	}
+	if _, err := h.ws.Update(ctx, workspace.Write{Name: "undo", Plan: plan, Approve: request.Approve}); err != nil {
 		return nil, err
 	}
 	return &u.Undone, nil
@@ -397,10 +399,9 @@ func (u *undo) load(get func() ([]byte, error)) (data []byte, err error) {
 	return data, err
 }
 
-// Record implements workspace.Recorder. Unlike other writes, an undo does not
-// go ahead unless its record is safely on disk.
-func (u *undo) Record(_ context.Context, _ string, changes []workspace.Change) (func(bool) string, error) {
-	u.mu.Lock()
+// record logs the undo and commits it. Unlike other writes, an undo does not go
+// ahead unless its record is safely on disk.
+func (u *undo) record(changes []workspace.Change, commit func() error) error {
 	writing := &changeSet{}
 	for _, made := range changes {
 		c := change{Path: name(made.Path), Before: state{Kind: made.Before.Kind, Mode: made.Before.Mode}}
@@ -414,34 +415,41 @@ func (u *undo) Record(_ context.Context, _ string, changes []workspace.Change) (
 	}
 	u.Entry.Changes = writing.sorted()
 	u.beforeWrite(writing)
-	var retract func()
-	err := u.store.acquire()
-	if err == nil {
-		u.Entry.Time = time.Now().UTC()
-		if slices.ContainsFunc(u.Entry.Changes, func(c change) bool { return c.Before.hasContents() && !u.store.has(c.Before.Hash) }) {
-			err = errNotSaved // another process has just trimmed the store
-		} else if retract, err = u.store.appendEntry(u.Entry); err == nil {
-			if err = u.store.sync(); err != nil {
-				retract()
-			}
-		}
+	var commitErr error
+	err := u.store.locked(func() error {
+		retract, err := u.appendSynced()
 		if err != nil {
-			u.store.release()
+			return err
 		}
-	}
-	if err != nil {
-		u.mu.Unlock()
-		return nil, fault.Prefix("Nothing was undone, since the undo cannot be recorded", err)
-	}
-	u.writing = true
-	return func(committed bool) string {
-		defer u.mu.Unlock()
-		if u.writing = false; !committed {
+		u.writing = true
+		commitErr = commit()
+		u.writing = false
+		if commitErr != nil {
 			retract()
 		}
 		u.trim()
-		u.store.release()
-		u.afterWrite(writing, committed)
-		return ""
-	}, nil
+		return nil
+	})
+	if err != nil {
+		return fault.Prefix("Nothing was undone, since the undo cannot be recorded", err)
+	}
+	u.afterWrite(writing, commitErr == nil)
+	return commitErr
+}
+
+func (u *undo) appendSynced() (retract func(), err error) {
+	isLost := func(c change) bool { return c.Before.hasContents() && !u.store.has(c.Before.Hash) }
+	if slices.ContainsFunc(u.Entry.Changes, isLost) {
+		return nil, errNotSaved // another process has just trimmed the store
+	}
+	u.Entry.Time = time.Now().UTC()
+	retract, err = u.store.appendEntry(u.Entry)
+	if err != nil {
+		return nil, err
+	}
+	if err := u.store.sync(); err != nil {
+		retract()
+		return nil, err
+	}
+	return retract, nil
 }

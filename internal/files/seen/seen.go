@@ -11,6 +11,7 @@ import (
 	"github.com/hashicorp/golang-lru/v2/simplelru"
 
 	"example.com/loomtools/internal/content/textfile"
+	"example.com/loomtools/internal/files/workspace"
 )
 
 // Past these bounds the oldest is forgotten, which only asks for another read.
@@ -52,19 +53,30 @@ func (f *Files) Show(path string, start int64, data []byte) {
 	f.parts.Add(path, append(parts, shown))
 }
 
-// Wrote notes that the model knows data to be the whole file.
-func (f *Files) Wrote(path string, data []byte) {
+// Observe follows the model's own writes: it knows a file that it gave whole, and
+// an edit keeps a known file known.
+func (f *Files) Observe(written workspace.Written) {
+	for _, c := range written.Changes {
+		switch written.Source {
+		case workspace.FromModel:
+			if c.After.Kind == workspace.File {
+				f.wrote(c.Path, c.After.Data)
+			}
+		case workspace.FromEdits:
+			if c.InPlace() && f.All(c.Path, c.Before.Data) {
+				f.wrote(c.Path, c.After.Data)
+			}
+		case workspace.FromProgram:
+		}
+	}
+}
+
+// wrote notes that the model knows data to be the whole file.
+func (f *Files) wrote(path string, data []byte) {
 	f.mu.Lock()
 	f.parts.Remove(path)
 	f.mu.Unlock()
 	f.Show(path, 0, data)
-}
-
-// Changed notes an edit by the model, which keeps a known file known.
-func (f *Files) Changed(path string, before, after []byte) {
-	if f.All(path, before) {
-		f.Wrote(path, after)
-	}
 }
 
 // All reports whether every byte of data but its BOM was shown as it is now.
@@ -74,8 +86,10 @@ func (f *Files) All(path string, data []byte) bool {
 	f.mu.Unlock()
 	codec, _ := textfile.Detect(data, "") // only a label can be refused
 	covered := int64(len(codec.BOM))
-	for _, p := range slices.SortedFunc(slices.Values(parts), func(a, b part) int { return cmp.Compare(a.start, b.start) }) {
-		if p.start <= covered && p.end > covered && p.end <= int64(len(data)) && maphash.Bytes(f.seed, data[p.start:p.end]) == p.sum {
+	byStart := func(a, b part) int { return cmp.Compare(a.start, b.start) }
+	for _, p := range slices.SortedFunc(slices.Values(parts), byStart) {
+		extends := p.start <= covered && p.end > covered && p.end <= int64(len(data))
+		if extends && maphash.Bytes(f.seed, data[p.start:p.end]) == p.sum {
 			covered = p.end
 		}
 	}

@@ -54,9 +54,10 @@ func (tx *Tx) makeParents(rel string) error {
 		case e.After.Kind == Dir:
 			return nil
 		case e.After.Kind != Absent:
-			return fault.New(fault.Conflict, "Cannot create %s: %s is not a directory", rel, dir).WithHint("Choose another path.")
+			return fault.New(fault.Conflict, "Cannot create %s: %s is not a directory", rel, dir).
+				WithHint("Choose another path.")
 		}
-		e.After, e.touched = Node{Kind: Dir, Mode: 0o777}, true
+		e.set(Node{Kind: Dir, Mode: 0o777})
 	}
 	return nil
 }
@@ -76,7 +77,7 @@ func (tx *Tx) vacate(top, dir string) error {
 		case e.After.Kind != Dir || tx.w.CheckWrite(e.Path) != nil:
 			return fault.New(fault.Conflict, "%s is a directory that is not empty", top).WithHint("Choose another path.")
 		default:
-			e.After, e.touched = Node{}, true
+			e.set(Node{})
 			if err := tx.vacate(top, e.Path); err != nil {
 				return err
 			}
@@ -104,7 +105,8 @@ func (tx *Tx) List(dir string) (names []string, err error) {
 // plan orders the steps of a commit: open up directories, stage the new files,
 // remove from the bottom up, create from the top down, set directories' modes.
 func (tx *Tx) plan(changed []*entry) (steps []step, several bool) {
-	id, count := rand.Text()[:10], 0
+	id := rand.Text()[:10]
+	count := 0
 	temp := func(rel string) string {
 		// It waits in the nearest directory that stays, which is on the same file system.
 		dir := path.Dir(rel)
@@ -126,7 +128,7 @@ func (tx *Tx) plan(changed []*entry) (steps []step, several bool) {
 		switch {
 		case before.Kind == Dir && after.Kind != Dir:
 			removing = append(removing, s.with(opRmdir, "", mode))
-		case before.Kind != Absent && before.Kind != Dir && (after.Kind == Absent || after.Kind == Dir):
+		case before.IsLeaf() && !after.IsLeaf():
 			removing = append(removing, s.with(opRemove, temp(e.Path), 0))
 		}
 		switch after.Kind {
@@ -140,16 +142,18 @@ func (tx *Tx) plan(changed []*entry) (steps []step, several bool) {
 			}
 		case File, Symlink:
 			put := s.with(opPut, temp(e.Path), 0)
-			if before.Kind != Absent && before.Kind != Dir {
+			if before.IsLeaf() {
 				put.Backup = put.Temp + "-old"
 			}
-			staging, creating = append(staging, s.with(opStage, put.Temp, 0)), append(creating, put)
+			staging = append(staging, s.with(opStage, put.Temp, 0))
+			creating = append(creating, put)
 		case Absent, Special:
 		}
 	}
 	slices.Reverse(removing)
 	slices.Reverse(closing)
-	return slices.Concat(opening, staging, removing, creating, closing), len(opening)+len(staging)+len(removing)+len(closing) > 1
+	several = len(opening)+len(staging)+len(removing)+len(closing) > 1
+	return slices.Concat(opening, staging, removing, creating, closing), several
 }
 
 // commit makes the changes. One file needs only a rename, and syncs. Several
@@ -175,7 +179,8 @@ func (tx *Tx) commit(ctx context.Context, changed []*entry) error {
 	w.journal.clear(false)
 	for _, e := range changed {
 		if from := e.After.origin; from != nil && from.stat.Nlink > 1 && from.changes() {
-			tx.notes = append(tx.notes, e.Path+" was a hard link, and is now a file of its own; its other names keep the old contents.")
+			tx.notes = append(tx.notes, e.Path+
+				" was a hard link, and is now a file of its own; its other names keep the old contents.")
 		}
 	}
 	return nil
@@ -183,7 +188,8 @@ func (tx *Tx) commit(ctx context.Context, changed []*entry) error {
 
 func (tx *Tx) apply(ctx context.Context, steps []step, several bool) error {
 	const mostSynced = 16 // for more, one sync of the file system is quicker
-	w, bulk := tx.w, len(steps) > 2*mostSynced
+	w := tx.w
+	bulk := len(steps) > 2*mostSynced
 	staged := make(map[string]identity)
 	prepared := !several
 	for i := range steps {

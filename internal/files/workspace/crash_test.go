@@ -12,6 +12,8 @@ import (
 	"strings"
 	"syscall"
 	"testing"
+
+	"example.com/loomtools/internal/base/fault"
 )
 
 func must(t testing.TB, err error) {
@@ -56,6 +58,10 @@ func snapshot(t *testing.T, base string) map[string]string {
 		return nil
 	}))
 	return all
+}
+
+func update(t *testing.T, w *Workspace, plan func(*Tx) error) (Written, error) {
+	return w.Update(t.Context(), Write{Name: "test", Plan: plan})
 }
 
 func put(tx *Tx, names ...string) error {
@@ -105,7 +111,7 @@ func TestCrashChild(t *testing.T) {
 		return
 	}
 	errBlocked := errors.New("blocked")
-	_, err = w.Update(t.Context(), plan, func(tx *Tx) error {
+	_, err = update(t, w, func(tx *Tx) error {
 		if _, err := os.Stat(obstacle); err == nil {
 			return errBlocked
 		}
@@ -191,7 +197,7 @@ func lastStep(t *testing.T) int {
 		}
 	}
 	defer func() { afterEffect = func() {} }()
-	_, err := open(t, base).Update(t.Context(), "patch", plans["patch"])
+	_, err := update(t, open(t, base), plans["patch"])
 	must(t, err)
 	return last
 }
@@ -229,7 +235,7 @@ func TestRecoveryKeepsWhatWasWrittenAfterTheCrash(t *testing.T) {
 func TestAnotherProgramsWriteIsNotLost(t *testing.T) {
 	base := oldTree(t)
 	w, attempts := open(t, base), 0
-	_, err := w.Update(t.Context(), "append", func(tx *Tx) error {
+	_, err := update(t, w, func(tx *Tx) error {
 		old, err := tx.Read(w.At("edited"))
 		if attempts++; attempts == 1 {
 			must(t, os.WriteFile(w.At("edited").Abs, []byte("theirs"), 0))
@@ -244,10 +250,10 @@ func TestAnotherProgramsWriteIsNotLost(t *testing.T) {
 func TestARefusedNameDoesNotBlockLaterWrites(t *testing.T) {
 	base := oldTree(t)
 	w, before := open(t, base), snapshot(t, base)
-	_, err := w.Update(t.Context(), "long", func(tx *Tx) error { return put(tx, "new/"+strings.Repeat("x", 300)+"/f") })
-	if now := snapshot(t, base); err == nil || !strings.Contains(err.Error(), "shorter name") || !maps.Equal(now, before) {
+	_, err := update(t, w, func(tx *Tx) error { return put(tx, "new/"+strings.Repeat("x", 300)+"/f") })
+	if now := snapshot(t, base); err == nil || !strings.Contains(fault.Text(err), "shorter name") || !maps.Equal(now, before) {
 		t.Errorf("got %v, %q", err, now)
 	}
-	_, err = w.Update(t.Context(), "replace", plans["replace"])
+	_, err = update(t, w, plans["replace"])
 	must(t, err)
 }

@@ -53,7 +53,9 @@ func (tx *Tx) Diff() string {
 func (tx *Tx) pairs() (pairs []pair) {
 	movedTo := make(map[*entry]*entry)
 	for _, e := range tx.order {
-		if from := e.After.origin; from != nil && !from.After.hasBytes() && !e.Before.hasBytes() && movedTo[from] == nil {
+		from := e.After.origin
+		isMove := from != nil && !from.After.hasBytes() && !e.Before.hasBytes()
+		if isMove && movedTo[from] == nil {
 			movedTo[from] = e
 		}
 	}
@@ -97,7 +99,8 @@ func (p pair) needsHeader() bool {
 }
 
 func (p pair) header() string {
-	out := fmt.Sprintf("diff --git %s %s\n", diff.Quote("a/"+cmp.Or(p.oldPath, p.newPath)), diff.Quote("b/"+cmp.Or(p.newPath, p.oldPath)))
+	out := fmt.Sprintf("diff --git %s %s\n",
+		diff.Quote("a/"+cmp.Or(p.oldPath, p.newPath)), diff.Quote("b/"+cmp.Or(p.newPath, p.oldPath)))
 	switch oldMode, newMode := p.before.gitMode(), p.after.gitMode(); {
 	case p.oldPath == "":
 		return out + "new file mode " + newMode + "\n"

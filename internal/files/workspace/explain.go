@@ -21,7 +21,8 @@ func (w *Workspace) Explain(p Path, err error) error {
 	var st unix.Stat_t
 	switch {
 	case unix.Fstat(w.rootFD, &st) == nil && st.Nlink == 0:
-		return fault.New(fault.IO, "The workspace %s has been deleted", w.root).WithHint("Ask the user to restore it, and to open it again.")
+		return fault.New(fault.IO, "The workspace %s has been deleted", w.root).
+			WithHint("Ask the user to restore it, and to open it again.")
 	case errors.Is(err, unix.ELOOP), errors.Is(err, unix.EXDEV):
 		return fault.New(fault.Conflict, "%s changed during the call", p.Abs).WithHint("Try again.")
 	case IsMissing(err):
@@ -36,7 +37,8 @@ func (w *Workspace) suggest(rel string) string {
 	for part := range strings.SplitSeq(rel, "/") {
 		names := w.names(mended)
 		if !slices.Contains(names, part) {
-			if part = words.Nearest(part, names); part == "" {
+			part = words.Nearest(part, names)
+			if part == "" {
 				return w.suggestElsewhere(path.Base(rel))
 			}
 		}
@@ -53,7 +55,9 @@ func (w *Workspace) suggest(rel string) string {
 func (w *Workspace) suggestElsewhere(name string) string {
 	const mostDirs, mostEntries = 200, 20_000
 	var found []string
-	queue, entries, buf := []string{"."}, 0, make([]byte, 16<<10)
+	queue := []string{"."}
+	entries := 0
+	buf := make([]byte, 16<<10)
 	for i := 0; i < min(len(queue), mostDirs) && len(found) < 3; i++ {
 		fd, err := w.OpenDir(queue[i])
 		if err != nil {
@@ -72,7 +76,8 @@ func (w *Workspace) suggestElsewhere(name string) string {
 		})
 		unix.Close(fd)
 	}
-	if slices.Sort(found); len(found) > 0 {
+	slices.Sort(found)
+	if len(found) > 0 {
 		return "Did you mean " + strings.Join(found, " or ") + "?"
 	}
 	return "Find it with list_files and a pattern such as " + name + "."
@@ -87,5 +92,6 @@ func (w *Workspace) outside(name string) error {
 			return err.WithHint("Did you mean %s? A leading / is the machine's root.", rel)
 		}
 	}
-	return err.WithHint("Paths must stay inside %s, also after .. and symlinks. Only bash reaches others, such as its /tmp.", w.root)
+	return err.WithHint("Paths must stay inside %s, also after .. and symlinks. "+
+		"Only bash reaches others, such as its /tmp.", w.root)
 }

@@ -74,7 +74,8 @@ func (j *journal) write(state byte, steps []step, sync bool) error {
 	}
 	text := []byte{state, '\n'}
 	for _, s := range steps {
-		text = fmt.Appendf(text, stepFormat, s.Op, s.Path, s.Temp, s.Backup, s.Mode, s.OldMode, s.Staged.Inode, s.Staged.Size, s.Staged.Mtime)
+		text = fmt.Appendf(text, stepFormat, s.Op, s.Path, s.Temp, s.Backup, s.Mode, s.OldMode,
+			s.Staged.Inode, s.Staged.Size, s.Staged.Mtime)
 	}
 	return j.put(fmt.Appendf(text, "end %d\n", crc32.ChecksumIEEE(text[2:])), sync)
 }
@@ -112,7 +113,8 @@ func (j *journal) read() []step {
 			&s.Staged.Inode, &s.Staged.Size, &s.Staged.Mtime); err != nil || !filepath.IsLocal(s.Path) {
 			return temps
 		}
-		if steps = append(steps, s); s.Op == opStage && isTemp(filepath.Base(s.Temp)) {
+		steps = append(steps, s)
+		if s.Op == opStage && isTemp(filepath.Base(s.Temp)) {
 			temps = append(temps, s)
 		}
 		sum.Write([]byte(line))

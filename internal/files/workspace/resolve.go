@@ -73,7 +73,8 @@ func (w *Workspace) resolve(name string, follow bool, pending map[string]*entry)
 	if strings.ContainsRune(name, 0) || len(name) > unix.PathMax {
 		return Path{}, fault.New(fault.Invalid, "The path holds a NUL or is too long: %q", words.Shorten(name, 100))
 	}
-	at, kind, links := w.root, Dir, 0
+	at, kind := w.root, Dir
+	links := 0
 	gone := "" // a link that is to be removed: what the disk shows below it is not there
 	for todo := w.options.Env.Expand(name); todo != ""; {
 		if rest, ok := strings.CutPrefix(todo, w.root+"/"); ok {
@@ -94,8 +95,12 @@ func (w *Workspace) resolve(name string, follow bool, pending map[string]*entry)
 			at, kind = w.step(at, part)
 		}
 		if hostpath.Within(at, w.root) {
-			if e := pending[w.relative(at)]; e != nil && e.After.Kind != e.Before.Kind && (kind == Symlink || at != literal) {
-				at, kind, gone = literal, Absent, literal
+			e := pending[w.relative(at)]
+			replaced := e != nil && e.After.Kind != e.Before.Kind
+			indirect := kind == Symlink || at != literal
+			if replaced && indirect {
+				at, kind = literal, Absent
+				gone = literal
 			}
 			if w.covers(w.relative(at)) {
 				return Path{}, hiddenError(name)
@@ -105,15 +110,18 @@ func (w *Workspace) resolve(name string, follow bool, pending map[string]*entry)
 			continue
 		}
 		target, err := os.Readlink(at)
-		if links++; links > maxLinks && hostpath.Within(at, w.root) {
-			return Path{}, fault.New(fault.IO, "Too many levels of symbolic links: %s", name).WithHint("A link on the way leads back to itself.")
+		links++
+		if links > maxLinks && hostpath.Within(at, w.root) {
+			return Path{}, fault.New(fault.IO, "Too many levels of symbolic links: %s", name).
+				WithHint("A link on the way leads back to itself.")
 		} else if links > maxLinks {
 			break
 		}
 		if err != nil { // it has just been replaced: look again
 			target = filepath.Base(at)
 		}
-		at, kind, todo = filepath.Dir(at), Dir, strings.TrimSuffix(target+"/"+todo, "/")
+		at, kind = filepath.Dir(at), Dir
+		todo = strings.TrimSuffix(target+"/"+todo, "/")
 		if target == "/" && todo == "" {
 			at = "/"
 		}
@@ -136,7 +144,8 @@ func (w *Workspace) step(dir, name string) (string, Kind) {
 	var st unix.Stat_t
 	at := filepath.Join(dir, name)
 	err := unix.Lstat(at, &st)
-	if errors.Is(err, unix.ENOENT) && hostpath.Within(dir, w.root) && (!textfile.IsASCII(name) || strings.Contains(name, " ")) {
+	mayLookAlike := !textfile.IsASCII(name) || strings.Contains(name, " ")
+	if errors.Is(err, unix.ENOENT) && mayLookAlike && hostpath.Within(dir, w.root) {
 		want := foldName(name)
 		alike := slices.DeleteFunc(w.names(w.relative(dir)), func(other string) bool { return foldName(other) != want })
 		if len(alike) == 1 {
@@ -181,7 +190,8 @@ func (w *Workspace) covers(rel string) bool {
 }
 
 func hiddenError(name string) error {
-	return fault.New(fault.Denied, "%s is hidden", name).WithHint("The user's --hide rule, or loomtools' own state, covers it. Work without it.")
+	return fault.New(fault.Denied, "%s is hidden", name).
+		WithHint("The user's --hide rule, or loomtools' own state, covers it. Work without it.")
 }
 
 // CheckWrite applies the rules for changing what is at a resolved path.
@@ -189,13 +199,15 @@ func (w *Workspace) CheckWrite(rel string) error {
 	abs := filepath.Join(w.root, rel)
 	switch {
 	case w.options.ReadOnly:
-		return fault.New(fault.Denied, "The workspace is read-only").WithHint("The user started loomtools with --read-only.")
+		return fault.New(fault.Denied, "The workspace is read-only").
+			WithHint("The user started loomtools with --read-only.")
 	case !filepath.IsLocal(rel) || rel != path.Clean(rel):
 		return fault.New(fault.Outside, "Path outside workspace: %s", rel)
 	case w.covers(rel):
 		return hiddenError(rel)
 	case hostpath.WithinAny(abs, w.options.Guarded):
-		return fault.New(fault.Denied, "%s holds loomtools' own settings or records", abs).WithHint("Ask the user to change it.")
+		return fault.New(fault.Denied, "%s holds loomtools' own settings or records", abs).
+			WithHint("Ask the user to change it.")
 	case gitdir.IsControlPath(rel) && !gitdir.Allowed(abs, w.options.AllowWrite), w.linkedFromGit(abs):
 		return fault.New(fault.Denied, "%s can make git run code outside the sandbox", abs).
 			WithHint("Ask the user to change it, or to pass --allow-write %s.", abs)
@@ -206,12 +218,13 @@ func (w *Workspace) CheckWrite(rel string) error {
 // linkedFromGit catches hooks and configuration that live under another name.
 func (w *Workspace) linkedFromGit(abs string) bool {
 	repo := gitdir.Find(w.root)
-	for _, guarded := range append(repo.Guarded(w.options.AllowWrite), repo.GuardedElsewhere(w.options.AllowWrite)...) {
+	allowed := w.options.AllowWrite
+	for _, guarded := range append(repo.Guarded(allowed), repo.GuardedElsewhere(allowed)...) {
 		var st unix.Stat_t
 		if unix.Lstat(guarded, &st) == nil && KindOf(&st) == Symlink {
 			guarded = hostpath.Real(guarded)
 		}
-		if hostpath.Within(abs, guarded) && guarded != w.root && !gitdir.Allowed(abs, w.options.AllowWrite) {
+		if hostpath.Within(abs, guarded) && guarded != w.root && !gitdir.Allowed(abs, allowed) {
 			return true
 		}
 	}

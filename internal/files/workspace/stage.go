@@ -127,7 +127,8 @@ func sized(get func([]byte) (int, error)) []byte {
 		return nil
 	}
 	buf := make([]byte, size+1024)
-	if size, err = get(buf); err != nil {
+	size, err = get(buf)
+	if err != nil {
 		return nil
 	}
 	return buf[:size]

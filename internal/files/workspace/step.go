@@ -7,8 +7,6 @@ import (
 	"slices"
 
 	"golang.org/x/sys/unix"
-
-	"example.com/loomtools/internal/base/hostpath"
 )
 
 // op is a reversible action. A journal left by a crash depends on the values.
@@ -63,34 +61,36 @@ func (w *Workspace) do(ctx context.Context, s *step) error {
 			return chmodDir(dirFD, name, s.Mode)
 		case opStage, opPut, opRemove:
 		}
+		if dirFD == w.rootFD {
+			return w.replace(s, dirFD, name)
+		}
 		// A workspace whose root is this directory locks just it, so take that too.
-		if dirFD != w.rootFD {
-			if err := flock(ctx, dirFD); err != nil {
-				return err
-			}
-			defer hostpath.Unlock(dirFD)
-		}
-		replacing := s.entry.Before.Kind != Absent && s.entry.Before.Kind != Dir
-		if replacing && !s.entry.unchanged(dirFD, name) {
-			return errStale
-		}
-		return w.beside(s.Temp, s.Path, dirFD, func(tempFD int, temp string) error {
-			switch {
-			case s.Op == opRemove:
-				return unix.Renameat(dirFD, name, tempFD, temp)
-			case !replacing:
-				return staleIfExists(renameNew(tempFD, temp, dirFD, name))
-			case s.Backup != "":
-				backup := path.Base(s.Backup)
-				if unix.Linkat(dirFD, name, tempFD, backup, 0) != nil { // not every file system has links
-					if err := unix.Renameat(dirFD, name, tempFD, backup); err != nil {
-						return err
-					}
+		return withDirLocked(ctx, dirFD, func() error { return w.replace(s, dirFD, name) })
+	})
+}
+
+// replace puts a staged file in place, or moves a file aside to remove it.
+func (w *Workspace) replace(s *step, dirFD int, name string) error {
+	replacing := s.entry.Before.IsLeaf()
+	if replacing && !s.entry.unchanged(dirFD, name) {
+		return errStale
+	}
+	return w.beside(s.Temp, s.Path, dirFD, func(tempFD int, temp string) error {
+		switch {
+		case s.Op == opRemove:
+			return unix.Renameat(dirFD, name, tempFD, temp)
+		case !replacing:
+			return staleIfExists(renameNew(tempFD, temp, dirFD, name))
+		case s.Backup != "":
+			backup := path.Base(s.Backup)
+			if unix.Linkat(dirFD, name, tempFD, backup, 0) != nil { // not every file system has links
+				if err := unix.Renameat(dirFD, name, tempFD, backup); err != nil {
+					return err
 				}
-				afterEffect()
 			}
-			return unix.Renameat(tempFD, temp, dirFD, name)
-		})
+			afterEffect()
+		}
+		return unix.Renameat(tempFD, temp, dirFD, name)
 	})
 }
 
@@ -142,8 +142,10 @@ func chmodDir(dirFD int, name string, mode uint32) error {
 // rollBack undoes the steps, whichever of them were done.
 func (w *Workspace) rollBack(steps []step) error {
 	for _, s := range slices.Backward(steps) {
+		err := w.undo(s)
 		// Nothing can be below a name that the file system refuses.
-		if err := w.undo(s); err != nil && !IsMissing(err) && !errors.Is(err, unix.ENAMETOOLONG) && !errors.Is(err, unix.EILSEQ) {
+		nameRefused := errors.Is(err, unix.ENAMETOOLONG) || errors.Is(err, unix.EILSEQ)
+		if err != nil && !IsMissing(err) && !nameRefused {
 			return err
 		}
 		afterEffect()
@@ -163,7 +165,9 @@ func (w *Workspace) undo(s step) error {
 		var now unix.Stat_t
 		present := unix.Fstatat(dirFD, name, &now, unix.AT_SYMLINK_NOFOLLOW) == nil
 		restore := func(from string) error {
-			return w.inParent(from, func(fromFD int, from string) error { return unix.Renameat(fromFD, from, dirFD, name) })
+			return w.inParent(from, func(fromFD int, from string) error {
+				return unix.Renameat(fromFD, from, dirFD, name)
+			})
 		}
 		ours := present && s.Staged == identify(&now)
 		switch {

@@ -2,14 +2,12 @@ package workspace
 
 import (
 	"bytes"
-	"context"
 	"errors"
 	"io"
 
 	"golang.org/x/sys/unix"
 
 	"example.com/loomtools/internal/base/fault"
-	"example.com/loomtools/internal/base/hostpath"
 	"example.com/loomtools/internal/base/words"
 )
 
@@ -41,36 +39,14 @@ func (n Node) Bytes() ([]byte, error) {
 	return n.Data, nil
 }
 
-// Change is what a transaction does to one path.
-type Change struct {
-	Path          string
-	Before, After Node
-}
-
-// Recorder sees each transaction while the workspace is locked.
-type Recorder interface {
-	// Record is called before anything changes, and finish once it is settled.
-	// What finish returns is a note for the model, or "".
-	Record(ctx context.Context, name string, changes []Change) (finish func(committed bool) string, err error)
-}
-
-// Approver decides whether a write, shown as a diff, may happen.
-type Approver func(diff string) error
-
-type approverKey struct{}
-
-// WithApprover makes each transaction under ctx wait for approve.
-func WithApprover(ctx context.Context, approve Approver) context.Context {
-	return context.WithValue(ctx, approverKey{}, approve)
-}
+// IsLeaf reports whether something other than a directory stands here.
+func (n Node) IsLeaf() bool { return n.Kind != Absent && n.Kind != Dir }
 
 // Tx collects the wanted state of some paths. Nothing is written until its
 // function returns, and it reads its own writes.
 type Tx struct {
-	// DryRun makes every check, and writes nothing.
-	DryRun bool
-	// Recorder may be replaced by one that is told even if nothing changes.
-	Recorder Recorder
+	// Memo is handed to the recorder, which is then told even if nothing changes.
+	Memo any
 
 	w       *Workspace
 	entries map[string]*entry
@@ -83,105 +59,6 @@ type entry struct {
 	Change
 	stat    unix.Stat_t
 	touched bool
-}
-
-// errStale means that someone else changed a file during a transaction.
-var errStale = errors.New("stale")
-
-// Update runs plan with the workspace locked against other loomtools writers,
-// then makes all its changes or none. If a file changes meanwhile, plan runs
-// again. The name is for the history; the notes are for the model.
-func (w *Workspace) Update(ctx context.Context, name string, plan func(*Tx) error) (notes []string, err error) {
-	const attempts = 8
-	for range attempts {
-		tx := &Tx{w: w, entries: make(map[string]*entry), Recorder: w.recorder}
-		if err := tx.run(ctx, name, plan); !errors.Is(err, errStale) {
-			return tx.notes, err
-		}
-	}
-	return nil, fault.New(fault.Conflict, "Another program keeps changing the file").WithHint("Try again when it has finished.")
-}
-
-func (tx *Tx) run(ctx context.Context, name string, plan func(*Tx) error) error {
-	if err := tx.w.lock(ctx); err != nil {
-		return err
-	}
-	locked := true
-	defer func() {
-		if locked {
-			tx.w.unlock()
-		}
-	}()
-	if err := plan(tx); err != nil {
-		return err
-	}
-	changed, err := tx.settle()
-	if err != nil {
-		return err
-	}
-	if approve, ok := ctx.Value(approverKey{}).(Approver); ok {
-		// A person may take long, so others may write meanwhile. The commit notices.
-		shown := tx.Diff()
-		tx.w.unlock()
-		locked = false
-		if err := approve(shown); err != nil {
-			return err
-		}
-		if err := tx.w.lock(ctx); err != nil {
-			return err
-		}
-		locked = true
-	}
-	if err := ctx.Err(); err != nil || tx.DryRun {
-		return err
-	}
-	finish := func(bool) string { return "" }
-	if tx.Recorder != nil && (len(changed) > 0 || tx.Recorder != tx.w.recorder) {
-		changes := make([]Change, len(changed))
-		for i, e := range changed {
-			changes[i] = e.Change
-		}
-		if finish, err = tx.Recorder.Record(ctx, name, changes); err != nil {
-			return err
-		}
-	}
-	err = tx.commit(ctx, changed)
-	if note := finish(err == nil); note != "" {
-		tx.notes = append(tx.notes, note)
-	}
-	return err
-}
-
-// lock excludes this process's other writers, then other processes. The lock is
-// on the root itself, so it needs no state that they would have to share.
-func (w *Workspace) lock(ctx context.Context) error {
-	select {
-	case w.writing <- struct{}{}:
-	case <-ctx.Done():
-		return ctx.Err()
-	}
-	if err := flock(ctx, w.rootFD); err != nil {
-		<-w.writing
-		return err
-	}
-	if err := w.recover(); err != nil {
-		w.unlock()
-		return err
-	}
-	return nil
-}
-
-func flock(ctx context.Context, fd int) error {
-	err := hostpath.Flock(ctx, fd)
-	if errors.Is(err, hostpath.ErrLocked) {
-		return fault.New(fault.Conflict, "The workspace is busy: %w", err).WithHint("Try again, or stop the job that locks the directory.")
-	}
-	return err
-}
-
-func (w *Workspace) unlock() {
-	hostpath.Unlock(w.rootFD)
-	<-w.writing
 }
 
 func (tx *Tx) lookup(rel string) (*entry, error) {
@@ -207,7 +84,8 @@ func (tx *Tx) lookup(rel string) (*entry, error) {
 		e.Before.Load = func() ([]byte, error) { return tx.w.ReadFile(tx.w.At(rel)) }
 	}
 	e.After = e.Before
-	tx.entries[rel], tx.order = e, append(tx.order, e)
+	tx.entries[rel] = e
+	tx.order = append(tx.order, e)
 	return e, nil
 }
 
@@ -240,7 +118,8 @@ func (w *Workspace) ReadFile(p Path) ([]byte, error) {
 }
 
 func tooLarge(name string) error {
-	return fault.New(fault.TooLarge, "%s is larger than %s", name, words.Size(MaxFileSize)).WithHint("Handle a file of this size with a command.")
+	return fault.New(fault.TooLarge, "%s is larger than %s", name, words.Size(MaxFileSize)).
+		WithHint("Handle a file of this size with a command.")
 }
 
 // Stat returns what is at rel so far, without reading a file.
@@ -276,10 +155,13 @@ func (tx *Tx) Read(p Path) (Node, error) {
 	if e.Before.Mode&0o222 == 0 || errors.Is(unix.Access(p.Abs, unix.W_OK), unix.EACCES) {
 		return Node{}, fault.New(fault.Denied, "%s is read-only", p.Abs).WithHint("If it is meant to change, chmod it first.")
 	}
-	if tx.loaded += e.stat.Size; tx.loaded > maxTxSize && e.stat.Size <= MaxFileSize {
-		return Node{}, fault.New(fault.TooLarge, "The files together are larger than %s", words.Size(maxTxSize)).WithHint("Split the patch.")
+	tx.loaded += e.stat.Size
+	if tx.loaded > maxTxSize && e.stat.Size <= MaxFileSize {
+		return Node{}, fault.New(fault.TooLarge, "The files together are larger than %s", words.Size(maxTxSize)).
+			WithHint("Split the patch.")
 	}
-	if e.Before.Data, err = e.Before.Load(); err != nil {
+	e.Before.Data, err = e.Before.Load()
+	if err != nil {
 		return Node{}, err
 	}
 	e.Before.Load = nil
@@ -312,12 +194,21 @@ func (tx *Tx) Put(rel string, n Node) error {
 	if n.origin == nil && n.Kind == File && e.Before.Kind == File {
 		n.origin = e
 	}
-	e.After, e.touched = n, true
+	e.set(n)
 	return nil
 }
 
+func (e *entry) set(n Node) {
+	e.After = n
+	e.touched = true
+}
+
 func (e *entry) changes() bool {
-	a, b := e.Before, e.After
-	return e.touched && (a.Kind != b.Kind || a.Kind != Symlink && a.Mode != b.Mode ||
-		a.Load != nil || b.Load != nil || !bytes.Equal(a.Data, b.Data))
+	if !e.touched {
+		return false
+	}
+	before, after := e.Before, e.After
+	modeDiffers := before.Kind != Symlink && before.Mode != after.Mode
+	notLoaded := before.Load != nil || after.Load != nil
+	return before.Kind != after.Kind || modeDiffers || notLoaded || !bytes.Equal(before.Data, after.Data)
 }

@@ -40,7 +40,9 @@ type Workspace struct {
 	options  Options
 	hidden   glob.Set
 	stateRel string // the state directory, if it lies inside
-	recorder Recorder
+
+	recorder  Recorder
+	observers []Observer
 
 	writing chan struct{} // held for a transaction; guards journal
 	journal journal
@@ -63,11 +65,11 @@ func Open(root string, options Options) (*Workspace, error) {
 		w.stateRel, _ = filepath.Rel(root, state)
 	}
 	if w.journal.pending() {
-		if err := w.lock(context.Background()); err != nil {
+		// Taking the lock is what recovers.
+		if err := w.locked(context.Background(), func() error { return nil }); err != nil {
 			unix.Close(fd)
 			return nil, err
 		}
-		w.unlock()
 	}
 	return w, nil
 }
@@ -85,12 +87,10 @@ func (w *Workspace) Root() string { return w.root }
 // Env returns the environment that the workspace was opened with.
 func (w *Workspace) Env() hostpath.Env { return w.options.Env }
 
-// SetRecorder makes r see every write. Call it before the first.
-func (w *Workspace) SetRecorder(r Recorder) { w.recorder = r }
-
 // Hides reports whether an entry of a directory that is not hidden is hidden.
 func (w *Workspace) Hides(rel string) bool {
-	return rel == w.stateRel || w.hidden.Match(rel) || strings.Contains(rel, tempPrefix) && isTemp(path.Base(rel))
+	isStaged := strings.Contains(rel, tempPrefix) && isTemp(path.Base(rel))
+	return isStaged || rel == w.stateRel || w.hidden.Match(rel)
 }
 
 // OpenDir opens a directory by its resolved, relative path. The caller closes it.
@@ -127,7 +127,8 @@ func notRegular(p Path) error {
 	if p.Kind == Dir {
 		return fault.New(fault.Invalid, "%s is a directory", p.Abs).WithHint("Use list_files to see what it holds.")
 	}
-	return fault.New(fault.Invalid, "%s is not a regular file", p.Abs).WithHint("FIFOs, devices and sockets are refused.")
+	return fault.New(fault.Invalid, "%s is not a regular file", p.Abs).
+		WithHint("FIFOs, devices and sockets are refused.")
 }
 
 // openStepwise is openBeneath for kernels without openat2.

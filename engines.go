@@ -1,0 +1,156 @@
+package loomtools
+
+import (
+	"cmp"
+	"errors"
+	"sync"
+
+	"example.com/loomtools/internal/base/hostpath"
+	"example.com/loomtools/internal/base/netrule"
+	"example.com/loomtools/internal/call/audit"
+	"example.com/loomtools/internal/files/seen"
+	"example.com/loomtools/internal/files/workspace"
+	"example.com/loomtools/internal/history"
+	"example.com/loomtools/internal/run/jobs"
+	"example.com/loomtools/internal/web/fetch"
+	"example.com/loomtools/internal/web/oracle"
+	"example.com/loomtools/sandbox"
+	"example.com/loomtools/search"
+)
+
+// openEngines wires the engines together. Each step may use those before it.
+func (t *Toolset) openEngines(root string) error {
+	t.options.Env = hostpath.OrEnviron(t.options.Env)
+	t.options.StateDir = hostpath.Real(cmp.Or(t.env().Expand(t.options.StateDir), t.env().StateDir()))
+	if err := t.openWorkspace(root); err != nil {
+		return err
+	}
+	steps := []func() error{
+		t.openSandbox,
+		t.openHistory,
+		t.openJobs,
+		t.openWeb,
+		t.openAudit,
+	}
+	for _, open := range steps {
+		if err := open(); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (t *Toolset) env() hostpath.Env { return t.options.Env }
+
+// realPaths expands the paths that are not empty, and resolves their symlinks.
+func (t *Toolset) realPaths(paths ...string) (resolved []string) {
+	for _, path := range paths {
+		if path != "" {
+			resolved = append(resolved, hostpath.Real(t.env().Expand(path)))
+		}
+	}
+	return resolved
+}
+
+// ownFiles are loomtools' settings and records, which no tool may write.
+func (t *Toolset) ownFiles() []string { return t.realPaths(t.env().ConfigDir(), t.options.Audit) }
+
+func (t *Toolset) openWorkspace(root string) error {
+	ws, err := workspace.Open(root, workspace.Options{
+		Env:        t.env(),
+		StateDir:   t.options.StateDir,
+		ReadOnly:   t.options.ReadOnly,
+		Hide:       t.options.Hide,
+		AllowWrite: t.realPaths(t.options.Sandbox.AllowWrite...),
+		Guarded:    t.ownFiles(),
+	})
+	if err != nil {
+		return err
+	}
+	t.engines.Workspace = ws
+	t.engines.Seen = seen.New()
+	ws.Observe(t.engines.Seen.Observe)
+	return nil
+}
+
+func (t *Toolset) openSandbox() (err error) {
+	t.engines.Sandbox, err = sandbox.New(sandbox.Config{
+		Policy:   t.options.Sandbox,
+		Root:     t.Root(),
+		ReadOnly: t.options.ReadOnly,
+		Hide:     t.options.Hide,
+		Protect:  t.ownFiles(),
+		Env:      t.env(),
+		StateDir: t.options.StateDir,
+	})
+	return err
+}
+
+func (t *Toolset) openHistory() error {
+	o, e := &t.options, &t.engines
+	if o.NoHistory {
+		return nil
+	}
+	e.History = history.New(e.Workspace, history.Options{StateDir: o.StateDir})
+	e.Workspace.SetRecorder(e.History)
+	commandsCanWrite := !o.ReadOnly || o.Sandbox.Mode == sandbox.Off || len(o.Sandbox.AllowWrite) > 0
+	if commandsCanWrite {
+		e.Tracker = e.History
+	}
+	return nil
+}
+
+func (t *Toolset) openJobs() error {
+	e := &t.engines
+	e.Jobs = jobs.NewManager(e.Sandbox, t.options.StateDir, e.Tracker)
+	e.Shell = sync.OnceValues(func() (string, error) { return jobs.FindShell(t.options.Shell, t.env()) })
+	if t.options.Shell == "" {
+		return nil
+	}
+	_, err := e.Shell() // one that the user named is checked at once
+	return err
+}
+
+func (t *Toolset) openWeb() (err error) {
+	e := &t.engines
+	e.Oracle = oracle.FromEnv(t.env())
+	e.Search, err = search.FromEnv(t.env())
+	if err != nil {
+		return err
+	}
+	rules, err := netrule.Parse(t.options.Sandbox.AllowNet)
+	if err != nil {
+		return err
+	}
+	if len(rules) > 0 || e.Search != nil {
+		e.Fetcher = fetch.New(rules)
+	}
+	return nil
+}
+
+func (t *Toolset) openAudit() (err error) {
+	if t.options.Audit != "" {
+		t.audit, err = audit.Open(t.env().Expand(t.options.Audit), t.env())
+	}
+	return err
+}
+
+// closeEngines also closes a toolset that was opened only in part.
+func (t *Toolset) closeEngines() error {
+	e := &t.engines
+	var errs []error
+	if e.Jobs != nil {
+		e.Jobs.Close()
+	}
+	if e.Sandbox != nil {
+		errs = append(errs, e.Sandbox.Close())
+	}
+	e.History.Close()
+	if e.Workspace != nil {
+		errs = append(errs, e.Workspace.Close())
+	}
+	if t.audit != nil {
+		errs = append(errs, t.audit.Close())
+	}
+	return errors.Join(errs...)
+}
