@@ -42,6 +42,7 @@ func TestEveryBuiltInToolPassesTooltest(t *testing.T) {
 	options := &loomtools.Options{Env: []string{"LOOM_SERVER_URL=" + server.URL}}
 	options.Sandbox.AllowNet = []string{server.Host()}
 	if _, err := open(t, nil, options).Sandbox().Status(t.Context()); err != nil {
+		testkit.Unconfined(t, err)
 		options.Sandbox.Mode = "off" // the tools are the same in any mode
 	}
 	tools := open(t, map[string]string{"a": "one\n"}, options)

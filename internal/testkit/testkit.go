@@ -59,12 +59,12 @@ func Env(t testing.TB, pairs ...string) []string {
 	return append([]string{"HOME=" + Dir(t, nil), "PATH=" + os.Getenv("PATH"), "LC_ALL=C.UTF-8"}, pairs...)
 }
 
-// Need skips the test unless the programs are installed.
+// Need ends the test, as Lacks does, unless the programs are installed.
 func Need(t testing.TB, programs ...string) {
 	t.Helper()
 	for _, program := range programs {
 		if _, err := exec.LookPath(program); err != nil {
-			t.Skipf("%s is not installed", program)
+			Lacks(t, "%s is not installed", program)
 		}
 	}
 }
@@ -161,7 +161,7 @@ func Listen(t testing.TB) net.Listener {
 	t.Helper()
 	listener, err := net.Listen("tcp", "127.0.0.1:0")
 	if err != nil {
-		t.Skip("there is no loopback:", err)
+		Lacks(t, "there is no loopback: %v", err)
 	}
 	t.Cleanup(func() { listener.Close() })
 	return listener

@@ -5,6 +5,7 @@ import (
 	"strings"
 	"testing"
 
+	"example.com/loomtools/internal/testkit"
 	"example.com/loomtools/sandbox"
 )
 
@@ -23,7 +24,7 @@ func TestChecksHold(t *testing.T) {
 		t.Run(string(mode), func(t *testing.T) {
 			box := open(t, mode)
 			if _, err := box.Status(t.Context()); err != nil {
-				t.Skip(err)
+				testkit.NoMode(t, string(mode), err)
 			}
 			if r := TrySandbox(t.Context(), box); !r.OK || r.Mode != string(mode) || len(r.Checks) < 4 || len(r.Limits) == 0 {
 				t.Errorf("%+v", r)
