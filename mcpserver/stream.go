@@ -197,7 +197,8 @@ func (c *connection) decode(line jsonl.Line) jsonrpc.Message {
 		if err == nil {
 			return message
 		}
-		if refusal = err; jsonl.IsTooDeep(err) {
+		refusal = err
+		if jsonl.IsTooDeep(line.Data) {
 			refusal = jsonl.TooDeep()
 		} else if !json.Valid(line.Data) {
 			code = jsonrpc.CodeParseError

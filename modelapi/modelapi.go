@@ -127,7 +127,7 @@ func (f Format) Call(data []byte) (call tool.Call) {
 		return call
 	case err == nil:
 		err = errors.New("it names no tool")
-	case jsonl.IsTooDeep(err):
+	case jsonl.IsTooDeep(data):
 		return refuse(data, jsonl.TooDeep())
 	}
 	return refuse(data, &tool.Error{Kind: tool.Serialization, Message: "Not a tool call: " + err.Error(), Hint: "A call looks like " + f.example()})

@@ -8,7 +8,6 @@ import (
 	"errors"
 	"io"
 	"regexp"
-	"strings"
 	"sync"
 
 	"example.com/loomtools/internal/base/fault"
@@ -45,23 +44,10 @@ func (r *Reader) Next() (Line, error) {
 	}
 	for {
 		r.number++
-		line := Line{Number: r.number}
-		var pieces [][]byte // joined once, which takes less memory than growing
-		size, err := 0, bufio.ErrBufferFull
-		for errors.Is(err, bufio.ErrBufferFull) {
-			var piece []byte
-			piece, err = r.lines.ReadSlice('\n')
-			pieces, size = append(pieces, bytes.Clone(piece)), size+len(piece)
-			ending := len(piece) - len(bytes.TrimSuffix(bytes.TrimSuffix(piece, []byte("\n")), []byte("\r")))
-			if line.TooLong = size > jsontext.MaxCall+len("\r\n") || size-ending > jsontext.MaxCall && len(piece) > ending; line.TooLong {
-				end := bytes.Join(pieces[max(1, len(pieces)-2):], nil)
-				pieces = [][]byte{pieces[0][:keptEnd], end[max(0, len(end)-keptEnd):]}
-			}
-		}
-		if line.Data = pieces[0]; len(pieces) > 1 {
-			line.Data = bytes.Join(pieces, nil)
-		}
-		if line.Data = bytes.TrimSpace(bytes.TrimPrefix(line.Data, []byte(textfile.BOM))); len(line.Data) > 0 || line.TooLong {
+		data, tooLong, err := r.readLine()
+		data = bytes.TrimSpace(bytes.TrimPrefix(data, []byte(textfile.BOM)))
+		line := Line{Number: r.number, Data: data, TooLong: tooLong}
+		if len(data) > 0 || tooLong {
 			return line, nil
 		}
 		if err != nil {
@@ -70,14 +56,69 @@ func (r *Reader) Next() (Line, error) {
 	}
 }
 
+// readLine returns the next line with its ending, or the two ends of one that is too long.
+func (r *Reader) readLine() (data []byte, tooLong bool, err error) {
+	var pieces [][]byte // joined once, which takes less memory than growing
+	size := 0
+	err = bufio.ErrBufferFull
+	for errors.Is(err, bufio.ErrBufferFull) {
+		var piece []byte
+		piece, err = r.lines.ReadSlice('\n')
+		pieces = append(pieces, bytes.Clone(piece))
+		size += len(piece)
+		tooLong = passesLimit(size, piece)
+		if tooLong {
+			end := bytes.Join(pieces[max(1, len(pieces)-2):], nil)
+			pieces = [][]byte{pieces[0][:keptEnd], end[max(0, len(end)-keptEnd):]}
+		}
+	}
+	if len(pieces) == 1 {
+		return pieces[0], tooLong, err
+	}
+	return bytes.Join(pieces, nil), tooLong, err
+}
+
+// passesLimit reports whether a line is too long, given its size so far and the
+// piece that was read last. The line's ending does not count.
+func passesLimit(size int, piece []byte) bool {
+	text := bytes.TrimSuffix(bytes.TrimSuffix(piece, []byte("\n")), []byte("\r"))
+	if len(text) == 0 {
+		// The previous piece may have ended with the CR of this ending.
+		return size > jsontext.MaxCall+len("\r\n")
+	}
+	ending := len(piece) - len(text)
+	return size-ending > jsontext.MaxCall
+}
+
 // TooLarge is the error for a call over jsontext.MaxCall.
 func TooLarge() *fault.Error { return fault.From(args.TooLarge()) }
 
 // TooDeep is the error for arguments nested beyond jsontext.MaxDepth.
 func TooDeep() *fault.Error { return fault.From(args.TooDeep()) }
 
-// IsTooDeep reports whether a decoder gave up on the nesting.
-func IsTooDeep(err error) bool { return strings.Contains(err.Error(), "depth") }
+// envelopeDepth is more than any format wraps around a call's arguments.
+const envelopeDepth = 8
+
+// IsTooDeep reports whether a message is nested deeper than any call may be. The
+// message need not be valid JSON: this explains why a decoder refused it.
+func IsTooDeep(message []byte) bool {
+	depth := 0
+	inString := false
+	for i := 0; i < len(message) && depth <= jsontext.MaxDepth+envelopeDepth; i++ {
+		switch c := message[i]; {
+		case c == '"':
+			inString = !inString
+		case inString && c == '\\':
+			i++
+		case inString:
+		case c == '[' || c == '{':
+			depth++
+		case c == ']' || c == '}':
+			depth--
+		}
+	}
+	return depth > jsontext.MaxDepth+envelopeDepth
+}
 
 var scalarField = sync.OnceValue(func() *regexp.Regexp {
 	return regexp.MustCompile(`"(id|call_id|name|method)"\s*:\s*("[^"\\]*"|-?\d+)`)

@@ -49,3 +49,18 @@ func TestTheSizeLimitFromBothSides(t *testing.T) {
 		t.Errorf("id %s, name %s", id, name)
 	}
 }
+
+func TestDepthIsReadFromTheMessage(t *testing.T) {
+	deep := strings.Repeat("[", 2*jsontext.MaxDepth)
+	for message, want := range map[string]bool{
+		deep:                      true,
+		`{"a":"\\","b":` + deep:   true,
+		`{"a":"\"` + deep + `"`:   false,
+		`{"max_depth":`:           false,
+		strings.Repeat("[]", 500): false,
+	} {
+		if got := IsTooDeep([]byte(message)); got != want {
+			t.Errorf("%.40s: got %v", message, got)
+		}
+	}
+}

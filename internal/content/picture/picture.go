@@ -70,15 +70,18 @@ func Load(f io.ReaderAt, size int64) (*Picture, error) {
 	if err != nil {
 		return nil, errors.New("a damaged image")
 	}
-	p := &Picture{"image/" + format, data, config.Width, config.Height, image.Pt(config.Width, config.Height)}
+	original := image.Pt(config.Width, config.Height)
+	p := &Picture{MIMEType: "image/" + format, Data: data, Width: original.X, Height: original.Y, Original: original}
 	lossy := format == "jpeg"
-	for side := MaxSide; max(p.Width, p.Height) > MaxSide || len(p.Data) > maxEncoded; lossy = true {
+	side := MaxSide
+	for max(p.Width, p.Height) > MaxSide || len(p.Data) > maxEncoded {
 		if err := p.encode(shrink(img, side), lossy); err != nil {
 			return nil, err
 		}
 		if lossy {
 			side = side * 3 / 4
 		}
+		lossy = true
 	}
 	return p, nil
 }
@@ -86,11 +89,14 @@ func Load(f io.ReaderAt, size int64) (*Picture, error) {
 func (p *Picture) encode(img image.Image, lossy bool) (err error) {
 	var out bytes.Buffer
 	if lossy {
-		p.MIMEType, err = "image/jpeg", jpeg.Encode(&out, onWhite(img), &jpeg.Options{Quality: 85})
+		p.MIMEType = "image/jpeg"
+		err = jpeg.Encode(&out, onWhite(img), &jpeg.Options{Quality: 85})
 	} else {
-		p.MIMEType, err = "image/png", png.Encode(&out, img)
+		p.MIMEType = "image/png"
+		err = png.Encode(&out, img)
 	}
-	p.Data, p.Width, p.Height = out.Bytes(), img.Bounds().Dx(), img.Bounds().Dy()
+	p.Data = out.Bytes()
+	p.Width, p.Height = img.Bounds().Dx(), img.Bounds().Dy()
 	return err
 }
 

@@ -49,7 +49,8 @@ func Detect(head []byte, label string) (Codec, error) {
 			// People write latin-1, utf_8 and shift-jis for labels that are spelled otherwise.
 			enc, err = htmlindex.Get(strings.NewReplacer("-", "", "_", "").Replace(label))
 		}
-		if c.Name, _ = htmlindex.Name(enc); err != nil || c.Name == "replacement" {
+		c.Name, _ = htmlindex.Name(enc)
+		if err != nil || c.Name == "replacement" {
 			return c, fault.New(fault.Invalid, "Unknown encoding: %s", words.Shorten(label, 60)).
 				WithHint("Use a WHATWG label, such as utf-8, utf-16le, windows-1252, shift_jis or gbk.")
 		}
@@ -57,21 +58,26 @@ func Detect(head []byte, label string) (Codec, error) {
 	}
 	switch {
 	case bytes.HasPrefix(head, []byte(BOM)):
-		c.Name, c.BOM = "utf-8", []byte(BOM)
+		c.Name = "utf-8"
+		c.BOM = []byte(BOM)
 	case bytes.HasPrefix(head, []byte("\xff\xfe\x00\x00")): // UTF-32, which counts as binary
 	case bytes.HasPrefix(head, []byte("\xff\xfe")):
-		c.Name, c.BOM = "utf-16le", []byte("\xff\xfe")
+		c.Name = "utf-16le"
+		c.BOM = []byte("\xff\xfe")
 	case bytes.HasPrefix(head, []byte("\xfe\xff")):
-		c.Name, c.BOM = "utf-16be", []byte("\xfe\xff")
+		c.Name = "utf-16be"
+		c.BOM = []byte("\xfe\xff")
 	}
 	c.named = c.named || c.BOM != nil
 	switch c.Name {
 	case "utf-8":
 		c.legacy = nil
 	case "utf-16le":
-		c.legacy, c.order = nil, binary.LittleEndian
+		c.legacy = nil
+		c.order = binary.LittleEndian
 	case "utf-16be":
-		c.legacy, c.order = nil, binary.BigEndian
+		c.legacy = nil
+		c.order = binary.BigEndian
 	}
 	return c, nil
 }
@@ -128,7 +134,10 @@ func (c Codec) measure(data []byte) (size int, lossless bool) {
 	again := &comparer{rest: data}
 	encoder := transform.NewWriter(again, c.legacy.NewEncoder())
 	n, err := io.Copy(encoder, transform.NewReader(bytes.NewReader(data), c.legacy.NewDecoder()))
-	return int(n), err == nil && encoder.Close() == nil && !again.differs && len(again.rest) == 0
+	if err != nil || encoder.Close() != nil {
+		return int(n), false
+	}
+	return int(n), !again.differs && len(again.rest) == 0
 }
 
 // comparer checks what is written to it against rest.
@@ -139,7 +148,8 @@ type comparer struct {
 
 func (c *comparer) Write(p []byte) (int, error) {
 	rest, ok := bytes.CutPrefix(c.rest, p)
-	c.rest, c.differs = rest, c.differs || !ok
+	c.rest = rest
+	c.differs = c.differs || !ok
 	return len(p), nil
 }
 
@@ -154,10 +164,12 @@ func (c Codec) decodeUTF16(data []byte) []byte {
 	}
 	text := make([]byte, 0, room)
 	for len(data) >= 2 {
-		r, size := rune(c.order.Uint16(data)), 2
+		r := rune(c.order.Uint16(data))
+		size := 2
 		if utf16.IsSurrogate(r) && len(data) >= 4 {
 			if pair := utf16.DecodeRune(r, rune(c.order.Uint16(data[2:]))); pair != utf8.RuneError {
-				r, size = pair, 4
+				r = pair
+				size = 4
 			}
 		}
 		if utf16.IsSurrogate(r) {
@@ -178,7 +190,8 @@ func (c Codec) decodeByCharacter(data []byte) []byte {
 	var char, again [16]byte
 	for len(data) > 0 {
 		if data[0] < utf8.RuneSelf {
-			text, data = append(text, data[0]), data[1:]
+			text = append(text, data[0])
+			data = data[1:]
 			continue
 		}
 		written, size := 0, 0
@@ -222,7 +235,8 @@ func (c Codec) EncodeOver(spare, text []byte) ([]byte, error) {
 	}
 	for len(text) > 0 {
 		if text[0] == escapeByte && len(text) >= escapeSize {
-			data, text = append(data, text[1]<<4|text[2]&15), text[escapeSize:]
+			data = append(data, text[1]<<4|text[2]&15)
+			text = text[escapeSize:]
 			continue
 		}
 		end := bytes.IndexByte(text[1:], escapeByte) + 1
@@ -281,14 +295,25 @@ func (c Codec) appendEncoded(data, text []byte) ([]byte, error) {
 // CheckAddition refuses text that could leave two encodings in one file, since
 // the file's own is not known.
 func (c Codec) CheckAddition(file []byte, addition string) error {
-	if !c.named && len(file) >= 4 && (file[0] == 0) != (file[1] == 0) && (file[0] == 0) == (file[2] == 0) && (file[1] == 0) == (file[3] == 0) {
-		return fault.New(fault.Invalid, "The file looks like UTF-16 without a BOM").WithHint("Give edit_file encoding=utf-16le or utf-16be.")
+	if !c.named && looksLikeUTF16(file) {
+		return fault.New(fault.Invalid, "The file looks like UTF-16 without a BOM").
+			WithHint("Give edit_file encoding=utf-16le or utf-16be.")
 	}
 	if c.named || IsASCII(addition) || utf8.Valid(file) {
 		return nil
 	}
 	return fault.New(fault.Invalid, "The file is not UTF-8, and the new text is not ASCII").
 		WithHint("Give the file's encoding to edit_file or write_file, such as encoding=windows-1252, shift_jis or gbk.")
+}
+
+// looksLikeUTF16 reports whether every other one of the first four bytes is NUL.
+func looksLikeUTF16(file []byte) bool {
+	if len(file) < 4 {
+		return false
+	}
+	bigEndian := file[0] == 0 && file[1] != 0 && file[2] == 0 && file[3] != 0
+	littleEndian := file[0] != 0 && file[1] == 0 && file[2] != 0 && file[3] == 0
+	return bigEndian || littleEndian
 }
 
 // IsASCII reports whether s holds only ASCII.
@@ -338,7 +363,8 @@ func Replace(old []byte, content, label string) ([]byte, error) {
 			c = asked
 		}
 		// A file that becomes UTF-16 needs a BOM, or it would be read as binary.
-		if c.order != nil && (hadBOM || utf8.Valid(old) && bytes.IndexByte(old, 0) < 0) {
+		wasPlainText := utf8.Valid(old) && bytes.IndexByte(old, 0) < 0
+		if c.order != nil && (hadBOM || wasPlainText) {
 			c.BOM, _ = c.appendEncoded(nil, []byte(BOM))
 		}
 	}
@@ -353,7 +379,8 @@ func Replace(old []byte, content, label string) ([]byte, error) {
 			text = c.decodeUTF16(old)
 		}
 		crlf := bytes.Count(text, []byte("\r\n"))
-		if crlf > 0 && crlf == bytes.Count(text, []byte("\n")) && !strings.Contains(content, "\r") {
+		allCRLF := crlf > 0 && crlf == bytes.Count(text, []byte("\n"))
+		if allCRLF && !strings.Contains(content, "\r") {
 			content = strings.ReplaceAll(content, "\n", "\r\n")
 		}
 	}

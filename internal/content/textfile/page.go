@@ -45,35 +45,16 @@ const maxCounted = 16 << 20
 // the range alone.
 func (c Codec) ReadPage(ctx context.Context, f io.ReaderAt, size int64, r Range) (*Page, error) {
 	page := &Page{codec: c, Start: max(r.Byte, int64(len(c.BOM))), Line: 1}
-	var err error
-	switch {
-	case r.Byte > size:
-		return nil, fault.New(fault.Invalid, "byte_offset %d is past the end: the file has %s", r.Byte, words.Count(size, "byte"))
-	case r.Line > 1:
-		var passed int
-		if page.Start, passed, err = c.skipLines(ctx, f, size, r.Line-1); err != nil {
-			return nil, err
-		}
-		if page.Line = r.Line; passed < r.Line-1 || page.Start == size {
-			if page.Start < size {
-				passed++
-			}
-			return nil, fault.New(fault.Invalid, "offset %d is past the end: the file has %s", r.Line, words.Count(passed, "line"))
-		}
-	case r.Byte > maxCounted:
-		page.Line = 0
-	case r.Byte > 0:
-		var passed int
-		if _, passed, err = c.skipLines(ctx, f, r.Byte, maxCounted); err != nil {
-			return nil, err
-		}
-		page.Line += passed
+	err := page.seek(ctx, f, size, r)
+	if err != nil {
+		return nil, err
 	}
 	if c.order != nil {
 		page.Start &^= 1
 	}
 	if c.Name == "iso-2022-jp" {
-		if c.shift, err = lastEscape(ctx, f, page.Start); err != nil {
+		c.shift, err = lastEscape(ctx, f, page.Start)
+		if err != nil {
 			return nil, err
 		}
 		page.codec = c
@@ -93,6 +74,38 @@ func (c Codec) ReadPage(ctx context.Context, f io.ReaderAt, size int64, r Range)
 	page.More = len(page.Raw) < len(raw)
 	page.Text = c.display(page.Raw)
 	return page, nil
+}
+
+// seek moves the start of the page to the start of the range, and finds its line.
+func (p *Page) seek(ctx context.Context, f io.ReaderAt, size int64, r Range) error {
+	switch {
+	case r.Byte > size:
+		has := words.Count(size, "byte")
+		return fault.New(fault.Invalid, "byte_offset %d is past the end: the file has %s", r.Byte, has)
+	case r.Line > 1:
+		start, passed, err := p.codec.skipLines(ctx, f, size, r.Line-1)
+		if err != nil {
+			return err
+		}
+		if passed < r.Line-1 || start == size {
+			if start < size {
+				passed++ // the last line has no ending
+			}
+			has := words.Count(passed, "line")
+			return fault.New(fault.Invalid, "offset %d is past the end: the file has %s", r.Line, has)
+		}
+		p.Start = start
+		p.Line = r.Line
+	case r.Byte > maxCounted:
+		p.Line = 0
+	case r.Byte > 0:
+		_, passed, err := p.codec.skipLines(ctx, f, r.Byte, maxCounted)
+		if err != nil {
+			return err
+		}
+		p.Line += passed
+	}
+	return nil
 }
 
 // lastEscape returns the escape sequence of ISO-2022-JP that is last on the line
@@ -140,15 +153,18 @@ func (p *Page) Shrink(limit, perLine int) *Page {
 		return p
 	}
 	end, used := 0, 0
-	for codec := p.codec; end < len(p.Raw); codec.shift = nil {
+	codec := p.codec
+	for end < len(p.Raw) {
 		size, found := p.codec.afterLines(p.Raw[end:], 1)
 		if found == 0 {
 			size = len(p.Raw) - end
 		}
-		if used += perLine + utf8.RuneCountInString(codec.display(p.Raw[end:end+size])); used > limit {
+		used += perLine + utf8.RuneCountInString(codec.display(p.Raw[end:end+size]))
+		if used > limit {
 			break
 		}
 		end += size
+		codec.shift = nil // an escape sequence lasts to the end of its line
 	}
 	if end == 0 {
 		end = p.codec.boundary(p.Raw, limit-perLine)
@@ -157,7 +173,8 @@ func (p *Page) Shrink(limit, perLine int) *Page {
 		return p
 	}
 	short := *p
-	short.Raw, short.More = p.Raw[:end], true
+	short.Raw = p.Raw[:end]
+	short.More = true
 	short.Text = p.codec.display(short.Raw)
 	return &short
 }
@@ -227,7 +244,9 @@ func (c Codec) boundary(raw []byte, limit int) int {
 		case c.IsUTF8():
 			n = len(words.Head(raw, limit))
 		case c.order != nil:
-			if n = limit &^ 1; n > 0 && c.order.Uint16(raw[n-2:])&0xfc00 == 0xd800 {
+			n = limit &^ 1
+			splitsPair := n > 0 && c.order.Uint16(raw[n-2:])&0xfc00 == 0xd800
+			if splitsPair {
 				n -= 2
 			}
 		default:
@@ -245,15 +264,18 @@ func (c Codec) afterLines(raw []byte, n int) (end, passed int) {
 	if c.order != nil {
 		for i := 0; i+1 < len(raw) && passed < n; i += 2 {
 			if c.order.Uint16(raw[i:]) == '\n' {
-				end, passed = i+2, passed+1
+				end = i + 2
+				passed++
 			}
 		}
 		return end, passed
 	}
 	if n > 64 {
-		if all := bytes.Count(raw, []byte("\n")); all == 0 {
+		all := bytes.Count(raw, []byte("\n"))
+		if all == 0 {
 			return 0, 0
-		} else if all <= n {
+		}
+		if all <= n {
 			return bytes.LastIndexByte(raw, '\n') + 1, all
 		}
 	}
@@ -277,7 +299,8 @@ func (c Codec) skipLines(ctx context.Context, f io.ReaderAt, size int64, n int) 
 			return 0, 0, err
 		}
 		if after, found := c.afterLines(buf[:got], n-passed); found > 0 {
-			end, passed = at+int64(after), passed+found
+			end = at + int64(after)
+			passed += found
 		}
 		if err := ctx.Err(); err != nil {
 			return 0, 0, err

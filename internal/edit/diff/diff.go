@@ -117,7 +117,10 @@ func (d *differ) compare(c change) {
 	oldLines, oldAt := splitLines(a)
 	newLines, newAt := splitLines(b)
 	for _, e := range lcs.DiffLines(oldLines, newLines) {
-		d.add(change{c.a0 + oldAt[e.Start], c.a0 + oldAt[e.End], c.b0 + newAt[e.ReplStart], c.b0 + newAt[e.ReplEnd]})
+		d.add(change{
+			a0: c.a0 + oldAt[e.Start], a1: c.a0 + oldAt[e.End],
+			b0: c.b0 + newAt[e.ReplStart], b1: c.b0 + newAt[e.ReplEnd],
+		})
 	}
 }
 
@@ -128,32 +131,44 @@ func (d *differ) add(c change) {
 
 // trim drops the lines that both sides start and end with.
 func (d *differ) trim(c change) change {
-	const block = 512
 	a, b := d.a[c.a0:c.a1], d.b[c.b0:c.b1]
 	if bytes.Equal(a, b) {
 		return change{}
 	}
-	n, limit := 0, min(len(a), len(b))
+	head := bytes.LastIndexByte(a[:commonPrefix(a, b)], '\n') + 1
+	a, b = a[head:], b[head:]
+	tail := commonSuffix(a, b)
+	if !startsLine(a, len(a)-tail) || !startsLine(b, len(b)-tail) {
+		tail = len(a) - nextLine(a, len(a)-tail)
+	}
+	return change{c.a0 + head, c.a1 - tail, c.b0 + head, c.b1 - tail}
+}
+
+// block is how many bytes are compared at once, which is much faster than one by one.
+const block = 512
+
+func commonPrefix(a, b []byte) int {
+	limit := min(len(a), len(b))
+	n := 0
 	for n+block <= limit && bytes.Equal(a[n:n+block], b[n:n+block]) {
 		n += block
 	}
 	for n < limit && a[n] == b[n] {
 		n++
 	}
-	head := bytes.LastIndexByte(a[:n], '\n') + 1
-	a, b = a[head:], b[head:]
+	return n
+}
 
-	n, limit = 0, limit-head
+func commonSuffix(a, b []byte) int {
+	limit := min(len(a), len(b))
+	n := 0
 	for n+block <= limit && bytes.Equal(a[len(a)-n-block:len(a)-n], b[len(b)-n-block:len(b)-n]) {
 		n += block
 	}
 	for n < limit && a[len(a)-n-1] == b[len(b)-n-1] {
 		n++
 	}
-	if !startsLine(a, len(a)-n) || !startsLine(b, len(b)-n) {
-		n = len(a) - nextLine(a, len(a)-n)
-	}
-	return change{c.a0 + head, c.a1 - n, c.b0 + head, c.b1 - n}
+	return n
 }
 
 // commonPlace looks near the middle of a for a few lines that b has too.
@@ -179,17 +194,21 @@ func (d *differ) commonPlace(a, b []byte) (i, j int, ok bool) {
 }
 
 func (d *differ) render() {
-	oldLine, shift, counted := 1, 0, 0
+	oldLine := 1 // the number of the line at the offset counted
+	counted := 0
+	shift := 0 // lines added so far, less those removed
 	for rest := d.changes; len(rest) > 0 && len(d.out) <= MaxSize; {
 		n := 1
 		for n < len(rest) && forward(d.a, rest[n-1].a1, 2*contextLines) >= rest[n].a0 {
 			n++
 		}
-		start, end := rest[0].a0, forward(d.a, rest[n-1].a1, contextLines)
+		start := rest[0].a0
+		end := forward(d.a, rest[n-1].a1, contextLines)
 		for i := 0; i < contextLines && start > 0; i++ {
 			start = bytes.LastIndexByte(d.a[:start-1], '\n') + 1
 		}
-		oldLine, counted = oldLine+countLines(d.a[counted:start]), start
+		oldLine += countLines(d.a[counted:start])
+		counted = start
 		oldCount := countLines(d.a[start:end])
 		newCount := oldCount
 		for _, c := range rest[:n] {
@@ -203,7 +222,8 @@ func (d *differ) render() {
 			start = c.a1
 		}
 		d.write(' ', d.a[start:end])
-		shift, rest = shift+newCount-oldCount, rest[n:]
+		shift += newCount - oldCount
+		rest = rest[n:]
 	}
 }
 
@@ -212,7 +232,8 @@ func (d *differ) write(mark byte, text []byte) {
 		if len(d.out) > MaxSize {
 			return
 		}
-		d.out = append(append(d.out, mark), line[:min(len(line), MaxSize)]...)
+		d.out = append(d.out, mark)
+		d.out = append(d.out, line[:min(len(line), MaxSize)]...)
 		if line[len(line)-1] != '\n' {
 			d.out = append(d.out, "\n\\ No newline at end of file\n"...)
 		}

@@ -18,7 +18,9 @@ const (
 )
 
 func isFileMarker(line string) bool {
-	return strings.HasPrefix(line, addMarker) || strings.HasPrefix(line, updateMarker) || strings.HasPrefix(line, deleteMarker)
+	return strings.HasPrefix(line, addMarker) ||
+		strings.HasPrefix(line, updateMarker) ||
+		strings.HasPrefix(line, deleteMarker)
 }
 
 // envelope reads one or more envelopes, so that a second is not dropped unseen.
@@ -33,7 +35,8 @@ func (r *reader) envelope() ([]File, error) {
 			if err != nil {
 				return nil, err
 			}
-			files, open = append(files, file), true
+			files = append(files, file)
+			open = true
 			continue
 		case strings.HasPrefix(line, endMarker):
 			open = false
@@ -48,7 +51,8 @@ func (r *reader) envelope() ([]File, error) {
 		return nil, r.fail("it has no %s", endMarker).WithHint("Send the whole patch, or several smaller ones.")
 	}
 	if len(files) == 0 {
-		return nil, fault.New(fault.Invalid, "The patch names no file").WithHint("Add a section such as %s PATH.", updateMarker)
+		return nil, fault.New(fault.Invalid, "The patch names no file").
+			WithHint("Add a section such as %s PATH.", updateMarker)
 	}
 	return files, nil
 }
@@ -59,49 +63,63 @@ func (r *reader) envelopeFile(header string) (File, error) {
 	if file.Path == "" {
 		return file, r.fail("a path is missing")
 	}
-	start := r.at
 	r.at++
 	switch marker + ":" {
 	case deleteMarker:
-		if file.Action = Delete; !r.done() && strings.HasPrefix(r.lines[r.at], "-") {
+		file.Action = Delete
+		if r.startsWith("-") {
 			return file, r.fail("a file to delete has no lines").WithHint("Give %s PATH alone.", deleteMarker)
 		}
 		return file, nil
 	case addMarker:
-		file.Action = Add
-		chunk, err := r.envelopeLines()
-		if err != nil {
-			return file, fault.From(err).WithHint("Start each line of a new file with +.")
-		}
-		for i, l := range chunk.Lines {
-			if l.Op != match.Add && r.lines[start+1+i] != "" {
-				r.at = start + 1 + i
-				return file, r.fail("each line of a new file starts with +")
-			}
-			chunk.Lines[i].Op = match.Add
-		}
-		chunk.Padding = 0
-		file.Chunks = []match.Chunk{chunk}
-		return file, nil
+		return r.envelopeAdd(file)
 	}
+	return r.envelopeUpdate(file)
+}
+
+// envelopeAdd reads the lines of a new file.
+func (r *reader) envelopeAdd(file File) (File, error) {
+	start := r.at
+	file.Action = Add
+	chunk, err := r.envelopeLines()
+	if err != nil {
+		return file, fault.From(err).WithHint("Start each line of a new file with +.")
+	}
+	for i, l := range chunk.Lines {
+		if l.Op != match.Add && r.lines[start+i] != "" {
+			r.at = start + i
+			return file, r.fail("each line of a new file starts with +")
+		}
+		chunk.Lines[i].Op = match.Add
+	}
+	chunk.Padding = 0
+	file.Chunks = []match.Chunk{chunk}
+	return file, nil
+}
+
+// envelopeUpdate reads what follows the header of a file to update or move.
+func (r *reader) envelopeUpdate(file File) (File, error) {
+	headerAt := r.at - 1
 	file.Action = Update
-	if r.at+1 < len(r.lines) && r.lines[r.at] == "" && strings.HasPrefix(r.lines[r.at+1], moveMarker) {
+	blankBeforeMove := r.at+1 < len(r.lines) && r.lines[r.at] == "" && strings.HasPrefix(r.lines[r.at+1], moveMarker)
+	if blankBeforeMove {
 		r.at++
 	}
-	if !r.done() {
-		if target, ok := strings.CutPrefix(r.lines[r.at], moveMarker); ok {
-			file.Action, file.From, file.Path = Move, file.Path, strings.TrimSpace(target)
-			r.at++
-		}
+	if r.startsWith(moveMarker) {
+		file.Action = Move
+		file.From = file.Path
+		file.Path = strings.TrimSpace(r.lines[r.at][len(moveMarker):])
+		r.at++
 	}
 	var anchors []string
-	for !r.done() && !strings.HasPrefix(r.lines[r.at], "***") {
-		header := match.Chunk{}
-		if line := r.lines[r.at]; strings.HasPrefix(line, "@@") {
-			if header = hunkHeader(line).chunk; !header.Numbered {
-				if anchor := strings.TrimSpace(strings.TrimSuffix(strings.TrimSpace(line[2:]), "@@")); anchor != "" {
-					anchors = append(anchors, anchor)
-				}
+	for !r.done() && !r.startsWith("***") {
+		var place match.Chunk
+		if r.startsWith("@@") {
+			line := r.lines[r.at]
+			place = hunkHeader(line).chunk
+			anchor := strings.TrimSpace(strings.TrimSuffix(strings.TrimSpace(line[2:]), "@@"))
+			if !place.Numbered && anchor != "" {
+				anchors = append(anchors, anchor)
 			}
 			r.at++
 		}
@@ -110,12 +128,15 @@ func (r *reader) envelopeFile(header string) (File, error) {
 			return file, err
 		}
 		if len(chunk.Lines) > 0 {
-			chunk.Anchors, chunk.Numbered, chunk.After = anchors, header.Numbered, header.After
-			file.Chunks, anchors = append(file.Chunks, chunk), nil
+			chunk.Anchors = anchors
+			chunk.Numbered = place.Numbered
+			chunk.After = place.After
+			file.Chunks = append(file.Chunks, chunk)
+			anchors = nil
 		}
 	}
 	if len(file.Chunks) == 0 && file.Action == Update && !r.done() {
-		r.at = start
+		r.at = headerAt
 		return file, r.fail("no change follows").WithHint(prefixHint)
 	}
 	return file, nil
@@ -133,7 +154,8 @@ func (r *reader) envelopeLines() (chunk match.Chunk, err error) {
 		lines = withoutPadding(lines)
 	}
 	chunk, err = r.chunk(len(lines))
-	if r.at = end; atEnd {
+	r.at = end
+	if atEnd {
 		chunk.AtEnd = true
 		r.at++
 	}
@@ -148,7 +170,8 @@ func (r *reader) chunk(n int) (chunk match.Chunk, err error) {
 		if strings.HasPrefix(line, `\ `) && len(chunk.Lines) > 0 { // "\ No newline at end of file"
 			last := &chunk.Lines[len(chunk.Lines)-1]
 			if last.CRLF { // with no LF after it, that CR is text
-				last.Text, last.CRLF = last.Text+"\r", false
+				last.Text += "\r"
+				last.CRLF = false
 			}
 			chunk.AtEnd = true
 			chunk.OldUnended = chunk.OldUnended || last.Op != match.Add

@@ -74,11 +74,17 @@ func isFence(line string) bool { return strings.HasPrefix(line, "```") }
 
 func (r *reader) done() bool { return r.at >= len(r.lines) }
 
+// startsWith reports whether there is a current line, and it has the prefix.
+func (r *reader) startsWith(prefix string) bool {
+	return !r.done() && strings.HasPrefix(r.lines[r.at], prefix)
+}
+
 func (r *reader) fail(format string, args ...any) *fault.Error {
+	problem := fmt.Sprintf(format, args...)
 	if r.done() {
-		return fault.New(fault.Invalid, "The patch is cut off: %s", fmt.Sprintf(format, args...))
+		return fault.New(fault.Invalid, "The patch is cut off: %s", problem)
 	}
-	return fault.New(fault.Invalid, "Line %d of the patch: %s: %q", r.at+1, fmt.Sprintf(format, args...), words.Shorten(r.lines[r.at], 120))
+	return fault.New(fault.Invalid, "Line %d of the patch: %s: %q", r.at+1, problem, words.Shorten(r.lines[r.at], 120))
 }
 
 // bodyLine reads a line of a chunk. An empty line is blank context.
@@ -88,7 +94,8 @@ func bodyLine(line string) (match.Line, bool) {
 		return match.Line{Op: match.Keep, CRLF: crlf}, true
 	}
 	op := match.Op(text[0])
-	return match.Line{Op: op, Text: text[1:], CRLF: crlf}, op == match.Keep || op == match.Remove || op == match.Add
+	known := op == match.Keep || op == match.Remove || op == match.Add
+	return match.Line{Op: op, Text: text[1:], CRLF: crlf}, known
 }
 
 // withoutPadding drops the empty lines that separate a chunk from what follows.
@@ -111,21 +118,10 @@ func (f *File) Apply(ctx context.Context, data []byte) ([]byte, match.Rung, erro
 		return data, match.Exact, nil
 	}
 	codec, _ := textfile.Detect(data, "") // only a label can be refused
-	// git shows a BOM as part of the first line.
-	if codec.IsUTF8() && slices.ContainsFunc(f.Chunks[0].Lines, func(l match.Line) bool {
-		return l.Op != match.Add && strings.HasPrefix(l.Text, textfile.BOM)
-	}) {
+	if codec.IsUTF8() && quotesBOM(f.Chunks[0]) {
 		codec.BOM = nil
 	}
-	var added strings.Builder
-	for _, chunk := range f.Chunks {
-		for _, l := range chunk.Lines {
-			if l.Op == match.Add && !textfile.IsASCII(l.Text) && added.Len() == 0 {
-				added.WriteString(l.Text)
-			}
-		}
-	}
-	if err := codec.CheckAddition(data, added.String()); err != nil {
+	if err := codec.CheckAddition(data, f.firstNonASCIIAddition()); err != nil {
 		return nil, 0, err
 	}
 	before, err := codec.Decode(data)
@@ -137,11 +133,30 @@ func (f *File) Apply(ctx context.Context, data []byte) ([]byte, match.Rung, erro
 		return nil, 0, err
 	}
 	if f.Action == Delete && len(text) > 0 {
-		return nil, 0, fault.New(fault.Invalid, "the file holds more than the patch removes").WithHint("Read it again before you delete it.")
+		return nil, 0, fault.New(fault.Invalid, "the file holds more than the patch removes").
+			WithHint("Read it again before you delete it.")
 	}
 	if codec.IsUTF8() {
 		before = nil // it is the caller's data
 	}
 	data, err = codec.EncodeOver(before, text)
 	return data, rung, err
+}
+
+// quotesBOM reports whether a chunk has a BOM as part of a line, as git shows it.
+func quotesBOM(chunk match.Chunk) bool {
+	return slices.ContainsFunc(chunk.Lines, func(l match.Line) bool {
+		return l.Op != match.Add && strings.HasPrefix(l.Text, textfile.BOM)
+	})
+}
+
+func (f *File) firstNonASCIIAddition() string {
+	for _, chunk := range f.Chunks {
+		for _, l := range chunk.Lines {
+			if l.Op == match.Add && !textfile.IsASCII(l.Text) {
+				return l.Text
+			}
+		}
+	}
+	return ""
 }

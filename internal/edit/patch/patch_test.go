@@ -90,7 +90,7 @@ func TestRefusals(t *testing.T) {
 		{"mixing encodings", "\xe9\na\n", update("-a\n+é\n"), "not UTF-8"},
 	} {
 		t.Run(c.name, func(t *testing.T) {
-			if got, err := applyFirst(c.text, c.patch); !fault.Is(err, fault.Invalid) || !strings.Contains(err.Error(), c.says) {
+			if got, err := applyFirst(c.text, c.patch); !fault.Is(err, fault.Invalid) || !strings.Contains(fault.Text(err), c.says) {
 				t.Fatalf("got %q, %v; want an error with %q", got, err, c.says)
 			}
 		})
@@ -152,7 +152,7 @@ func checkPatch(t *testing.T, text, patch string) {
 			}
 		}
 	}
-	if err != nil && (!fault.Is(err, fault.Invalid) || !utf8.ValidString(err.Error())) {
+	if err != nil && (!fault.Is(err, fault.Invalid) || !utf8.ValidString(fault.Text(err))) {
 		t.Fatalf("a poor refusal: %#v", err)
 	}
 }

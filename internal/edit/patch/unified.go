@@ -1,7 +1,6 @@
 package patch
 
 import (
-	"cmp"
 	"path"
 	"slices"
 	"strconv"
@@ -31,7 +30,8 @@ func (r *reader) unified() ([]File, error) {
 			if err != nil {
 				return nil, err
 			}
-			files, fromGit = append(files, file), fromGit && isGit
+			files = append(files, file)
+			fromGit = fromGit && isGit
 		case strings.HasPrefix(line, "@@"), strings.HasPrefix(line, "--- "), strings.HasPrefix(line, "Binary files "):
 			return nil, r.fail("it is not part of a text file's diff")
 		default:
@@ -91,24 +91,29 @@ func (r *reader) unifiedFile() (File, error) {
 		}
 		switch {
 		case from == devNull:
-			file.Action, file.Path = Add, to
+			file.Action = Add
+			file.Path = to
 		case to == devNull:
-			file.Action, file.Path = Delete, from
+			file.Action = Delete
+			file.Path = from
 		case file.From == "":
 			file.Path = to
 		}
 		r.at += 2
 	}
-	for !r.done() && strings.HasPrefix(r.lines[r.at], "@@") {
+	for r.startsWith("@@") {
 		chunk, err := r.hunk()
 		if err != nil {
 			return file, err
 		}
 		file.Chunks = append(file.Chunks, chunk)
 	}
-	if file.Path == "" || file.Path == devNull || len(file.Chunks) == 0 && file.Action == Update && file.Executable == nil {
+	hasPath := file.Path != "" && file.Path != devNull
+	hasChange := len(file.Chunks) > 0 || file.Action != Update || file.Executable != nil
+	if !hasPath || !hasChange {
 		r.at = start
-		return file, r.fail("no path or no change follows").WithHint("Give --- a/PATH, +++ b/PATH, then chunks that start with @@.")
+		return file, r.fail("no path or no change follows").
+			WithHint("Give --- a/PATH, +++ b/PATH, then chunks that start with @@.")
 	}
 	if file.Action == Delete && len(file.Chunks) == 0 && isGit && !hasHeader {
 		file.Chunks = []match.Chunk{{}} // git says that the file is empty: hold it to that
@@ -124,15 +129,18 @@ func (r *reader) gitHeaders(file *File) error {
 		mode := line[strings.LastIndexByte(line, ' ')+1:]
 		switch key := first + " " + second; {
 		case key == "new file":
-			file.Action, file.Executable = Add, new(mode == "100755")
+			file.Action = Add
+			file.Executable = new(mode == "100755")
 		case key == "new mode":
 			file.Executable = new(mode == "100755")
 		case key == "deleted file":
 			file.Action = Delete
 		case key == "rename from":
-			file.Action, file.From = Move, unquote(value)
+			file.Action = Move
+			file.From = unquote(value)
 		case key == "copy from":
-			file.Action, file.From = Add, unquote(value)
+			file.Action = Add
+			file.From = unquote(value)
 		case key == "rename to", key == "copy to":
 			file.Path = unquote(value)
 		case key == "Binary files", key == "GIT binary":
@@ -186,7 +194,8 @@ func headerPath(field string) string {
 // withoutSides strips a/ and b/, unless they are real directories by the look of it.
 func withoutSides(from, to string, isGit bool) (string, string) {
 	strip := func(name, side string) (string, bool) {
-		if isGit && len(name) > 2 && name[1] == '/' && strings.ContainsAny(name[:1], "ciwo") { // diff.mnemonicPrefix
+		mnemonic := len(name) > 2 && name[1] == '/' && strings.ContainsAny(name[:1], "ciwo") // diff.mnemonicPrefix
+		if isGit && mnemonic {
 			side = name[:2]
 		}
 		rest, ok := strings.CutPrefix(name, side)
@@ -198,135 +207,4 @@ func withoutSides(from, to string, isGit bool) (string, string) {
 		return plainFrom, plainTo
 	}
 	return from, to
-}
-
-// header is what an @@ line claims.
-type header struct {
-	chunk              match.Chunk
-	oldCount, newCount int
-}
-
-func hunkHeader(line string) (h header) {
-	fields := strings.Fields(line)
-	if len(fields) < 3 || fields[1][0] != '-' || fields[2][0] != '+' {
-		return h
-	}
-	oldStart, oldCount, _ := strings.Cut(fields[1][1:], ",")
-	_, newCount, _ := strings.Cut(fields[2][1:], ",")
-	start, err := strconv.Atoi(oldStart)
-	h.oldCount, _ = strconv.Atoi(cmp.Or(oldCount, "1"))
-	h.newCount, _ = strconv.Atoi(cmp.Or(newCount, "1"))
-	if h.chunk.Numbered, h.chunk.After = err == nil, start; h.oldCount > 0 {
-		h.chunk.After = max(start-1, 0)
-	}
-	return h
-}
-
-func (r *reader) hunk() (match.Chunk, error) {
-	h := hunkHeader(r.lines[r.at])
-	r.at++
-	n, counted := r.countedLength(h)
-	end := r.at + n
-	if !counted {
-		end = r.hunkEnd(r.at)
-		n = len(withoutPadding(r.lines[r.at:end]))
-	}
-	chunk, err := r.chunk(n)
-	if err != nil {
-		return chunk, err
-	}
-	b := len(chunk.Lines)
-	if b == 0 {
-		return chunk, r.fail("an @@ line has no chunk after it").WithHint(prefixHint)
-	}
-	// Wrong counts alone are forgiven; with an unfinished last line they mean a cut.
-	if !counted && r.done() && chunk.Lines[b-1].Op != match.Keep && !chunk.AtEnd && h.promisesMore(chunk) {
-		return chunk, r.fail("the last chunk is shorter than its @@ line says").
-			WithHint("Send the whole patch. If it is whole, end it with a newline.")
-	}
-	for r.at = end; !r.done() && r.lines[r.at] == ""; {
-		r.at++
-	}
-	chunk.Numbered, chunk.After = h.chunk.Numbered, h.chunk.After
-	return chunk, nil
-}
-
-func (h header) promisesMore(chunk match.Chunk) bool {
-	for _, l := range chunk.Lines {
-		h.take(l.Op)
-	}
-	return h.oldCount > 0 || h.newCount > 0
-}
-
-func (h *header) take(op match.Op) {
-	if op != match.Add {
-		h.oldCount--
-	}
-	if op != match.Remove {
-		h.newCount--
-	}
-}
-
-// countedLength trusts the header's counts if they end where a hunk can end.
-// Only they can tell a removed "-- x" from the header of the next file.
-func (r *reader) countedLength(h header) (int, bool) {
-	end := r.at
-	for ; end < len(r.lines); end++ {
-		if strings.HasPrefix(r.lines[end], `\ `) {
-			continue
-		}
-		l, ok := bodyLine(r.lines[end])
-		if !ok || h.oldCount <= 0 && h.newCount <= 0 || end == len(r.lines)-1 && r.lines[end] == "" {
-			break
-		}
-		h.take(l.Op)
-	}
-	next := end
-	for next < len(r.lines) && r.lines[next] == "" {
-		next++
-	}
-	if !h.chunk.Numbered || h.oldCount != 0 || h.newCount != 0 || end-2 >= r.at && r.namesOneFile(end-2) {
-		return 0, false
-	}
-	// git format-patch signs with this line and its version.
-	signature := next+1 < len(r.lines) && r.lines[next] == "-- " && r.lines[next+1] != "" && !r.inBody(next+1) && !r.startsPart(next+1)
-	return end - r.at, signature || r.hunkEnd(next) == next
-}
-
-// namesOneFile reports whether the lines from i on are a file's header beyond
-// doubt. Counts that are each too high by one would swallow it.
-func (r *reader) namesOneFile(i int) bool {
-	if !isFileHeader(r.lines, i) || !r.startsPart(i) {
-		return false
-	}
-	from, to := withoutSides(headerPath(r.lines[i][4:]), headerPath(r.lines[i+1][4:]), false)
-	return from == to || from == devNull || to == devNull
-}
-
-// startsPart reports whether line i begins a hunk or a file, or is past the end.
-func (r *reader) startsPart(i int) bool {
-	return i >= len(r.lines) || strings.HasPrefix(r.lines[i], "@@") || strings.HasPrefix(r.lines[i], "diff ") ||
-		isFileHeader(r.lines, i) && i+2 < len(r.lines) && strings.HasPrefix(r.lines[i+2], "@@")
-}
-
-func (r *reader) inBody(i int) bool {
-	_, ok := bodyLine(r.lines[i])
-	return ok || strings.HasPrefix(r.lines[i], `\ `)
-}
-
-// hunkEnd returns the first line from i on that cannot belong to a hunk. Stray
-// text ends one only if no more of it follows, since that would be dropped unseen.
-func (r *reader) hunkEnd(i int) int {
-	stray := -1
-	for ; !r.startsPart(i) && (!r.fenced || !isFence(r.lines[i])); i++ {
-		if !r.inBody(i) && stray < 0 {
-			stray = i
-		} else if r.inBody(i) && r.lines[i] != "" {
-			stray = -1
-		}
-	}
-	if stray >= 0 {
-		return stray
-	}
-	return i
 }
