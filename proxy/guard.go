@@ -13,13 +13,15 @@ import (
 
 // ServeHTTP checks a request, and passes it to its route.
 func (s *Server) ServeHTTP(w http.ResponseWriter, r *http.Request) {
-	start, name := time.Now(), r.URL.Path
+	start := time.Now()
+	name := r.URL.Path
 	route, known := s.routes[name]
 	if !known {
 		name = "other" // a path is the client's text, and would make labels without end
 	}
 	recorder := &statusRecorder{ResponseWriter: w, status: http.StatusOK}
-	switch w = recorder; {
+	w = recorder
+	switch {
 	case s.isForeign(r):
 		refuse(w, http.StatusForbidden, "Requests from another origin are refused")
 	case name != "/healthz" && !s.isAuthorized(r):
@@ -27,7 +29,7 @@ func (s *Server) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 		refuse(w, http.StatusUnauthorized, "The token is missing or wrong: send LOOM_SERVER_TOKEN as a Bearer token")
 	case !known:
 		refuse(w, http.StatusNotFound, "No such route")
-	case route.method != "" && r.Method != route.method && (r.Method != http.MethodHead || route.method != http.MethodGet):
+	case !route.takes(r.Method):
 		w.Header().Set("Allow", route.method)
 		refuse(w, http.StatusMethodNotAllowed, "Use "+route.method)
 	case route.limited && s.limiter != nil && !s.limiter.Allow():
@@ -38,10 +40,14 @@ func (s *Server) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	}
 	took := time.Since(start)
 	s.metrics.observe(name, recorder.status, took)
-	if level := slog.LevelInfo; s.logger.Enabled(r.Context(), level) {
-		s.logger.LogAttrs(r.Context(), level, "request", slog.String("route", name), slog.Int("status", recorder.status),
-			slog.Duration("duration", took), slog.String("client", r.RemoteAddr))
-	}
+	s.logger.LogAttrs(r.Context(), slog.LevelInfo, "request",
+		slog.String("route", name), slog.Int("status", recorder.status),
+		slog.Duration("duration", took), slog.String("client", r.RemoteAddr))
+}
+
+func (r route) takes(method string) bool {
+	isHeadOfGet := method == http.MethodHead && r.method == http.MethodGet
+	return r.method == "" || r.method == method || isHeadOfGet
 }
 
 // isForeign reports whether a web page elsewhere made the request. Without a
@@ -65,7 +71,8 @@ func (s *Server) isAuthorized(r *http.Request) bool {
 		return true
 	}
 	scheme, token, _ := strings.Cut(r.Header.Get("Authorization"), " ")
-	given, want := sha256.Sum256([]byte(strings.TrimSpace(token))), sha256.Sum256([]byte(s.token))
+	given := sha256.Sum256([]byte(strings.TrimSpace(token)))
+	want := sha256.Sum256([]byte(s.token))
 	return subtle.ConstantTimeCompare(given[:], want[:]) == 1 && strings.EqualFold(scheme, "Bearer")
 }
 

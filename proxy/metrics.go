@@ -19,10 +19,19 @@ type metrics struct {
 func newMetrics() *metrics {
 	m := &metrics{
 		registry: prometheus.NewRegistry(),
-		requests: prometheus.NewCounterVec(prometheus.CounterOpts{Name: "loomtools_requests_total", Help: "HTTP requests answered."}, []string{"route", "status"}),
-		searches: prometheus.NewCounterVec(prometheus.CounterOpts{Name: "loomtools_searches_total", Help: "Searches answered, from the cache too."}, []string{"provider"}),
-		durations: prometheus.NewHistogramVec(prometheus.HistogramOpts{Name: "loomtools_request_duration_seconds", Help: "Time taken to answer.",
-			Buckets: []float64{.001, .01, .1, .3, 1, 3, 10, 30, 300}}, []string{"route"}),
+		requests: prometheus.NewCounterVec(prometheus.CounterOpts{
+			Name: "loomtools_requests_total",
+			Help: "HTTP requests answered.",
+		}, []string{"route", "status"}),
+		searches: prometheus.NewCounterVec(prometheus.CounterOpts{
+			Name: "loomtools_searches_total",
+			Help: "Searches answered, from the cache too.",
+		}, []string{"provider"}),
+		durations: prometheus.NewHistogramVec(prometheus.HistogramOpts{
+			Name:    "loomtools_request_duration_seconds",
+			Help:    "Time taken to answer.",
+			Buckets: []float64{.001, .01, .1, .3, 1, 3, 10, 30, 300},
+		}, []string{"route"}),
 	}
 	m.registry.MustRegister(m.requests, m.searches, m.durations,
 		collectors.NewGoCollector(), collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}))

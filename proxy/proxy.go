@@ -62,7 +62,11 @@ func New(options *Options) (*Server, error) {
 	o := *cmp.Or(options, &Options{})
 	o.Env = hostpath.OrEnviron(o.Env)
 	perSecond := cmp.Or(o.RateLimit, DefaultRateLimit)
-	s := &Server{token: service.Setting(o.Env, "LOOM_SERVER_TOKEN"), logger: cmp.Or(o.Logger, slog.New(slog.DiscardHandler)), metrics: newMetrics()}
+	s := &Server{
+		token:   service.Setting(o.Env, "LOOM_SERVER_TOKEN"),
+		logger:  cmp.Or(o.Logger, slog.New(slog.DiscardHandler)),
+		metrics: newMetrics(),
+	}
 	if perSecond > 0 {
 		s.limiter = rate.NewLimiter(rate.Limit(perSecond), int(min(max(20, 5*perSecond), 1e9)))
 	}
@@ -85,7 +89,8 @@ func New(options *Options) (*Server, error) {
 	}
 	if o.MCP != nil {
 		if s.token == "" {
-			return nil, fault.New(fault.Denied, "/mcp runs commands, so it needs a token").WithHint("Set LOOM_SERVER_TOKEN, or leave out -w.")
+			return nil, fault.Spell(fault.New(fault.Denied, "/mcp runs commands, so it needs a token").
+				WithHint("Set LOOM_SERVER_TOKEN, or leave out -w."))
 		}
 		s.routes["/mcp"] = route{handler: o.MCP}
 	}
@@ -99,10 +104,18 @@ func (s *Server) Serve(ctx context.Context, listener net.Listener) error {
 	const maxConnections, drain = 4096, 30 * time.Second
 	if address, ok := listener.Addr().(*net.TCPAddr); ok && s.token == "" && !address.IP.IsLoopback() {
 		listener.Close()
-		return fault.New(fault.Denied, "Without a token the server listens on loopback only, not on %s", address).WithHint("Set LOOM_SERVER_TOKEN.")
+		err := fault.New(fault.Denied, "Without a token the server listens on loopback only, not on %s", address)
+		return fault.Spell(err.WithHint("Set LOOM_SERVER_TOKEN."))
 	}
-	server := &http.Server{Handler: s, ReadHeaderTimeout: 10 * time.Second, ReadTimeout: time.Minute, WriteTimeout: oracle.Timeout + 2*time.Minute,
-		IdleTimeout: 2 * time.Minute, MaxHeaderBytes: 64 << 10, ErrorLog: slog.NewLogLogger(s.logger.Handler(), slog.LevelWarn)}
+	server := &http.Server{
+		Handler:           s,
+		ReadHeaderTimeout: 10 * time.Second,
+		ReadTimeout:       time.Minute,
+		WriteTimeout:      oracle.Timeout + 2*time.Minute,
+		IdleTimeout:       2 * time.Minute,
+		MaxHeaderBytes:    64 << 10,
+		ErrorLog:          slog.NewLogLogger(s.logger.Handler(), slog.LevelWarn),
+	}
 	failed := make(chan error, 1)
 	go func() { failed <- server.Serve(netutil.LimitListener(listener, maxConnections)) }()
 	s.logger.Info("listening", "address", listener.Addr().String())

@@ -59,11 +59,14 @@ func decode(w http.ResponseWriter, r *http.Request, limit int64, into any) bool 
 func (s *Server) fail(w http.ResponseWriter, r *http.Request, err error) {
 	const clientClosed = 499
 	cause, upstream := errors.AsType[*service.Failure](err)
-	status, f := http.StatusServiceUnavailable, fault.From(err)
+	status := http.StatusServiceUnavailable
+	f := fault.From(err)
 	message := f.Message
 	switch {
 	case upstream:
-		if status, message = http.StatusBadGateway, cause.Message; cause.TimedOut {
+		status = http.StatusBadGateway
+		message = cause.Message
+		if cause.TimedOut {
 			status = http.StatusGatewayTimeout
 		}
 		s.logger.WarnContext(r.Context(), "upstream failed", "route", r.URL.Path, "cause", message)

@@ -75,27 +75,37 @@ func NewClient(providers ...Provider) *Client {
 
 // Only returns a client that asks just the named provider, and shares c's cache.
 func (c *Client) Only(name string) *Client {
-	return &Client{slices.DeleteFunc(slices.Clone(c.providers), func(p *tracked) bool { return p.Name() != name }), c.shared}
+	isOther := func(p *tracked) bool { return p.Name() != name }
+	return &Client{providers: slices.DeleteFunc(slices.Clone(c.providers), isOther), shared: c.shared}
 }
 
 // Search searches. The response belongs to the caller. If the providers fail, the
 // error is [tool.Unavailable] to errors.Is, and wraps theirs.
 func (c *Client) Search(ctx context.Context, q Query) (*Response, error) {
-	q.Text, q.MaxResults = strings.TrimSpace(q.Text), min(cmp.Or(q.MaxResults, 5), 10)
+	response, err := c.answer(ctx, q)
+	return response, fault.Spell(err)
+}
+
+func (c *Client) answer(ctx context.Context, q Query) (*Response, error) {
+	q.Text = strings.TrimSpace(q.Text)
+	q.MaxResults = min(cmp.Or(q.MaxResults, 5), 10)
 	switch {
 	case q.Text == "":
 		return nil, fault.New(fault.Invalid, "query is empty")
 	case q.MaxResults < 0:
 		return nil, fault.New(fault.Invalid, "max_results is negative")
 	case len(q.Text) > maxQuery:
-		return nil, fault.New(fault.TooLarge, "query is longer than %s", words.Size(maxQuery)).WithHint("Use a few key words.")
+		return nil, fault.New(fault.TooLarge, "query is longer than %s", words.Size(maxQuery)).
+			WithHint("Use a few key words.")
 	case len(c.providers) == 0:
 		return nil, fault.New(fault.Unavailable, "No search provider is configured")
 	}
 	response, err := c.search(ctx, q)
 	if err != nil && ctx.Err() == nil {
-		return nil, fault.New(fault.Unavailable, "The search failed: %w", err).WithHint("Go on without it, or tell the user.")
-	} else if err != nil {
+		return nil, fault.New(fault.Unavailable, "The search failed: %w", err).
+			WithHint("Go on without it, or tell the user.")
+	}
+	if err != nil {
 		return nil, err
 	}
 	own := *response
@@ -129,7 +139,8 @@ func (c *Client) search(ctx context.Context, q Query) (*Response, error) {
 	failures := make([]*service.Failure, len(c.providers))
 	return service.Retry(ctx, total, func(ctx context.Context) (*Response, error) {
 		for i, p := range c.providers {
-			if failures[i] != nil && !failures[i].Transient || ctx.Err() != nil {
+			failedForGood := failures[i] != nil && !failures[i].Transient
+			if failedForGood || ctx.Err() != nil {
 				continue
 			}
 			response, err := c.ask(ctx, p, q)
@@ -151,12 +162,15 @@ func (c *Client) combine(failures []*service.Failure) *service.Failure {
 			continue
 		}
 		errs = append(errs, f.Cause)
-		causes, all.TimedOut = append(causes, c.providers[i].Name()+": "+f.Message), all.TimedOut && f.TimedOut
+		causes = append(causes, c.providers[i].Name()+": "+f.Message)
+		all.TimedOut = all.TimedOut && f.TimedOut
 		if f.Transient && (!all.Transient || f.RetryAfter < all.RetryAfter) {
-			all.Transient, all.RetryAfter = true, f.RetryAfter
+			all.Transient = true
+			all.RetryAfter = f.RetryAfter
 		}
 	}
-	all.Message, all.Cause = strings.Join(causes, "; "), errors.Join(errs...)
+	all.Message = strings.Join(causes, "; ")
+	all.Cause = errors.Join(errs...)
 	return all
 }
 
@@ -168,10 +182,7 @@ func (c *Client) ask(ctx context.Context, p *tracked, q Query) (*Response, error
 		return nil, why
 	}
 	key := key(p, q)
-	select {
-	case <-ctx.Done():
-		return nil, &service.Failure{Message: "no reply in time", TimedOut: true}
-	case shared := <-c.flights.DoChan(key, func() (any, error) {
+	flight := c.flights.DoChan(key, func() (any, error) {
 		if response := c.cached(key); response != nil {
 			return response, nil
 		}
@@ -187,7 +198,11 @@ func (c *Client) ask(ctx context.Context, p *tracked, q Query) (*Response, error
 			c.cache.Add(key, cached{response, time.Now()})
 		}
 		return response, nil
-	}):
+	})
+	select {
+	case <-ctx.Done():
+		return nil, &service.Failure{Message: "no reply in time", TimedOut: true}
+	case shared := <-flight:
 		response, _ := shared.Val.(*Response)
 		return response, shared.Err
 	}
@@ -210,15 +225,21 @@ func attempt(ctx context.Context, p Provider, q Query) (response *Response, err 
 		if err != nil || u.Host == "" || len(r.URL) > 2048 || len(response.Results) == q.MaxResults {
 			continue
 		}
-		response.Results = append(response.Results, Result{oneLine(r.Title, 300), r.URL, oneLine(r.Snippet, 800),
-			oneLine(cmp.Or(r.DisplayLink, u.Hostname()), 300), len(response.Results) + 1})
+		response.Results = append(response.Results, Result{
+			Title:       oneLine(r.Title, 300),
+			URL:         r.URL,
+			Snippet:     oneLine(r.Snippet, 800),
+			DisplayLink: oneLine(cmp.Or(r.DisplayLink, u.Hostname()), 300),
+			Rank:        len(response.Results) + 1,
+		})
 	}
 	return response, nil
 }
 
 // oneLine returns a copy, so that the cache holds on to no more than it shows.
 func oneLine(text string, limit int) string {
-	fields := strings.FieldsFunc(words.Head(text, 4*limit), func(r rune) bool { return unicode.IsSpace(r) || unicode.IsControl(r) })
+	isBlank := func(r rune) bool { return unicode.IsSpace(r) || unicode.IsControl(r) }
+	fields := strings.FieldsFunc(words.Head(text, 4*limit), isBlank)
 	return strings.Clone(words.Shorten(strings.Join(fields, " "), limit))
 }
 
@@ -226,10 +247,14 @@ func oneLine(text string, limit int) string {
 func (p *tracked) note(f *service.Failure) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	if builtin, ok := p.Provider.(*adapter); f.Transient && f.RetryAfter > 0 {
-		p.until, p.why = time.Now().Add(min(f.RetryAfter, time.Hour)), f
-	} else if ok && !f.Transient && builtin.isLasting(f) {
-		p.until, p.why = time.Now().Add(restFor), f
+	builtin, isBuiltin := p.Provider.(*adapter)
+	switch {
+	case f.Transient && f.RetryAfter > 0:
+		p.until = time.Now().Add(min(f.RetryAfter, time.Hour))
+		p.why = f
+	case isBuiltin && !f.Transient && builtin.isLasting(f):
+		p.until = time.Now().Add(restFor)
+		p.why = f
 	}
 }
 
@@ -241,7 +266,8 @@ func (p *tracked) resting() *service.Failure {
 		return nil
 	}
 	why := *p.why
-	if why.RetryAfter = left; !why.Transient {
+	why.RetryAfter = left
+	if !why.Transient {
 		why.Message += fmt.Sprintf(" (it is not asked again for %v)", left.Round(time.Second))
 	}
 	return &why

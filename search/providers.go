@@ -24,8 +24,12 @@ type adapter struct {
 	name string
 	service.Endpoint
 	search func(context.Context, *service.Endpoint, Query) (*Response, error)
-	// exhausted is in the message of a 429 that waiting will not mend.
-	exhausted string
+	// exhausted tells, by the provider's reason, a 429 that waiting will not end.
+	exhausted func(reason string) bool
+}
+
+func mentions(phrase string) func(string) bool {
+	return func(reason string) bool { return strings.Contains(reason, phrase) }
 }
 
 // Providers returns the built-in providers that an environment configures, in
@@ -35,24 +39,28 @@ func Providers(env []string) (providers []Provider) {
 	env = hostpath.OrEnviron(env)
 	get := func(name string) string { return service.Setting(env, name) }
 	add := func(a *adapter, key, url, header string) {
-		if a.URL, a.Secrets = url, []string{key}; header != "" {
+		a.URL = url
+		a.Secrets = []string{key}
+		if header != "" {
 			a.Header = map[string]string{header: key}
 		}
 		providers = append(providers, a)
 	}
 	if key, cx := get("GOOGLE_CSE_API_KEY"), get("GOOGLE_CSE_CX"); key != "" && cx != "" {
-		add(&adapter{name: "google", search: google(key, cx), exhausted: "per day"},
+		add(&adapter{name: "google", search: google(key, cx), exhausted: mentions("per day")},
 			key, cmp.Or(get("GOOGLE_CSE_URL"), "https://www.googleapis.com/customsearch/v1"), "")
 	}
 	if key := get("SERPER_API_KEY"); key != "" {
-		add(&adapter{name: "serper", search: serper}, key, cmp.Or(get("SERPER_URL"), "https://google.serper.dev/search"), "X-API-KEY")
+		add(&adapter{name: "serper", search: serper},
+			key, cmp.Or(get("SERPER_URL"), "https://google.serper.dev/search"), "X-API-KEY")
 	}
 	if key := get("BRAVE_API_KEY"); key != "" {
-		add(&adapter{name: "brave", search: brave, exhausted: "QUOTA_LIMITED"},
+		add(&adapter{name: "brave", search: brave, exhausted: mentions("QUOTA_LIMITED")},
 			key, cmp.Or(get("BRAVE_URL"), "https://api.search.brave.com/res/v1/web/search"), "X-Subscription-Token")
 	}
 	if base := get("SEARXNG_URL"); base != "" {
-		add(&adapter{name: "searxng", search: searxng, exhausted: "HTTP 429"}, "", service.Join(base, "/search"), "")
+		always := func(string) bool { return true } // its limiter counts by the hour
+		add(&adapter{name: "searxng", search: searxng, exhausted: always}, "", service.Join(base, "/search"), "")
 	}
 	return providers
 }
@@ -67,7 +75,8 @@ func FromEnv(env []string) (*Client, error) {
 		pinned = ""
 	}
 	if pinned != "" && !slices.Contains(service.SearchProviders(), pinned) {
-		return nil, fault.New(fault.Invalid, "LOOM_SEARCH_PROVIDER is %q", pinned).WithHint("Use one of %s, or unset it.", strings.Join(service.SearchProviders(), ", "))
+		return nil, fault.Spell(fault.New(fault.Invalid, "LOOM_SEARCH_PROVIDER is %q", pinned).
+			WithHint("Use one of %s, or unset it.", strings.Join(service.SearchProviders(), ", ")))
 	}
 	if endpoint := service.Server(env, "/proxy/"+cmp.Or(pinned, "cse")); endpoint != nil {
 		return NewClient(&adapter{name: "server", Endpoint: *endpoint, search: server}), nil
@@ -90,7 +99,8 @@ func (a *adapter) Search(ctx context.Context, q Query) (*Response, error) {
 	response, err := a.search(ctx, &a.Endpoint, q)
 	if err != nil {
 		f := service.AsFailure(err)
-		if f.Status == http.StatusTooManyRequests && a.exhausted != "" && strings.Contains(f.Message, a.exhausted) && f.RetryAfter == 0 {
+		limitedWithoutEnd := f.Status == http.StatusTooManyRequests && f.RetryAfter == 0
+		if limitedWithoutEnd && a.exhausted != nil && a.exhausted(f.Reason) {
 			f.Transient = false
 		}
 		if f.Status == http.StatusForbidden && a.name == "searxng" {
@@ -98,9 +108,12 @@ func (a *adapter) Search(ctx context.Context, q Query) (*Response, error) {
 		}
 		return nil, f
 	}
+	redact := a.Redactor()
 	for i := range response.Results {
 		r := &response.Results[i]
-		r.Title, r.URL, r.Snippet, r.DisplayLink = a.Redact(r.Title), a.Redact(r.URL), a.Redact(r.Snippet), a.Redact(r.DisplayLink)
+		for _, field := range []*string{&r.Title, &r.URL, &r.Snippet, &r.DisplayLink} {
+			*field = redact.Replace(*field)
+		}
 	}
 	return response, nil
 }
@@ -108,11 +121,14 @@ func (a *adapter) Search(ctx context.Context, q Query) (*Response, error) {
 // isLasting tells a refusal of the account from one of a single query.
 func (a *adapter) isLasting(f *service.Failure) bool {
 	switch f.Status {
-	case http.StatusUnauthorized, http.StatusPaymentRequired, http.StatusForbidden, http.StatusNotFound, http.StatusTooManyRequests:
+	case http.StatusUnauthorized, http.StatusPaymentRequired, http.StatusForbidden,
+		http.StatusNotFound, http.StatusTooManyRequests:
 		return true
 	case http.StatusBadRequest, http.StatusUnprocessableEntity:
-		message := strings.ToLower(f.Message)
-		return slices.ContainsFunc([]string{"key", "cx", "credits", "token"}, func(word string) bool { return strings.Contains(message, word) })
+		reason := strings.ToLower(f.Reason)
+		return slices.ContainsFunc([]string{"key", "cx", "credits", "token"}, func(word string) bool {
+			return strings.Contains(reason, word)
+		})
 	}
 	return false
 }
@@ -125,8 +141,12 @@ type hit struct {
 func respond(hits []hit, clean func(string) string) *Response {
 	response := &Response{}
 	for _, h := range hits[:min(len(hits), 50)] {
-		response.Results = append(response.Results,
-			Result{Title: clean(h.Title), URL: cmp.Or(h.Link, h.URL), Snippet: clean(cmp.Or(h.Snippet, h.Description, h.Content)), DisplayLink: h.DisplayLink})
+		response.Results = append(response.Results, Result{
+			Title:       clean(h.Title),
+			URL:         cmp.Or(h.Link, h.URL),
+			Snippet:     clean(cmp.Or(h.Snippet, h.Description, h.Content)),
+			DisplayLink: h.DisplayLink,
+		})
 	}
 	return response
 }
@@ -159,7 +179,8 @@ var inlineTag = sync.OnceValue(func() *regexp.Regexp {
 func google(key, cx string) func(context.Context, *service.Endpoint, Query) (*Response, error) {
 	return func(ctx context.Context, e *service.Endpoint, q Query) (*Response, error) {
 		var reply struct{ Items []hit }
-		err := e.Call(ctx, url.Values{"key": {key}, "cx": {cx}, "q": {q.Text}, "num": {strconv.Itoa(q.MaxResults)}}, nil, &reply)
+		query := url.Values{"key": {key}, "cx": {cx}, "q": {q.Text}, "num": {strconv.Itoa(q.MaxResults)}}
+		err := e.Call(ctx, query, nil, &reply)
 		return respond(reply.Items, stripHighlights), err
 	}
 }
@@ -175,7 +196,8 @@ func brave(ctx context.Context, e *service.Endpoint, q Query) (*Response, error)
 		return nil, &service.Failure{Message: "it takes at most 400 characters and 50 words; shorten the query"}
 	}
 	var reply struct{ Web struct{ Results []hit } }
-	err := e.Call(ctx, url.Values{"q": {q.Text}, "count": {strconv.Itoa(q.MaxResults)}, "text_decorations": {"false"}}, nil, &reply)
+	query := url.Values{"q": {q.Text}, "count": {strconv.Itoa(q.MaxResults)}, "text_decorations": {"false"}}
+	err := e.Call(ctx, query, nil, &reply)
 	return respond(reply.Web.Results, stripHTML), err
 }
 
@@ -186,7 +208,8 @@ func searxng(ctx context.Context, e *service.Endpoint, q Query) (*Response, erro
 	}
 	err := e.Call(ctx, url.Values{"q": {q.Text}, "format": {"json"}}, nil, &reply)
 	if err == nil && len(reply.Results) == 0 && len(reply.Unresponsive) > 0 {
-		err = &service.Failure{Message: fmt.Sprintf("no results, and %d of its engines were unresponsive", len(reply.Unresponsive)), Transient: true}
+		message := fmt.Sprintf("no results, and %d of its engines were unresponsive", len(reply.Unresponsive))
+		err = &service.Failure{Message: message, Transient: true}
 	}
 	return respond(reply.Results, stripHighlights), err
 }

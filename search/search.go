@@ -74,6 +74,6 @@ type input struct {
 // *[Response], whose URLs a toolset's web_fetch may then fetch.
 func NewTool(name, description string, client *Client) tool.Tool {
 	return tool.New(name, description, func(ctx context.Context, _ *tool.Request, in input) (*Response, error) {
-		return client.Search(ctx, Query(in))
+		return client.answer(ctx, Query(in))
 	}, tool.ReadOnly(), tool.OpenWorld())
 }

@@ -100,9 +100,11 @@ func Private(stateDir string, elem ...string) (string, error) {
 	dir := filepath.Join(stateDir, below)
 	err := os.MkdirAll(dir, 0o700)
 	if err == nil {
-		if err = syscall.Access(dir, 2); err == nil {
-			return dir, nil
-		}
+		const writable = 2
+		err = syscall.Access(dir, writable)
+	}
+	if err == nil {
+		return dir, nil
 	}
 	if os.MkdirAll(Spare(), 0o700) != nil || !Owned(Spare()) {
 		return "", fmt.Errorf("the state directory cannot be written (set XDG_STATE_HOME to one that can): %w", err)

@@ -29,19 +29,7 @@ type Rules []rule
 func Parse(values []string) (Rules, error) {
 	var rules Rules
 	for _, value := range values {
-		host, port, err := net.SplitHostPort(value)
-		hasPort := err == nil
-		if !hasPort {
-			host, port = strings.Trim(value, "[]"), ""
-		}
-		r := rule{host: canonical(host)}
-		_, notAddress := netip.ParseAddr(r.host)
-		name := strings.TrimPrefix(r.host, "*.")
-		ok := notAddress == nil || host == "*" || name != "" && strings.Trim(name, "abcdefghijklmnopqrstuvwxyz0123456789.-_") == ""
-		if hasPort {
-			r.port, _ = strconv.Atoi(port)
-			ok = ok && r.port > 0 && r.port < 1<<16
-		}
+		r, ok := parseRule(value)
 		if !ok {
 			return nil, fault.New(fault.Invalid, "--allow-net: %q is not HOST or HOST:PORT", value).
 				WithHint("Give no scheme or path, as in example.com, *.example.com or 127.0.0.1:5432.")
@@ -50,6 +38,26 @@ func Parse(values []string) (Rules, error) {
 	}
 	return rules, nil
 }
+
+func parseRule(value string) (rule, bool) {
+	host, portText, err := net.SplitHostPort(value)
+	if err != nil {
+		host = strings.Trim(value, "[]")
+		return rule{host: canonical(host)}, isHostPattern(host)
+	}
+	port, _ := strconv.Atoi(portText) // what is no number is out of range
+	return rule{host: canonical(host), port: port}, isHostPattern(host) && port > 0 && port < 1<<16
+}
+
+func isHostPattern(host string) bool {
+	if _, err := netip.ParseAddr(canonical(host)); err == nil || host == "*" {
+		return true
+	}
+	name := strings.TrimPrefix(canonical(host), "*.")
+	return name != "" && strings.Trim(name, "abcdefghijklmnopqrstuvwxyz0123456789.-_") == ""
+}
+
+func (r rule) coversPort(port int) bool { return r.port == 0 || r.port == port }
 
 func canonical(host string) string {
 	if addr, err := netip.ParseAddr(host); err == nil {
@@ -62,20 +70,21 @@ func canonical(host string) string {
 func (rules Rules) Allows(host string, port int) bool {
 	host = canonical(host)
 	addr, err := netip.ParseAddr(host)
-	if err == nil && rules.names(addr, port) {
+	isAddress := err == nil
+	if isAddress && rules.names(addr, port) {
 		return true
 	}
 	return slices.ContainsFunc(rules, func(r rule) bool {
 		suffix, wild := strings.CutPrefix(r.host, "*")
-		return (r.port == 0 || r.port == port) &&
-			(r.host == host || r.host == "*" || wild && err != nil && strings.HasSuffix(host, suffix))
+		isSubdomain := wild && !isAddress && strings.HasSuffix(host, suffix)
+		return r.coversPort(port) && (r.host == host || r.host == "*" || isSubdomain)
 	})
 }
 
 // names reports whether a rule names the address itself.
 func (rules Rules) names(addr netip.Addr, port int) bool {
 	return slices.ContainsFunc(rules, func(r rule) bool {
-		return (r.port == 0 || r.port == port) && (r.host == addr.String() || r.host == "localhost" && isLocalhost(addr))
+		return r.coversPort(port) && (r.host == addr.String() || r.host == "localhost" && isLocalhost(addr))
 	})
 }
 
@@ -86,7 +95,9 @@ func isLocalhost(addr netip.Addr) bool {
 // LoopbackPorts returns the host:port of each rule that names a loopback port.
 func (rules Rules) LoopbackPorts() (targets []string) {
 	for _, r := range rules {
-		if addr, err := netip.ParseAddr(r.host); r.port != 0 && (r.host == "localhost" || err == nil && addr.IsLoopback()) {
+		addr, err := netip.ParseAddr(r.host)
+		isLoopback := r.host == "localhost" || err == nil && addr.IsLoopback()
+		if isLoopback && r.port != 0 {
 			targets = append(targets, net.JoinHostPort(r.host, strconv.Itoa(r.port)))
 		}
 	}
@@ -109,10 +120,12 @@ func (d *Denied) Error() string {
 // Address returns the host:port that a URL leads to.
 func Address(u *url.URL) string {
 	port := u.Port()
-	if port == "" {
-		if port = "443"; u.Scheme == "http" {
-			port = "80"
-		}
+	switch {
+	case port != "":
+	case u.Scheme == "http":
+		port = "80"
+	default:
+		port = "443"
 	}
 	return net.JoinHostPort(u.Hostname(), port)
 }
@@ -135,7 +148,9 @@ func (rules Rules) Check(address string) error {
 func (rules Rules) Dial(ctx context.Context, _, address string) (net.Conn, error) {
 	dialer := net.Dialer{Timeout: 15 * time.Second, Control: func(_, resolved string, _ syscall.RawConn) error {
 		target, err := netip.ParseAddrPort(resolved)
-		if addr := target.Addr().Unmap(); err != nil || !IsPublic(addr) && !rules.names(addr, int(target.Port())) {
+		addr := target.Addr().Unmap()
+		permitted := IsPublic(addr) || rules.names(addr, int(target.Port()))
+		if err != nil || !permitted {
 			return &Denied{Target: resolved, Local: true}
 		}
 		return nil
@@ -149,8 +164,13 @@ func IsPublic(addr netip.Addr) bool {
 	if raw := addr.As16(); netip.MustParsePrefix("64:ff9b::/96").Contains(addr) { // NAT64
 		addr = netip.AddrFrom4([4]byte(raw[12:]))
 	}
-	special := []string{"0.0.0.0/8", "100.64.0.0/10", "192.0.0.0/24", "192.0.2.0/24", "198.51.100.0/24", "203.0.113.0/24", "198.18.0.0/15", "240.0.0.0/4",
-		"::/96", "64:ff9b:1::/48", "2001::/32", "2001:db8::/32", "2002::/16", "fec0::/10"}
-	return addr.IsGlobalUnicast() && !addr.IsPrivate() &&
-		!slices.ContainsFunc(special, func(prefix string) bool { return netip.MustParsePrefix(prefix).Contains(addr) })
+	special := []string{
+		"0.0.0.0/8", "100.64.0.0/10", "192.0.0.0/24", "192.0.2.0/24", "198.51.100.0/24", "203.0.113.0/24",
+		"198.18.0.0/15", "240.0.0.0/4",
+		"::/96", "64:ff9b:1::/48", "2001::/32", "2001:db8::/32", "2002::/16", "fec0::/10",
+	}
+	isSpecial := slices.ContainsFunc(special, func(prefix string) bool {
+		return netip.MustParsePrefix(prefix).Contains(addr)
+	})
+	return addr.IsGlobalUnicast() && !addr.IsPrivate() && !isSpecial
 }

@@ -18,7 +18,11 @@ func IsSetting(name string) bool {
 // IsName reports whether a variable or a field looks as if it holds a secret.
 func IsName(name string) bool {
 	name = strings.ToUpper(strings.ReplaceAll(name, "-", "_"))
-	for _, part := range []string{"TOKEN", "SECRET", "PASSWORD", "PASSWD", "PASSPHRASE", "CREDENTIAL", "APIKEY", "API_KEY", "ACCESS_KEY", "PRIVATE_KEY", "AUTHORIZATION"} {
+	parts := []string{
+		"TOKEN", "SECRET", "PASSWORD", "PASSWD", "PASSPHRASE", "CREDENTIAL", "APIKEY", "API_KEY", "ACCESS_KEY",
+		"PRIVATE_KEY", "AUTHORIZATION",
+	}
+	for _, part := range parts {
 		if strings.Contains(name, part) {
 			return true
 		}
@@ -47,15 +51,19 @@ func InURL(value string) string {
 	return ""
 }
 
+// IsDistinctive reports whether a value is long enough to be redacted from any
+// text. Shorter values are often flags, and would blot out ordinary words.
+func IsDistinctive(value string) bool { return len(value) >= 6 }
+
 // Values returns the secrets of an environment.
 func Values(env []string) (values []string) {
-	const shortest = 6 // shorter values are flags, and would blot out ordinary text
 	for _, pair := range env {
 		name, value, _ := strings.Cut(pair, "=")
-		if value = strings.TrimSpace(value); !IsName(name) {
+		value = strings.TrimSpace(value)
+		if !IsName(name) {
 			value = InURL(value)
 		}
-		if len(value) >= shortest || value != "" && IsSetting(name) {
+		if IsDistinctive(value) || value != "" && IsSetting(name) {
 			values = append(values, value)
 		}
 	}

@@ -18,13 +18,16 @@ type Ends struct {
 }
 
 func (e *Ends) Write(p []byte) (int, error) {
-	n, half := len(p), e.Limit/2
+	n := len(p)
+	half := e.Limit / 2
 	e.total += int64(n)
 	taken := min(n, e.Limit-half-len(e.head))
-	e.head, p = append(e.head, p[:taken]...), p[taken:]
+	e.head = append(e.head, p[:taken]...)
+	p = p[taken:]
 	switch {
 	case len(p) >= half:
-		e.tail, p = e.tail[:0], p[len(p)-half:]
+		e.tail = e.tail[:0]
+		p = p[len(p)-half:]
 	case len(e.tail)+len(p) > 2*half:
 		e.tail = e.tail[:copy(e.tail, e.tail[len(e.tail)-half:])]
 	}
@@ -38,14 +41,17 @@ func (e *Ends) Text() (text string, cut bool) {
 	half := (e.Limit - markerRoom) / 2
 	var head, tail string
 	if e.total <= int64(e.Limit) {
-		if head = textfile.Lossy(append(e.head[:len(e.head):len(e.head)], e.tail...)); len(head) <= e.Limit {
+		head = textfile.Lossy(append(e.head[:len(e.head):len(e.head)], e.tail...))
+		if len(head) <= e.Limit {
 			return head, false
 		}
 		tail = head // replacing invalid bytes made it longer
 	} else {
-		head, tail = textfile.Lossy(e.head), textfile.Lossy(words.Tail(e.tail, half))
+		head = textfile.Lossy(e.head)
+		tail = textfile.Lossy(words.Tail(e.tail, half))
 	}
-	head, tail = words.Head(head, half), words.Tail(tail, half)
+	head = words.Head(head, half)
+	tail = words.Tail(tail, half)
 	return head + "\n" + Omitted(max(e.total-int64(len(head)+len(tail)), 1)) + "\n" + tail, true
 }
 

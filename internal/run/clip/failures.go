@@ -72,10 +72,14 @@ func (f *failures) scan(text []byte, base int64, from, to, limit int) {
 			literals = append(literals, literal.AnyCase(word))
 		}
 		p := loadPatterns()
-		f.candidates, f.shapes = literal.NewSet(literals), make(map[string]int)
-		f.verdict, f.mention, f.passing = p.verdict.NewMatcher(context.Background()), p.mention.NewMatcher(context.Background()), p.passing.NewMatcher(context.Background())
+		f.candidates = literal.NewSet(literals)
+		f.shapes = make(map[string]int)
+		f.verdict = p.verdict.NewMatcher(context.Background())
+		f.mention = p.mention.NewMatcher(context.Background())
+		f.passing = p.passing.NewMatcher(context.Background())
 	}
-	for f.candidates.Reset(text[:to]); f.size[verdict] < 2*limit; {
+	f.candidates.Reset(text[:to])
+	for f.size[verdict] < 2*limit {
 		at := f.candidates.Next(from)
 		if at < 0 {
 			return
@@ -95,7 +99,8 @@ func (f *failures) rank(line []byte, keywordAt int) (rank int, ok bool) {
 	f.plain = f.plain[:0]
 	for _, mark := range keywords[len(keywords)-4:] {
 		if rest, ok := bytes.CutPrefix(bytes.TrimLeft(line, " \t"), []byte(mark)); ok {
-			f.plain, line = append(f.plain, "not ok"...), rest
+			f.plain = append(f.plain, "not ok"...)
+			line = rest
 		}
 	}
 	for _, b := range line {
@@ -111,9 +116,11 @@ func (f *failures) rank(line []byte, keywordAt int) (rank int, ok bool) {
 	}
 	const alike, mostShapes = 4, 4096
 	shape := slices.DeleteFunc(f.plain, func(b byte) bool { return b >= '0' && b <= '9' })
-	if n := f.shapes[string(shape)]; n >= alike {
+	seen := f.shapes[string(shape)]
+	if seen >= alike {
 		return again, true
-	} else if n > 0 || len(f.shapes) < mostShapes {
+	}
+	if seen > 0 || len(f.shapes) < mostShapes {
 		f.shapes[string(shape)]++
 	}
 	return rank, true
@@ -132,13 +139,16 @@ func (f *failures) collect(rank int, text []byte, base int64, start, keywordAt i
 	for ; after >= 0 && start < len(text); after-- {
 		end := linematch.LineEnd(text, start)
 		if base+int64(start) >= f.covered[rank] {
-			line, prefix := linematch.Body(text[start:end]), ""
+			line := linematch.Body(text[start:end])
+			prefix := ""
 			if keywordAt-start > excerptWidth/2 && keywordAt < end {
-				line, prefix = words.Tail(line, end-keywordAt+excerptWidth/2), "…"
+				line = words.Tail(line, end-keywordAt+excerptWidth/2)
+				prefix = "…"
 			}
 			shown := prefix + words.Shorten(textfile.Lossy(words.Head(line, excerptWidth+8)), excerptWidth) + "\n"
 			group = append(group, excerpt{base + int64(start), base + int64(end), shown})
-			f.size[rank], f.covered[rank] = f.size[rank]+len(shown), base+int64(end)
+			f.size[rank] += len(shown)
+			f.covered[rank] = base + int64(end)
 		}
 		start = end
 	}
@@ -157,11 +167,16 @@ func (f *failures) choose(from, to int64, room int) (chosen []excerpt, used int)
 		for _, group := range groups {
 			gap := markerSize
 			for _, e := range group {
-				if _, have := taken[e.offset]; !have && e.end > from && e.offset < to && used+gap+len(e.text) <= room {
-					taken[e.offset], used, gap = e, used+gap+len(e.text), 0
+				_, have := taken[e.offset]
+				inRange := e.end > from && e.offset < to
+				if !have && inRange && used+gap+len(e.text) <= room {
+					taken[e.offset] = e
+					used += gap + len(e.text)
+					gap = 0
 				}
 			}
 		}
 	}
-	return slices.SortedFunc(maps.Values(taken), func(a, b excerpt) int { return cmp.Compare(a.offset, b.offset) }), used
+	byOffset := func(a, b excerpt) int { return cmp.Compare(a.offset, b.offset) }
+	return slices.SortedFunc(maps.Values(taken), byOffset), used
 }

@@ -42,15 +42,19 @@ func (l *Lines) Write(p []byte) (int, error) {
 	plain := !hasControls(p)
 	for len(p) > 0 {
 		end := bytes.IndexByte(p, '\n') + 1
-		if end == 0 || l.size > 0 || end > 2*lineEnds {
-			if end == 0 {
-				l.extend(p)
-				break
-			}
+		if end == 0 {
+			l.extend(p)
+			break
+		}
+		if l.size > 0 || end > 2*lineEnds {
 			l.extend(p[:end-1])
 			line := l.Open()
 			line.End++
-			l.Offset, l.open, l.size, l.omitted, p = line.End, l.open[:0], 0, 0, p[end:]
+			l.Offset = line.End
+			l.open = l.open[:0]
+			l.size = 0
+			l.omitted = 0
+			p = p[end:]
 			l.Emit(line)
 			continue
 		}
@@ -69,7 +73,9 @@ func (l *Lines) Write(p []byte) (int, error) {
 			}
 		}
 		l.Offset += int64(run)
-		line.End, line.Times, p = l.Offset, run/end, p[run:]
+		line.End = l.Offset
+		line.Times = run / end
+		p = p[run:]
 		l.Emit(line)
 	}
 	return n, nil
@@ -88,12 +94,16 @@ func (l *Lines) extend(p []byte) {
 	l.size += int64(len(p))
 	for len(p) > 0 {
 		n := min(len(p), lineEnds)
-		if l.open, p = append(l.open, p[:n]...), p[n:]; len(l.open) <= 3*lineEnds {
+		l.open = append(l.open, p[:n]...)
+		p = p[n:]
+		if len(l.open) <= 3*lineEnds {
 			continue
 		}
 		const lastDrawings = 4 << 10
 		if old := l.open[:len(l.open)-lastDrawings]; bytes.IndexByte(old[lineEnds:], '\r') >= 0 {
-			l.open, l.omitted = l.open[:copy(l.open, l.open[bytes.LastIndexByte(old, '\r'):])], 0
+			lastDrawing := l.open[bytes.LastIndexByte(old, '\r'):]
+			l.open = l.open[:copy(l.open, lastDrawing)]
+			l.omitted = 0
 			continue
 		}
 		l.omitted += int64(len(l.open) - 2*lineEnds)
@@ -117,7 +127,8 @@ func (l *Lines) strip(raw []byte) (text []byte, erases int) {
 	if !hasControls(raw) {
 		return raw, 0
 	}
-	out, redraw := l.clean[:0], false
+	out := l.clean[:0]
+	redraw := false
 	for i := 0; i < len(raw); i++ {
 		switch b := raw[i]; b {
 		case '\r':
@@ -128,9 +139,11 @@ func (l *Lines) strip(raw []byte) (text []byte, erases int) {
 		case '\a', 0:
 		case '\x1b':
 			size, final, count := escapeSequence(raw[i:])
-			switch i += size - 1; {
+			i += size - 1
+			switch {
 			case final == 'A' || final == 'F':
-				erases, redraw = erases+max(count, 1), true
+				erases += max(count, 1)
+				redraw = true
 			case final == 'B' || final == 'E':
 				erases = max(erases-max(count, 1), 0)
 			case final == 'G' && count <= 1:
@@ -140,7 +153,8 @@ func (l *Lines) strip(raw []byte) (text []byte, erases int) {
 			}
 		default:
 			if redraw {
-				out, redraw = out[:0], false
+				out = out[:0]
+				redraw = false
 			}
 			out = append(out, b)
 		}

@@ -64,13 +64,18 @@ func (s *Shaper) add(l Line) {
 		s.holes[len(s.holes)-1].size += l.Omitted
 	}
 	s.text = append(append(s.text, l.Text...), '\n')
-	s.lastLength, s.repeats = len(l.Text)+1, l.Times-1
+	s.lastLength = len(l.Text) + 1
+	s.repeats = l.Times - 1
 }
 
 func (s *Shaper) erase(lines int) {
-	lines, s.repeats = lines-s.repeats, max(s.repeats-lines, 0)
+	unwritten := min(lines, s.repeats)
+	s.repeats -= unwritten
+	lines -= unwritten
 	for ; lines > 0 && len(s.text) > s.scanned; lines-- {
-		s.text, s.lastLength = s.text[:s.scanned+bytes.LastIndexByte(s.text[s.scanned:len(s.text)-1], '\n')+1], 0
+		lastLine := s.scanned + bytes.LastIndexByte(s.text[s.scanned:len(s.text)-1], '\n') + 1
+		s.text = s.text[:lastLine]
+		s.lastLength = 0
 	}
 }
 
@@ -81,7 +86,8 @@ func (s *Shaper) writeRepeats() {
 	} else {
 		s.text = fmt.Appendf(s.text, "[… repeated %d more times …]\n", s.repeats)
 	}
-	s.repeats, s.lastLength = 0, 0
+	s.repeats = 0
+	s.lastLength = 0
 }
 
 // evict searches all but the end of text for failures, and drops it.
@@ -93,7 +99,9 @@ func (s *Shaper) evict() {
 	end := max(s.scanned, bytes.LastIndexByte(s.text[:len(s.text)-s.budget], '\n')+1)
 	s.failures.scan(s.text, s.base, s.scanned, end, s.budget/2)
 	drop := max(end-lead, 0)
-	s.text, s.base, s.scanned = s.text[:copy(s.text, s.text[drop:])], s.base+int64(drop), end-drop
+	s.text = s.text[:copy(s.text, s.text[drop:])]
+	s.base += int64(drop)
+	s.scanned = end - drop
 }
 
 // Text returns the text, and whether anything was cut from it. Call it once.
@@ -115,7 +123,8 @@ func (s *Shaper) Text() (text string, cut bool) {
 
 	// Invalid bytes grow when they are replaced, so the room may have to shrink.
 	for room := s.budget; ; room = room * 2 / 3 {
-		if text = s.render(room); len(text) <= s.budget || room < 100 {
+		text = s.render(room)
+		if len(text) <= s.budget || room < 100 {
 			return words.Head(text, s.budget), true
 		}
 	}

@@ -86,7 +86,8 @@ func (j *Job) beginStop() {
 
 // Stop ends all the job's processes, and waits until they are gone.
 func (j *Job) Stop() {
-	if j.beginStop(); j.ended != nil {
+	j.beginStop()
+	if j.ended != nil {
 		<-j.ended
 	}
 }
@@ -95,7 +96,8 @@ func (j *Job) Stop() {
 func (j *Job) Input(text string) error {
 	const patience = 5 * time.Second
 	if !j.Running() || j.stdin == nil {
-		return fault.New(fault.Conflict, "Job %s takes no input", j.ID).WithHint("Only a running job that was started with background=true does.")
+		return fault.New(fault.Conflict, "Job %s takes no input", j.ID).
+			WithHint("Only a running job that was started with background=true does.")
 	}
 	j.mu.Lock()
 	j.waitFrom, _ = j.log.Size()

@@ -39,14 +39,16 @@ func (l *log) Write(p []byte) {
 	case l.file == nil && len(l.memory)+len(p) <= inMemory:
 		l.memory = append(l.memory, p...)
 	case l.file == nil:
-		if l.file, l.err = l.create(); l.err != nil {
+		l.file, l.err = l.create()
+		if l.err != nil {
 			break
 		}
 		fallthrough
 	default:
 		l.err = eachPiece(l.size, p, l.file.WriteAt)
 	}
-	if l.size += int64(len(p)); l.err == nil {
+	l.size += int64(len(p))
+	if l.err == nil {
 		l.stored = l.size
 	} else {
 		l.last = append(l.last, p[max(0, len(p)-inMemory):]...)
@@ -69,7 +71,8 @@ func eachPiece(offset int64, p []byte, do func([]byte, int64) (int, error)) erro
 		if _, err := do(p[:n], at); err != nil {
 			return err
 		}
-		offset, p = offset+n, p[n:]
+		offset += n
+		p = p[n:]
 	}
 	return nil
 }
@@ -88,7 +91,8 @@ func (l *log) Size() (int64, <-chan struct{}) {
 func (l *log) readAt(p []byte, offset int64) (n int, gap int64) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	lastAt, ringAt := l.size-int64(len(l.last)), l.stored-halfLog
+	lastAt := l.size - int64(len(l.last))
+	ringAt := l.stored - halfLog
 	switch {
 	case offset < int64(len(l.memory)):
 		return copy(p, l.memory[offset:]), 0
@@ -116,10 +120,12 @@ func (l *log) each(from, to int64, do func(p []byte, end int64) bool) {
 	for from < to {
 		n, gap := l.readAt(buf[:min(int64(len(buf)), to-from)], from)
 		piece := buf[:n]
-		if gap = min(gap, to-from); gap > 0 {
+		gap = min(gap, to-from)
+		if gap > 0 {
 			piece = []byte("\n" + clip.Omitted(gap) + " (not kept in the log)\n")
 		}
-		if from += int64(n) + gap; len(piece) == 0 || !do(piece, from) {
+		from += int64(n) + gap
+		if len(piece) == 0 || !do(piece, from) {
 			return
 		}
 	}
@@ -135,7 +141,8 @@ func (l *log) copyTo(w io.Writer, from, to int64) {
 func (l *log) close() {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	if l.err = os.ErrClosed; l.file != nil {
+	l.err = os.ErrClosed
+	if l.file != nil {
 		l.file.Close()
 	}
 }

@@ -54,7 +54,12 @@ type Manager struct {
 
 // NewManager returns a manager with no jobs.
 func NewManager(box *sandbox.Sandbox, stateDir string, observer Observer) *Manager {
-	return &Manager{sandbox: box, stateDir: stateDir, observer: observer, foreground: make(chan struct{}, maxForeground)}
+	return &Manager{
+		sandbox:    box,
+		stateDir:   stateDir,
+		observer:   observer,
+		foreground: make(chan struct{}, maxForeground),
+	}
 }
 
 // Spec describes a command.
@@ -120,7 +125,8 @@ func (m *Manager) Run(ctx context.Context, spec Spec, budget int) (*Outcome, err
 		select {
 		case <-job.process.Done():
 		case <-time.After(lingering):
-			if out.LeftRunning = m.reserve() == nil; !out.LeftRunning {
+			out.LeftRunning = m.reserve() == nil
+			if !out.LeftRunning {
 				out.NoRoom = true
 				job.process.Stop()
 				<-job.process.Done()
@@ -136,14 +142,16 @@ func (m *Manager) Run(ctx context.Context, spec Spec, budget int) (*Outcome, err
 		}
 		s.redirect(job.log.Write)
 	}
-	if out.Exit = job.exit(); out.TimedOut || err != nil {
+	out.Exit = job.exit()
+	if out.TimedOut || err != nil {
 		out.Code = nil // whatever its handler of SIGTERM returned
 	}
 	size, _ := job.log.Size()
 	out.describe(&ends, job.log, size, budget)
 	switch {
 	case out.LeftRunning:
-		job.cursor, job.leftover = size, true
+		job.cursor = size
+		job.leftover = true
 		m.adopt(job)
 	case out.Cut || out.Truncated:
 		m.register(job)
@@ -159,7 +167,8 @@ func (out *Outcome) describe(ends *[2]clip.Ends, log *log, size int64, budget in
 	out.Stdout, cut[0] = ends[0].Text()
 	out.Stderr, cut[1] = ends[1].Text()
 	shaper := clip.NewShaper(budget)
-	if out.Truncated = cut[0] || cut[1]; out.Truncated {
+	out.Truncated = cut[0] || cut[1]
+	if out.Truncated {
 		log.copyTo(shaper, 0, size)
 	} else {
 		text := out.Stdout
@@ -240,7 +249,8 @@ func (m *Manager) forgetOldest() {
 	var logs int64
 	for i, job := range finished {
 		size, _ := job.log.Size()
-		if logs += min(size, MaxLog); i >= maxFinished || logs > maxFinishedLogs {
+		logs += min(size, MaxLog)
+		if i >= maxFinished || logs > maxFinishedLogs {
 			job.log.close()
 			m.jobs = slices.DeleteFunc(m.jobs, func(other *Job) bool { return other == job })
 		}

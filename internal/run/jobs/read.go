@@ -42,7 +42,8 @@ func (j *Job) ReadNew(budget int) Reading {
 	from := j.cursor
 	j.cursor = max(from, to)
 	j.mu.Unlock()
-	raw, shaper := clip.Ends{Limit: MaxStream}, clip.NewShaper(budget)
+	raw := clip.Ends{Limit: MaxStream}
+	shaper := clip.NewShaper(budget)
 	j.log.copyTo(io.MultiWriter(&raw, shaper), from, to)
 	r := Reading{Next: from}
 	r.Raw, _ = raw.Text()
@@ -54,23 +55,28 @@ func (j *Job) ReadNew(budget int) Reading {
 func (j *Job) ReadAt(offset int64, budget int) (Reading, error) {
 	size := j.readable()
 	if offset > size {
-		return Reading{}, fault.New(fault.Invalid, "offset %d is past the end: the log has %s", offset, words.Count(size, "byte"))
+		return Reading{}, fault.New(fault.Invalid, "offset %d is past the end: the log has %s",
+			offset, words.Count(size, "byte"))
 	}
 	var page []byte
 	r := Reading{Next: offset}
 	j.log.each(offset, size, func(p []byte, end int64) bool {
 		if isMarker := int64(len(p)) != end-r.Next; isMarker || len(page)+len(p) <= budget {
-			page, r.Next = append(page, p...), end
+			page = append(page, p...)
+			r.Next = end
 			return len(page) < budget
 		}
 		p = words.Head(p, budget-len(page))
 		if lineEnd := bytes.LastIndexByte(p, '\n') + 1; lineEnd > 0 {
 			p = p[:lineEnd]
 		}
-		page, r.Next = append(page, p...), r.Next+int64(len(p))
+		page = append(page, p...)
+		r.Next += int64(len(p))
 		return false
 	})
-	r.Raw, r.Text, r.Cut = textfile.Lossy(page), textfile.Lossy(clip.Clean(page)), r.Next < size
+	r.Raw = textfile.Lossy(page)
+	r.Text = textfile.Lossy(clip.Clean(page))
+	r.Cut = r.Next < size
 	return r, nil
 }
 
@@ -86,12 +92,14 @@ func (j *Job) Search(ctx context.Context, pattern *linematch.Pattern, offset int
 		}
 		total += l.Times
 		for i := 0; i < l.Times && !r.Cut; i++ {
-			at, line := l.Offset+(l.End-l.Offset)/int64(l.Times)*int64(i), l.Text
+			at := l.Offset + (l.End-l.Offset)/int64(l.Times)*int64(i)
+			line := l.Text
 			if len(line) > width {
 				line = words.Tail(line, len(line)-matcher.Locate(line)+width/4)
 			}
 			shown := words.Shorten(textfile.Lossy(words.Head(line, width+8)), min(width, budget/2))
-			if r.Cut = text.Len()+len(shown)+16 > budget; r.Cut {
+			r.Cut = text.Len()+len(shown)+16 > budget
+			if r.Cut {
 				r.Next = at
 			} else {
 				raw.WriteString(shown + "\n")
@@ -100,7 +108,8 @@ func (j *Job) Search(ctx context.Context, pattern *linematch.Pattern, offset int
 		}
 	}}
 	j.log.each(offset, j.readable(), func(p []byte, end int64) bool {
-		if _, _ = lines.Write(p); int64(len(p)) != end-offset { // a marker, which ends in a newline
+		_, _ = lines.Write(p)                                  // it cannot fail
+		if isMarker := int64(len(p)) != end-offset; isMarker { // which ends in a newline
 			lines.Offset = end
 		}
 		offset = end
@@ -109,6 +118,7 @@ func (j *Job) Search(ctx context.Context, pattern *linematch.Pattern, offset int
 	if open := lines.Open(); len(open.Text) > 0 {
 		lines.Emit(open)
 	}
-	r.Raw, r.Text = raw.String(), text.String()
+	r.Raw = raw.String()
+	r.Text = text.String()
 	return r, total
 }

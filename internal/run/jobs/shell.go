@@ -32,7 +32,8 @@ func FindShell(named string, env hostpath.Env) (string, error) {
 			}
 		}
 	}
-	return "", fault.New(fault.Unavailable, "No shell was found: tried %s", strings.Join(names, " and ")).WithHint("Name one with --shell PATH.")
+	return "", fault.New(fault.Unavailable, "No shell was found: tried %s", strings.Join(names, " and ")).
+		WithHint("Name one with --shell PATH.")
 }
 
 // ShellArgs returns the arguments that make a shell run a script.
@@ -43,7 +44,8 @@ func ShellArgs(shell, script string) ([]string, error) {
 		return []string{shell, "-c", script}, nil
 	}
 	if len(script) > most {
-		return nil, fault.New(fault.TooLarge, "The command is longer than %s", words.Size(most)).WithHint("Put it in a file with write_file, and run that.")
+		return nil, fault.New(fault.TooLarge, "The command is longer than %s", words.Size(most)).
+			WithHint("Put it in a file with write_file, and run that.")
 	}
 	args := []string{shell, "-c", `IFS=; set -- "$*"; unset IFS; eval "shift; $1"`, shell}
 	for ; script != ""; script = script[min(piece, len(script)):] {

@@ -26,7 +26,12 @@ const endOfInput = "\x04"
 // start starts a command. A job has no ends: its streams share a pipe, so that
 // they keep their order, and its stdin stays open.
 func (m *Manager) start(ctx context.Context, spec Spec, ends *[2]clip.Ends) (_ *Job, err error) {
-	job := &Job{Label: words.Shorten(spec.Label, 2000), log: &log{create: m.createLog}, sandbox: m.sandbox, terminal: spec.Terminal}
+	job := &Job{
+		Label:    words.Shorten(spec.Label, 2000),
+		log:      &log{create: m.createLog},
+		sandbox:  m.sandbox,
+		terminal: spec.Terminal,
+	}
 	command := sandbox.Command{Args: spec.Args, Dir: spec.Dir, Env: unattended, Terminal: spec.Terminal}
 	var outputs []*os.File
 	defer func() {
@@ -40,7 +45,8 @@ func (m *Manager) start(ctx context.Context, spec Spec, ends *[2]clip.Ends) (_ *
 	} else {
 		outputs = make([]*os.File, 1, 2)
 		outputs[0], command.Stdout, err = outputPipe()
-		if command.Stderr = command.Stdout; err == nil && ends != nil {
+		command.Stderr = command.Stdout
+		if err == nil && ends != nil {
 			outputs = outputs[:2]
 			outputs[1], command.Stderr, err = outputPipe()
 		}
@@ -51,7 +57,8 @@ func (m *Manager) start(ctx context.Context, spec Spec, ends *[2]clip.Ends) (_ *
 			return nil, err
 		}
 	}
-	if job.process, err = m.sandbox.Start(ctx, command); err != nil {
+	job.process, err = m.sandbox.Start(ctx, command)
+	if err != nil {
 		return nil, err
 	}
 	if spec.Terminal {
@@ -63,7 +70,8 @@ func (m *Manager) start(ctx context.Context, spec Spec, ends *[2]clip.Ends) (_ *
 		if ends != nil {
 			deliver = func(p []byte) {
 				job.log.Write(p)
-				if _, _ = ends[i].Write(p); spec.Output != nil { // Ends cannot fail
+				_, _ = ends[i].Write(p) // it cannot fail
+				if spec.Output != nil {
 					spec.Output(p)
 				}
 			}
@@ -108,7 +116,8 @@ func (j *Job) await(ctx context.Context, spec Spec) (timedOut bool, err error) {
 				_ = j.stdin.SetWriteDeadline(time.Now().Add(tickEvery / 10))
 				_, _ = j.stdin.WriteString(endOfInput) // it need not be read
 			}
-			if timedOut = left <= 0; !timedOut && spec.Tick != nil {
+			timedOut = left <= 0
+			if !timedOut && spec.Tick != nil {
 				spec.Tick(j.lastLine())
 			}
 			timer.Reset(min(left, tickEvery))

@@ -26,11 +26,13 @@ func newStream(file *os.File, deliver func([]byte), done *sync.WaitGroup) *strea
 	s.raw, _ = file.SyscallConn() // fails only on a nil file
 	done.Go(func() {
 		for ended := false; !ended; {
-			if s.raw.Read(func(fd uintptr) bool {
+			err := s.raw.Read(func(fd uintptr) bool {
 				n, err := s.read(int(fd))
-				ended = n == 0 || err != nil && !errors.Is(err, syscall.EINTR)
+				failed := err != nil && !errors.Is(err, syscall.EINTR) && !errors.Is(err, syscall.EAGAIN)
+				ended = n == 0 || failed
 				return !errors.Is(err, syscall.EAGAIN)
-			}) != nil {
+			})
+			if err != nil {
 				return
 			}
 		}

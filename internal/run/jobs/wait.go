@@ -38,8 +38,9 @@ func (j *Job) Wait(ctx context.Context, until Until) (Reason, error) {
 	if err != nil {
 		return 0, err
 	}
-	timeout, poll := time.NewTimer(until.Timeout), time.NewTicker(25*time.Millisecond)
+	timeout := time.NewTimer(until.Timeout)
 	defer timeout.Stop()
+	poll := time.NewTicker(25 * time.Millisecond)
 	defer poll.Stop()
 	for ticked := time.Now(); ; {
 		running := j.Running()
@@ -87,7 +88,8 @@ func (j *Job) watchFor(ctx context.Context, pattern string) (func() bool, error)
 		from = max(from, j.lastMatchRead)
 	}
 	j.mu.Unlock()
-	matcher, found := compiled.NewMatcher(ctx), int64(-1)
+	matcher := compiled.NewMatcher(ctx)
+	found := int64(-1)
 	lines := clip.Lines{Offset: from, Emit: func(l clip.Line) {
 		if found < 0 && matcher.Matches(l.Text) {
 			found = l.End
@@ -102,12 +104,15 @@ func (j *Job) watchFor(ctx context.Context, pattern string) (func() bool, error)
 		if open := lines.Open(); len(open.Text) > 0 {
 			lines.Emit(open)
 		}
-		if from = size; found < 0 {
+		from = size
+		if found < 0 {
 			return false
 		}
 		j.mu.Lock()
 		defer j.mu.Unlock()
-		j.waitFrom, j.lastPattern, j.lastMatchRead = min(found, size), pattern, size
+		j.waitFrom = min(found, size)
+		j.lastPattern = pattern
+		j.lastMatchRead = size
 		return true
 	}, nil
 }

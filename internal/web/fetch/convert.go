@@ -35,13 +35,17 @@ func convert(ctx context.Context, body []byte, contentType string, at *url.URL) 
 	}
 	isHTML := kind == "text/html" || kind == "application/xhtml+xml"
 	// Undeclared, the library guesses from the first 1 KiB, and takes any text for HTML.
-	if enc, name, certain := charset.DetermineEncoding(body, contentType); certain || isHTML && name != "windows-1252" || !mostlyUTF8(body) {
+	enc, name, certain := charset.DetermineEncoding(body, contentType)
+	declared := certain || isHTML && name != "windows-1252"
+	if declared || !mostlyUTF8(body) {
 		if body, err = enc.NewDecoder().Bytes(body); err != nil {
 			return "", "", err
 		}
 	}
 	body = bytes.TrimPrefix(body, []byte(textfile.BOM))
-	if _, isText := textfile.Readable(body); !isText || kind == "application/pdf" || strings.HasPrefix(kind, "image/") && !strings.Contains(kind, "svg") {
+	_, isText := textfile.Readable(body)
+	isPicture := strings.HasPrefix(kind, "image/") && !strings.Contains(kind, "svg")
+	if !isText || isPicture || kind == "application/pdf" {
 		return "", "", fault.New(fault.Invalid, "The page is not text but %s", kind).WithHint("Look for an HTML version.")
 	}
 	if !isHTML {
@@ -100,8 +104,7 @@ func toMarkdown(body []byte, at *url.URL) (title, text string) {
 		if node == nil {
 			continue
 		}
-		markdown, convertErr := converter.NewConverter(converter.WithPlugins(base.NewBasePlugin(), commonmark.NewCommonmarkPlugin(), table.NewTablePlugin(table.WithCellPaddingBehavior(table.CellPaddingBehaviorMinimal)))).
-			ConvertNode(node, converter.WithDomain(at.String()))
+		markdown, convertErr := newConverter().ConvertNode(node, converter.WithDomain(at.String()))
 		if err == nil && convertErr == nil && len(bytes.TrimSpace(markdown)) > 0 {
 			return article.Title(), textfile.Lossy(markdown)
 		}
@@ -109,16 +112,26 @@ func toMarkdown(body []byte, at *url.URL) (title, text string) {
 	return plainText(body)
 }
 
+func newConverter() *converter.Converter {
+	return converter.NewConverter(converter.WithPlugins(
+		base.NewBasePlugin(),
+		commonmark.NewCommonmarkPlugin(),
+		table.NewTablePlugin(table.WithCellPaddingBehavior(table.CellPaddingBehaviorMinimal)),
+	))
+}
+
 // plainText is the way out for a page that cannot be made a tree.
 func plainText(body []byte) (title, text string) {
 	var out strings.Builder
 	blocks := []string{"p", "div", "br", "li", "tr", "pre", "h1", "h2", "h3", "h4"}
-	tokens, inside := html.NewTokenizer(bytes.NewReader(body)), ""
+	tokens := html.NewTokenizer(bytes.NewReader(body))
+	inside := ""
 	for kind := tokens.Next(); kind != html.ErrorToken; kind = tokens.Next() {
 		switch {
 		case kind != html.TextToken:
 			name, _ := tokens.TagName()
-			if inside = string(name); slices.Contains(blocks, inside) && !strings.HasSuffix(out.String(), "\n") {
+			inside = string(name)
+			if slices.Contains(blocks, inside) && !strings.HasSuffix(out.String(), "\n") {
 				out.WriteByte('\n')
 			}
 			if kind != html.StartTagToken {

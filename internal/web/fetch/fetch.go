@@ -44,8 +44,12 @@ type Fetcher struct {
 // New returns a fetcher for the hosts that the rules allow.
 func New(rules netrule.Rules) *Fetcher {
 	// There is no proxy, since then the address that is dialled could not be checked.
-	f := &Fetcher{rules: rules, transport: &http.Transport{DialContext: rules.Dial, ForceAttemptHTTP2: true,
-		DisableKeepAlives: true, MaxResponseHeaderBytes: 256 << 10}}
+	f := &Fetcher{rules: rules, transport: &http.Transport{
+		DialContext:            rules.Dial,
+		ForceAttemptHTTP2:      true,
+		DisableKeepAlives:      true,
+		MaxResponseHeaderBytes: 256 << 10,
+	}}
 	f.found, _ = lru.New[string, struct{}](10_000) // these fail only on a bad size
 	f.recent, _ = lru.New[string, *Page](2)
 	return f
@@ -79,7 +83,8 @@ func (f *Fetcher) check(u, first *url.URL) error {
 func (f *Fetcher) Fetch(ctx context.Context, address string, continued bool) (*Page, error) {
 	u, err := url.Parse(strings.TrimSpace(address))
 	if err != nil || u.Scheme == "" || u.Host == "" && strings.HasPrefix(u.Scheme, "http") {
-		return nil, fault.New(fault.Invalid, "url is not a whole URL: %s", words.Shorten(address, 200)).WithHint("Start it with https://.")
+		return nil, fault.New(fault.Invalid, "url is not a whole URL: %s", words.Shorten(address, 200)).
+			WithHint("Start it with https://.")
 	}
 	if page, ok := f.recent.Get(identity(u)); ok && continued {
 		return page, nil
@@ -99,13 +104,16 @@ func (f *Fetcher) Fetch(ctx context.Context, address string, continued bool) (*P
 	case ctx.Err() != nil:
 		return nil, ctx.Err()
 	case isDenied:
-		return nil, fault.New(fault.Denied, "Not fetched: %w", denied).WithHint("Ask the user, or fetch a URL exactly as web_search gave it.")
+		return nil, fault.New(fault.Denied, "Not fetched: %w", denied).
+			WithHint("Ask the user, or fetch a URL exactly as web_search gave it.")
 	case classified:
 		return nil, err
 	case inTime.Err() != nil:
-		return nil, fault.New(fault.Timeout, "%s was not read within %v", u.Host, timeout).WithHint("Try again later, or another page.")
+		return nil, fault.New(fault.Timeout, "%s was not read within %v", u.Host, timeout).
+			WithHint("Try again later, or another page.")
 	}
-	return nil, fault.New(fault.Unavailable, "Cannot fetch from %s: %w", u.Host, err).WithHint("Try again later, or another page.")
+	return nil, fault.New(fault.Unavailable, "Cannot fetch from %s: %w", u.Host, err).
+		WithHint("Try again later, or another page.")
 }
 
 func (f *Fetcher) get(ctx context.Context, u *url.URL) (*Page, error) {
@@ -136,7 +144,8 @@ func (f *Fetcher) get(ctx context.Context, u *url.URL) (*Page, error) {
 		}
 	}
 	if resp.ContentLength > MaxPage || len(body) > MaxPage {
-		return nil, fault.New(fault.TooLarge, "The page is larger than %s", words.Size(MaxPage)).WithHint("Look for a smaller one.")
+		return nil, fault.New(fault.TooLarge, "The page is larger than %s", words.Size(MaxPage)).
+			WithHint("Look for a smaller one.")
 	}
 	final := resp.Request.URL
 	page := &Page{URL: final.Redacted(), Redirected: identity(final) != identity(u), Status: resp.StatusCode}

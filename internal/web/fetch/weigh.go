@@ -26,10 +26,11 @@ func (w *weight) add(n *html.Node, depth float64, table *grid) {
 		table = &grid{}
 		defer func() { w.cells += table.rows * table.widest }()
 	case atom.Tr:
-		table.rows, table.width = table.rows+1, 0
+		table.rows++
+		table.width = 0
 	case atom.Td, atom.Th:
-		rows := span(n, "rowspan")
-		table.rows, table.width = table.rows+rows-1, table.width+span(n, "colspan")
+		table.rows += span(n, "rowspan") - 1
+		table.width += span(n, "colspan")
 		table.widest = max(table.widest, table.width)
 	}
 	w.copied += depth * (float64(len(n.Data)) + depth)

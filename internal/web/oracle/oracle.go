@@ -50,7 +50,9 @@ type Client struct {
 
 // Direct returns a client of ORACLE_URL, or nil if that is not configured.
 func Direct(env hostpath.Env) *Client {
-	base, model, key := service.Setting(env, "ORACLE_URL"), service.Setting(env, "ORACLE_MODEL"), service.Setting(env, "ORACLE_API_KEY")
+	base := service.Setting(env, "ORACLE_URL")
+	model := service.Setting(env, "ORACLE_MODEL")
+	key := service.Setting(env, "ORACLE_API_KEY")
 	if base == "" || model == "" {
 		return nil
 	}
@@ -60,7 +62,8 @@ func Direct(env hostpath.Env) *Client {
 
 // FromEnv returns a direct client, or else one of the server, or else nil.
 func FromEnv(env hostpath.Env) *Client {
-	server, direct := service.Server(env, "/proxy/oracle"), Direct(env)
+	server := service.Server(env, "/proxy/oracle")
+	direct := Direct(env)
 	if direct == nil && server != nil {
 		return &Client{endpoint: server}
 	}
@@ -69,7 +72,8 @@ func FromEnv(env hostpath.Env) *Client {
 
 // TooLarge is the error for a question over MaxRequest.
 func TooLarge() error {
-	return fault.New(fault.TooLarge, "The question and its files are larger than %s", words.Size(MaxRequest)).WithHint("Name fewer files.")
+	return fault.New(fault.TooLarge, "The question and its files are larger than %s", words.Size(MaxRequest)).
+		WithHint("Name fewer files.")
 }
 
 // Ask asks. A failure of the service wraps a *service.Failure.
@@ -80,9 +84,11 @@ func (c *Client) Ask(ctx context.Context, q Question) (*Answer, error) {
 	if body, _ := jsontext.Marshal(q); len(body) > MaxRequest { // strings always marshal
 		return nil, TooLarge()
 	}
-	budget, try := Timeout, c.askModel
+	budget := Timeout
+	try := c.askModel
 	if c.endpoint.IsServer {
-		budget, try = Timeout+10*time.Second, c.askServer
+		budget += 10 * time.Second // so that the server's own verdict arrives
+		try = c.askServer
 	}
 	answer, err := service.Retry(ctx, budget, func(ctx context.Context) (*Answer, error) {
 		answer, err := try(ctx, q)
@@ -92,11 +98,15 @@ func (c *Client) Ask(ctx context.Context, q Question) (*Answer, error) {
 		return answer, err
 	})
 	if err != nil && ctx.Err() == nil {
-		return nil, fault.New(fault.Unavailable, "The oracle failed: %w", err).WithHint("Go on without it, or tell the user.")
-	} else if err != nil {
+		return nil, fault.New(fault.Unavailable, "The oracle failed: %w", err).
+			WithHint("Go on without it, or tell the user.")
+	}
+	if err != nil {
 		return nil, err
 	}
-	answer.Answer, answer.Model = c.endpoint.Redact(answer.Answer), c.endpoint.Redact(answer.Model)
+	redact := c.endpoint.Redactor()
+	answer.Answer = redact.Replace(answer.Answer)
+	answer.Model = redact.Replace(answer.Model)
 	return answer, nil
 }
 
@@ -116,7 +126,10 @@ func (c *Client) askModel(ctx context.Context, q Question) (*Answer, error) {
 	}
 	prompt.WriteString(q.Query)
 	// One user message and no token limit is what every such endpoint takes.
-	request := map[string]any{"model": c.model, "messages": []map[string]string{{"role": "user", "content": prompt.String()}}}
+	request := map[string]any{
+		"model":    c.model,
+		"messages": []map[string]string{{"role": "user", "content": prompt.String()}},
+	}
 	var reply struct {
 		Model   string
 		Choices []struct {
@@ -127,5 +140,10 @@ func (c *Client) askModel(ctx context.Context, q Question) (*Answer, error) {
 	if err := c.endpoint.Call(ctx, nil, request, &reply); err != nil || len(reply.Choices) == 0 {
 		return &Answer{}, err
 	}
-	return &Answer{reply.Choices[0].Message.Content, cmp.Or(reply.Model, c.model), reply.Choices[0].FinishReason == "length"}, nil
+	choice := reply.Choices[0]
+	return &Answer{
+		Answer:    choice.Message.Content,
+		Model:     cmp.Or(reply.Model, c.model),
+		Truncated: choice.FinishReason == "length",
+	}, nil
 }

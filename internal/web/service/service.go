@@ -6,6 +6,7 @@ import (
 	"bytes"
 	"cmp"
 	"context"
+	"crypto/tls"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -13,12 +14,14 @@ import (
 	"net"
 	"net/http"
 	"net/url"
+	"slices"
 	"strconv"
 	"strings"
 	"sync"
 	"time"
 
 	"github.com/cenkalti/backoff/v5"
+	"golang.org/x/net/http/httpguts"
 
 	"example.com/loomtools/internal/base/hostpath"
 	"example.com/loomtools/internal/base/jsontext"
@@ -30,6 +33,8 @@ import (
 type Failure struct {
 	Message string
 	Status  int // 0 if there was no reply
+	// Reason is what the service itself gave as the cause of its refusal.
+	Reason string
 	// Transient failures are worth another try, after at least RetryAfter.
 	Transient  bool
 	RetryAfter time.Duration
@@ -75,7 +80,8 @@ func SearchProviders() []string { return []string{"google", "serper", "brave", "
 // Join puts a route after a base URL, which may have a query or the route already.
 func Join(base, route string) string {
 	path, query, hasQuery := strings.Cut(base, "?")
-	if path = strings.TrimSuffix(strings.TrimRight(path, "/"), route) + route; hasQuery {
+	path = strings.TrimSuffix(strings.TrimRight(path, "/"), route) + route
+	if hasQuery {
 		path += "?" + query
 	}
 	return path
@@ -99,8 +105,14 @@ const maxReply = 4 << 20
 
 var client = sync.OnceValue(func() *http.Client {
 	return &http.Client{
-		Transport: &http.Transport{Proxy: http.ProxyFromEnvironment, DialContext: (&net.Dialer{Timeout: 10 * time.Second}).DialContext,
-			ForceAttemptHTTP2: true, MaxIdleConnsPerHost: 32, IdleConnTimeout: time.Minute, TLSHandshakeTimeout: 10 * time.Second},
+		Transport: &http.Transport{
+			Proxy:               http.ProxyFromEnvironment,
+			DialContext:         (&net.Dialer{Timeout: 10 * time.Second}).DialContext,
+			ForceAttemptHTTP2:   true,
+			MaxIdleConnsPerHost: 32,
+			IdleConnTimeout:     time.Minute,
+			TLSHandshakeTimeout: 10 * time.Second,
+		},
 		// A redirect would carry the key to wherever it points.
 		CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse },
 	}
@@ -129,9 +141,7 @@ func (e *Endpoint) Call(ctx context.Context, query url.Values, body, reply any) 
 	case err != nil && ctx.Err() != nil:
 		return &Failure{Message: "no reply in time", Transient: true, TimedOut: true}
 	case err != nil:
-		dns, isDNS := errors.AsType[*net.DNSError](err)
-		permanent := isDNS && dns.IsNotFound || strings.Contains(err.Error(), "tls: ") || strings.Contains(err.Error(), "invalid header")
-		return &Failure{Message: words.Shorten(redact.Replace(err.Error()), 300), Transient: !permanent}
+		return &Failure{Message: words.Shorten(redact.Replace(err.Error()), 300), Transient: !isPermanent(err)}
 	case resp.StatusCode != http.StatusOK:
 		return e.refusal(resp, data, redact)
 	case len(data) > maxReply:
@@ -139,7 +149,8 @@ func (e *Endpoint) Call(ctx context.Context, query url.Values, body, reply any) 
 	}
 	var fields map[string]json.RawMessage
 	if json.Unmarshal(data, &fields) != nil || len(fields) == 0 || json.Unmarshal(data, reply) != nil {
-		return &Failure{Status: resp.StatusCode, Message: fmt.Sprintf("the reply is empty or malformed: %q", words.Shorten(redact.Replace(string(data)), 80))}
+		start := words.Shorten(redact.Replace(string(data)), 80)
+		return &Failure{Status: resp.StatusCode, Message: fmt.Sprintf("the reply is empty or malformed: %q", start)}
 	}
 	if fields["error"] != nil && string(fields["error"]) != "null" {
 		return e.refusal(resp, data, redact)
@@ -147,15 +158,23 @@ func (e *Endpoint) Call(ctx context.Context, query url.Values, body, reply any) 
 	return nil
 }
 
-// Redact keeps the endpoint's keys out of text that it sent.
-func (e *Endpoint) Redact(text string) string {
-	const shortest = 6 // a shorter key would blot out ordinary words
-	for _, key := range e.Secrets {
-		if len(key) >= shortest {
-			text = strings.ReplaceAll(strings.ReplaceAll(text, key, secret.Mark), url.QueryEscape(key), secret.Mark)
-		}
+// isPermanent reports whether a failure to get any reply would only repeat: the
+// host has no such name, or the two sides cannot agree on TLS.
+func isPermanent(err error) bool {
+	if dns, ok := errors.AsType[*net.DNSError](err); ok {
+		return dns.IsNotFound
 	}
-	return text
+	_, badCertificate := errors.AsType[*tls.CertificateVerificationError](err)
+	_, notTLS := errors.AsType[tls.RecordHeaderError](err)
+	op, isOp := errors.AsType[*net.OpError](err)
+	isAlert := isOp && (op.Op == "remote error" || op.Op == "local error") // crypto/tls's two operations
+	return badCertificate || notTLS || isAlert
+}
+
+// Redactor keeps the endpoint's keys out of an answer that it sent.
+func (e *Endpoint) Redactor() *strings.Replacer {
+	tooShort := func(key string) bool { return !secret.IsDistinctive(key) }
+	return secret.Redactor(slices.DeleteFunc(slices.Clone(e.Secrets), tooShort)...)
 }
 
 func (e *Endpoint) request(ctx context.Context, query url.Values, body any) (*http.Request, error) {
@@ -168,7 +187,8 @@ func (e *Endpoint) request(ctx context.Context, query url.Values, body any) (*ht
 		merged[key] = values
 	}
 	target.RawQuery = merged.Encode()
-	method, payload := http.MethodGet, []byte(nil)
+	method := http.MethodGet
+	var payload []byte
 	if body != nil {
 		method = http.MethodPost
 		if payload, err = jsontext.Marshal(body); err != nil {
@@ -185,6 +205,9 @@ func (e *Endpoint) request(ctx context.Context, query url.Values, body any) (*ht
 		req.Header.Set("Content-Type", "application/json")
 	}
 	for name, value := range e.Header {
+		if !httpguts.ValidHeaderFieldValue(value) {
+			return nil, fmt.Errorf("invalid header field value for %q", http.CanonicalHeaderKey(name))
+		}
 		req.Header.Set(name, value)
 	}
 	return req, nil
@@ -210,21 +233,34 @@ func (e *Endpoint) refusal(resp *http.Response, data []byte, redact *strings.Rep
 		}
 	}
 	cause = cmp.Or(strings.Join(strings.Fields(redact.Replace(cause)), " "), http.StatusText(resp.StatusCode))
-	f := &Failure{Status: resp.StatusCode, Message: fmt.Sprintf("HTTP %d: %s", resp.StatusCode, words.Shorten(cause, 600))}
-	switch resp.StatusCode {
-	case http.StatusRequestTimeout, http.StatusTooManyRequests, http.StatusBadGateway, http.StatusServiceUnavailable, http.StatusGatewayTimeout:
-		f.Transient = true
-	default:
-		f.Transient = resp.StatusCode >= 500 && resp.StatusCode != http.StatusNotImplemented && !e.IsServer
+	cause = words.Shorten(cause, 600)
+	forbidsRetry := reply.Retryable != nil && !*reply.Retryable
+	return &Failure{
+		Message:    fmt.Sprintf("HTTP %d: %s", resp.StatusCode, cause),
+		Status:     resp.StatusCode,
+		Reason:     cause,
+		Transient:  e.isTransient(resp.StatusCode) && !forbidsRetry,
+		RetryAfter: parseRetryAfter(resp.Header.Get("Retry-After")),
 	}
-	f.Transient = f.Transient && (reply.Retryable == nil || *reply.Retryable)
-	after := resp.Header.Get("Retry-After")
-	if seconds, err := strconv.ParseFloat(after, 64); err == nil && seconds > 0 {
-		f.RetryAfter = time.Duration(min(seconds, 1e6) * float64(time.Second))
-	} else if at, err := http.ParseTime(after); err == nil {
-		f.RetryAfter = max(time.Until(at), 0)
+}
+
+func (e *Endpoint) isTransient(status int) bool {
+	switch status {
+	case http.StatusRequestTimeout, http.StatusTooManyRequests,
+		http.StatusBadGateway, http.StatusServiceUnavailable, http.StatusGatewayTimeout:
+		return true
 	}
-	return f
+	return status >= 500 && status != http.StatusNotImplemented && !e.IsServer
+}
+
+func parseRetryAfter(value string) time.Duration {
+	if seconds, err := strconv.ParseFloat(value, 64); err == nil && seconds > 0 {
+		return time.Duration(min(seconds, 1e6) * float64(time.Second))
+	}
+	if at, err := http.ParseTime(value); err == nil {
+		return max(time.Until(at), 0)
+	}
+	return 0
 }
 
 // Retry calls try until it succeeds, fails for good, or the next wait would not
@@ -234,16 +270,20 @@ func Retry[T any](ctx context.Context, budget time.Duration, try func(context.Co
 	inTime, cancel := context.WithTimeout(ctx, budget)
 	defer cancel()
 	waits := backoff.NewExponentialBackOff()
-	waits.InitialInterval, waits.Multiplier, waits.RandomizationFactor = 250*time.Millisecond, 2, 0.3
+	waits.InitialInterval = 250 * time.Millisecond
+	waits.Multiplier = 2
+	waits.RandomizationFactor = 0.3
 	var last *Failure
 	result, err := backoff.Retry(inTime, func() (T, error) {
 		result, err := try(inTime)
 		if err == nil {
 			return result, nil
 		}
-		if last = AsFailure(err); !last.Transient {
+		last = AsFailure(err)
+		switch {
+		case !last.Transient:
 			return result, backoff.Permanent(err)
-		} else if last.RetryAfter > 0 {
+		case last.RetryAfter > 0:
 			return result, &backoff.RetryAfterError{Duration: last.RetryAfter}
 		}
 		return result, err
