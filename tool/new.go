@@ -7,6 +7,7 @@ import (
 	"reflect"
 
 	"example.com/loomtools/internal/call/args"
+	"example.com/loomtools/internal/call/habit"
 )
 
 // Option sets a property of a tool made by [New].
@@ -37,7 +38,7 @@ func OpenWorld() Option { return func(d *Definition) { d.OpenWorld = true } }
 func New[In, Out any](
 	name, description string, run func(context.Context, *Request, In) (Out, error), options ...Option,
 ) Tool {
-	rules, err := args.For(reflect.TypeFor[In]())
+	rules, err := args.For(reflect.TypeFor[In](), habit.Common()...)
 	if err != nil {
 		panic(fmt.Sprintf("tool.New(%q): %v", name, err))
 	}

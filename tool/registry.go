@@ -16,6 +16,7 @@ import (
 
 	"example.com/loomtools/internal/base/words"
 	"example.com/loomtools/internal/call/args"
+	"example.com/loomtools/internal/call/habit"
 )
 
 // DefaultMaxText is how many characters an outcome's text has at most.
@@ -67,7 +68,7 @@ func (r *Registry) Register(t Tool) error {
 		return &Error{Kind: InvalidArguments, Message: message, Hint: hint}
 	}
 	if d.rules == nil || !bytes.Equal(d.rules.Shown, d.InputSchema) {
-		rules, err := args.Parse(d.InputSchema)
+		rules, err := args.Parse(d.InputSchema, habit.Common()...)
 		if err != nil {
 			message := fmt.Sprintf("The input_schema of the tool %q: %v", d.Name, err)
 			return &Error{Kind: InvalidArguments, Message: message, cause: err}

@@ -8,6 +8,8 @@ import (
 
 	"example.com/loomtools/internal/base/fault"
 	"example.com/loomtools/internal/base/words"
+	"example.com/loomtools/internal/call/args"
+	"example.com/loomtools/internal/call/habit"
 	"example.com/loomtools/internal/edit/match"
 	"example.com/loomtools/internal/edit/patch"
 	"example.com/loomtools/internal/files/workspace"
@@ -31,6 +33,10 @@ Move to is optional, as is the line after @@ (one above the change). Each chunk 
 type applyPatchInput struct {
 	Patch  string `json:"patch"`
 	DryRun bool   `json:"dry_run,omitempty" jsonschema:"Only show the diff"`
+}
+
+func (applyPatchInput) Habits() []args.Habit {
+	return []args.Habit{habit.Rename(habit.Patch)}
 }
 
 type applyPatchOutput struct {

@@ -10,6 +10,8 @@ import (
 	"golang.org/x/sys/unix"
 
 	"example.com/loomtools/internal/base/fault"
+	"example.com/loomtools/internal/call/args"
+	"example.com/loomtools/internal/call/habit"
 	"example.com/loomtools/internal/files/workspace"
 	"example.com/loomtools/internal/history"
 	"example.com/loomtools/internal/run/jobs"
@@ -24,6 +26,10 @@ type bashInput struct {
 	Timeout    int    `json:"timeout_secs,omitempty" min:"0" default:"60" max:"300" jsonschema:"Default 60, at most 300"`
 	Background bool   `json:"background,omitempty" jsonschema:"Return at once with a job id; no time-out"`
 	TTY        bool   `json:"tty,omitempty" jsonschema:"Use a terminal, e.g. for a REPL"`
+}
+
+func (bashInput) Habits() []args.Habit {
+	return []args.Habit{habit.Rename(habit.Command, habit.Cwd, habit.Timeout, habit.Background), habit.Description}
 }
 
 type bashOutput struct {

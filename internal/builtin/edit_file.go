@@ -10,6 +10,8 @@ import (
 
 	"example.com/loomtools/internal/base/fault"
 	"example.com/loomtools/internal/base/words"
+	"example.com/loomtools/internal/call/args"
+	"example.com/loomtools/internal/call/habit"
 	"example.com/loomtools/internal/content/textfile"
 	"example.com/loomtools/internal/edit/diff"
 	"example.com/loomtools/internal/edit/match"
@@ -28,6 +30,13 @@ type editFileInput struct {
 	} `json:"edits"`
 	DryRun   bool   `json:"dry_run,omitempty" jsonschema:"Only show the diff"`
 	Encoding string `json:"encoding,omitempty" jsonschema:"As for read_file"`
+}
+
+func (editFileInput) Habits() []args.Habit {
+	return []args.Habit{
+		habit.Rename(habit.Path, habit.OldStr, habit.NewStr, habit.ReplaceAll),
+		habit.Gather("edits", habit.OldStr, habit.NewStr, habit.ReplaceAll),
+	}
 }
 
 type editFileOutput struct {

@@ -8,6 +8,8 @@ import (
 	"example.com/loomtools/internal/base/fault"
 	"example.com/loomtools/internal/base/linematch"
 	"example.com/loomtools/internal/base/words"
+	"example.com/loomtools/internal/call/args"
+	"example.com/loomtools/internal/call/habit"
 	"example.com/loomtools/internal/find/grep"
 	"example.com/loomtools/tool"
 )
@@ -24,6 +26,10 @@ type grepInput struct {
 	Mode           string `json:"mode,omitempty" enum:"lines,files" jsonschema:"files gives only names and counts"`
 	IncludeIgnored bool   `json:"include_ignored,omitempty"`
 	Limit          int    `json:"limit,omitempty" min:"0" default:"100" max:"100000" jsonschema:"Default 100"`
+}
+
+func (grepInput) Habits() []args.Habit {
+	return []args.Habit{habit.Rename(habit.Path)}
 }
 
 type grepOutput struct {

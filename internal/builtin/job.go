@@ -10,6 +10,8 @@ import (
 	"example.com/loomtools/internal/base/fault"
 	"example.com/loomtools/internal/base/jsontext"
 	"example.com/loomtools/internal/base/words"
+	"example.com/loomtools/internal/call/args"
+	"example.com/loomtools/internal/call/habit"
 	"example.com/loomtools/internal/history"
 	"example.com/loomtools/internal/run/jobs"
 	"example.com/loomtools/tool"
@@ -25,6 +27,10 @@ type jobInput struct {
 	Offset  *int64 `json:"offset,omitempty" min:"0" jsonschema:"In bytes"`
 	Text    string `json:"text,omitempty" jsonschema:"End a line with \\n, or the input with \\u0004"`
 	Timeout int    `json:"timeout_secs,omitempty" min:"0" default:"60" max:"300" jsonschema:"Default 60, at most 300"`
+}
+
+func (jobInput) Habits() []args.Habit {
+	return []args.Habit{habit.Rename(habit.Timeout)}
 }
 
 // jobOutput has the shape of a list or of one job, so it has no one schema.

@@ -5,6 +5,8 @@ import (
 
 	"example.com/loomtools/internal/base/fault"
 	"example.com/loomtools/internal/base/words"
+	"example.com/loomtools/internal/call/args"
+	"example.com/loomtools/internal/call/habit"
 	"example.com/loomtools/internal/content/textfile"
 	"example.com/loomtools/internal/files/workspace"
 	"example.com/loomtools/tool"
@@ -17,6 +19,10 @@ type writeFileInput struct {
 	Content   string `json:"content"`
 	Overwrite bool   `json:"overwrite,omitempty" jsonschema:"Replace a file even if you have not read it"`
 	Encoding  string `json:"encoding,omitempty" jsonschema:"As for read_file"`
+}
+
+func (writeFileInput) Habits() []args.Habit {
+	return []args.Habit{habit.Rename(habit.Path)}
 }
 
 type writeFileOutput struct {

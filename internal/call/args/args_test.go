@@ -1,4 +1,4 @@
-package args
+package args_test
 
 import (
 	"encoding/json"
@@ -8,6 +8,8 @@ import (
 	"testing"
 
 	"example.com/loomtools/internal/base/jsontext"
+	"example.com/loomtools/internal/call/args"
+	"example.com/loomtools/internal/call/habit"
 )
 
 type sample struct {
@@ -25,8 +27,8 @@ type sample struct {
 	Extra   any      `json:"extra,omitempty"`
 }
 
-func sampleSchema(t testing.TB) *Schema {
-	s, err := For(reflect.TypeFor[sample]())
+func sampleSchema(t testing.TB) *args.Schema {
+	s, err := args.For(reflect.TypeFor[sample](), habit.Common()...)
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -101,7 +103,7 @@ func TestMistakesAreNamed(t *testing.T) {
 }
 
 func TestAWrittenSchemaIsEnforcedInFull(t *testing.T) {
-	s, err := Parse(json.RawMessage(`{"type":"object","properties":{"word":{"type":"string","pattern":"^a"},"n":{"type":"number"},"free":{"type":"object"}}}`))
+	s, err := args.Parse(json.RawMessage(`{"type":"object","properties":{"word":{"type":"string","pattern":"^a"},"n":{"type":"number"},"free":{"type":"object"}}}`))
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -112,9 +114,28 @@ func TestAWrittenSchemaIsEnforcedInFull(t *testing.T) {
 		t.Error(err)
 	}
 	for _, bad := range []string{`{"type":"string"}`, `{"type":"object","properties":{"a":{"type":"text"}}}`, `{"type":"object","properties":{},"required":["a"]}`} {
-		if _, err := Parse(json.RawMessage(bad)); err == nil {
+		if _, err := args.Parse(json.RawMessage(bad)); err == nil {
 			t.Errorf("%s was accepted", bad)
 		}
+	}
+}
+
+type declaring struct {
+	Path string `json:"path"`
+}
+
+func (declaring) Habits() []args.Habit { return []args.Habit{habit.Rename(habit.Of("path", "target"))} }
+
+func TestDeclaredHabitsReplaceTheCommonOnes(t *testing.T) {
+	s, err := args.For(reflect.TypeFor[declaring](), habit.Common()...)
+	if err != nil {
+		t.Fatal(err)
+	}
+	if got, err := s.Check(json.RawMessage(`{"target":"a"}`)); err != nil || string(got.Arguments) != `{"path":"a"}` {
+		t.Errorf("%s, %v", got.Arguments, err)
+	}
+	if _, err := s.Check(json.RawMessage(`{"file_path":"a"}`)); !strings.Contains(refusalText(err), "Unknown argument") {
+		t.Error(err)
 	}
 }
 
@@ -144,7 +165,7 @@ func FuzzCheck(f *testing.F) {
 
 // refusalText is empty unless err refuses the arguments as invalid.
 func refusalText(err error) string {
-	refusal, ok := errors.AsType[*Refusal](err)
+	refusal, ok := errors.AsType[*args.Refusal](err)
 	if !ok || refusal.TooLarge {
 		return ""
 	}

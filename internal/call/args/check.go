@@ -4,7 +4,6 @@ import (
 	"bytes"
 	"encoding/json"
 	"fmt"
-	"maps"
 	"math"
 	"slices"
 	"strconv"
@@ -20,7 +19,7 @@ import (
 // Checked is a call's arguments after repair.
 type Checked struct {
 	Arguments json.RawMessage
-	// Notes tell the model what was clamped.
+	// Notes tell the model how its arguments were changed, where it should know.
 	Notes []string
 	// Description is what the model said that a command is for.
 	Description string
@@ -31,54 +30,61 @@ func (s *Schema) Check(raw json.RawMessage) (Checked, error) {
 	if len(raw) > jsontext.MaxCall {
 		return Checked{}, TooLarge()
 	}
-	if raw = bytes.TrimSpace(raw); len(raw) == 0 || string(raw) == "null" || string(raw) == `""` {
+	raw = bytes.TrimSpace(raw)
+	if len(raw) == 0 || string(raw) == "null" || string(raw) == `""` {
 		raw = json.RawMessage("{}")
 	}
 	if err := checkText(raw); err != nil {
 		return Checked{}, err
 	}
-	c := &checker{out: make([]byte, 0, len(raw)+128)}
+	c := &checker{habits: s.habits, out: make([]byte, 0, len(raw)+128)}
 	if err := c.value(s.root, raw, ""); err != nil {
 		return Checked{}, err
 	}
-	if c.Arguments = c.out; s.resolved != nil {
-		var decoded any
-		err := json.Unmarshal(c.Arguments, &decoded)
-		if err == nil {
-			err = s.resolved.Validate(decoded)
-		}
-		if err != nil {
-			return Checked{}, Refuse("Bad arguments: %s", words.Shorten(strings.TrimPrefix(err.Error(), "validating root: "), 500))
-		}
+	c.Arguments = c.out
+	if err := s.validate(c.Arguments); err != nil {
+		// The validator's own heading says nothing to a model.
+		reason := strings.TrimPrefix(err.Error(), "validating root: ")
+		return Checked{}, Refuse("Bad arguments: %s", words.Shorten(reason, 500))
 	}
 	return c.Checked, nil
+}
+
+// validate checks the keywords that repair does not.
+func (s *Schema) validate(arguments json.RawMessage) error {
+	if s.resolved == nil {
+		return nil
+	}
+	var decoded any
+	if err := json.Unmarshal(arguments, &decoded); err != nil {
+		return err
+	}
+	return s.resolved.Validate(decoded)
 }
 
 // checkText refuses deep nesting, and text that encoding/json would silently
 // turn into U+FFFD, which could then be written to a file.
 func checkText(raw []byte) error {
-	broken := Refuse("The arguments are not valid Unicode").WithHint(`Send UTF-8, with no half of a \uD800 pair.`)
 	if !utf8.Valid(raw) {
-		return broken
+		return notUnicode()
 	}
-	surrogateAt := func(i int, digits string) bool {
-		return i+3 < len(raw) && raw[i] == '\\' && raw[i+1] == 'u' && raw[i+2]|0x20 == 'd' && strings.IndexByte(digits, raw[i+3]|0x20) >= 0
-	}
-	depth, inString := 0, false
+	depth := 0
+	inString := false
 	for i := 0; i < len(raw); i++ {
 		switch b := raw[i]; {
 		case b == '\\':
-			if surrogateAt(i, "89ab") && surrogateAt(i+6, "cdef") {
+			if surrogateAt(raw, i, "89ab") && surrogateAt(raw, i+6, "cdef") {
 				i += 6
-			} else if surrogateAt(i, "89abcdef") {
-				return broken
+			} else if surrogateAt(raw, i, "89abcdef") {
+				return notUnicode()
 			}
 			i++
 		case b == '"':
 			inString = !inString
 		case inString:
 		case b == '{' || b == '[':
-			if depth++; depth > jsontext.MaxDepth {
+			depth++
+			if depth > jsontext.MaxDepth {
 				return TooDeep()
 			}
 		case b == '}' || b == ']':
@@ -88,10 +94,24 @@ func checkText(raw []byte) error {
 	return nil
 }
 
+func notUnicode() error {
+	return Refuse("The arguments are not valid Unicode").WithHint(`Send UTF-8, with no half of a \uD800 pair.`)
+}
+
+// surrogateAt reports whether raw[i:] begins with \ud and one of the hexadecimal digits.
+func surrogateAt(raw []byte, i int, digits string) bool {
+	const lowerCase = 0x20
+	if i+3 >= len(raw) || raw[i] != '\\' || raw[i+1] != 'u' {
+		return false
+	}
+	return raw[i+2]|lowerCase == 'd' && strings.IndexByte(digits, raw[i+3]|lowerCase) >= 0
+}
+
 // checker writes the repaired arguments to out.
 type checker struct {
 	Checked
-	out []byte
+	habits []Habit
+	out    []byte
 }
 
 func mismatch(name, want string, raw []byte) error {
@@ -110,15 +130,9 @@ func (c *checker) value(s *jsonschema.Schema, raw json.RawMessage, name string) 
 		c.out = append(c.out, raw...)
 		return nil
 	}
-	// Anything may come as a JSON string that holds it.
-	var text string
-	if given := raw; kind != "string" && raw[0] == '"' && json.Unmarshal(raw, &text) == nil {
-		raw = []byte(strings.TrimSpace(text))
-		if len(raw) == 0 || kind == "array" && raw[0] != '[' && (raw[0] != '{' || !json.Valid(raw)) {
-			raw = given
-		} else if err := checkText(raw); err != nil {
-			return err
-		}
+	raw, err := unwrap(raw, kind)
+	if err != nil {
+		return err
 	}
 	switch kind {
 	case "object":
@@ -127,18 +141,45 @@ func (c *checker) value(s *jsonschema.Schema, raw json.RawMessage, name string) 
 		return c.array(s, raw, name)
 	case "integer", "number":
 		return c.number(s, raw, name)
+	case "string":
+		return c.text(s, raw, name)
 	case "boolean":
-		if raw = bytes.ToLower(words.Head(raw, 100)); string(raw) != "true" && string(raw) != "false" {
+		raw = bytes.ToLower(words.Head(raw, 100))
+		if string(raw) != "true" && string(raw) != "false" {
 			return mismatch(name, "true or false", raw)
 		}
-	case "string":
-		if _, err := strconv.ParseUint(string(words.Head(raw, 30)), 10, 64); err == nil { // such as a job's id
-			raw = quote(string(raw))
+	}
+	c.out = append(c.out, raw...)
+	return nil
+}
+
+// unwrap takes a value out of a JSON string, in which one of any kind may come.
+func unwrap(raw json.RawMessage, kind string) (json.RawMessage, error) {
+	var text string
+	isWrapped := kind != "string" && raw[0] == '"' && json.Unmarshal(raw, &text) == nil
+	inner := []byte(strings.TrimSpace(text))
+	if !isWrapped || len(inner) == 0 {
+		return raw, nil
+	}
+	if kind == "array" && inner[0] != '[' {
+		holdsObject := inner[0] == '{' && json.Valid(inner)
+		if !holdsObject {
+			return raw, nil // the string is the list's one item
 		}
-		if raw[0] != '"' {
-			return mismatch(name, "a string", raw)
-		}
-		if len(s.Enum) > 0 && (json.Unmarshal(raw, &text) != nil || !slices.Contains(s.Enum, any(text))) {
+	}
+	return inner, checkText(inner)
+}
+
+func (c *checker) text(s *jsonschema.Schema, raw json.RawMessage, name string) error {
+	if _, err := strconv.ParseUint(string(words.Head(raw, 30)), 10, 64); err == nil { // such as a job's id
+		raw = quote(string(raw))
+	}
+	if raw[0] != '"' {
+		return mismatch(name, "a string", raw)
+	}
+	if len(s.Enum) > 0 {
+		var text string
+		if json.Unmarshal(raw, &text) != nil || !slices.Contains(s.Enum, any(text)) {
 			return mismatch(name, "one of "+string(quote(s.Enum)), raw)
 		}
 	}
@@ -158,9 +199,7 @@ func (c *checker) number(s *jsonschema.Schema, raw json.RawMessage, name string)
 		return mismatch(name, fmt.Sprintf("at least %s", plainNumber(*s.Minimum)), raw)
 	case s.Maximum != nil && n > *s.Maximum:
 		raw = []byte(plainNumber(*s.Maximum))
-		if len(c.Notes) < 5 {
-			c.Notes = append(c.Notes, fmt.Sprintf("%s was lowered to its maximum, %s.", name, raw))
-		}
+		c.note("%s was lowered to its maximum, %s.", name, raw)
 	case math.IsInf(n, 0) || whole && (n != math.Trunc(n) || math.Abs(n) >= 1<<63):
 		return mismatch(name, "a whole number of up to 18 digits", raw)
 	case whole && bytes.ContainsAny(raw, ".eE"):
@@ -204,18 +243,22 @@ func (c *checker) object(s *jsonschema.Schema, raw json.RawMessage, name string)
 	if name != "" {
 		name += "."
 	}
-	if err := c.rename(s, fields, name); err != nil {
-		return err
+	object := &Object{Fields: fields, Prefix: name, schema: s, call: &c.Checked}
+	for _, habit := range c.habits {
+		if err := habit(object); err != nil {
+			return err
+		}
 	}
 	names := propertyNames(s)
-	others := slices.DeleteFunc(slices.Sorted(maps.Keys(fields)), func(key string) bool { return s.Properties[key] != nil })
+	others := object.Unknown()
 	if len(others) > 0 && !isOpen(s) {
 		return unknown(name, others, names)
 	}
 	names = append(slices.Clip(names), others...)
 	c.out = append(c.out, '{')
 	for _, key := range names {
-		property, value := s.Properties[key], fields[key]
+		property := s.Properties[key]
+		value := fields[key]
 		required := slices.Contains(s.Required, key)
 		if property != nil && isAbsent(property, value, required) {
 			value = property.Default
@@ -223,7 +266,8 @@ func (c *checker) object(s *jsonschema.Schema, raw json.RawMessage, name string)
 				return Refuse("Missing argument: %s%s", name, key).WithHint("%s", property.Description)
 			}
 		}
-		if value == nil || string(value) == "null" && !required && property != nil {
+		optional := property != nil && !required
+		if value == nil || optional && string(value) == "null" {
 			continue
 		}
 		if c.out[len(c.out)-1] != '{' {

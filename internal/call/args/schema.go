@@ -24,14 +24,15 @@ type Schema struct {
 	root  *jsonschema.Schema
 	// resolved checks the keywords that repair does not, if there can be any.
 	resolved *jsonschema.Resolved
+	habits   []Habit
 }
 
 // Parse reads a schema that someone wrote. Empty means no arguments.
-func Parse(raw json.RawMessage) (*Schema, error) {
+func Parse(raw json.RawMessage, habits ...Habit) (*Schema, error) {
 	if len(raw) == 0 {
 		raw = json.RawMessage(`{"type":"object","properties":{}}`)
 	}
-	s := &Schema{Shown: raw, root: new(jsonschema.Schema)}
+	s := &Schema{Shown: raw, root: new(jsonschema.Schema), habits: habits}
 	err := json.Unmarshal(raw, s.root)
 	if err == nil && s.root.Type != "object" {
 		err = errors.New(`its type must be "object"`)
@@ -73,8 +74,9 @@ func isOpen(s *jsonschema.Schema) bool {
 	return s.Properties == nil || s.PatternProperties != nil
 }
 
-// For derives a schema from a struct and its tags.
-func For(t reflect.Type) (*Schema, error) {
+// For derives a schema from a struct and its tags. The habits hold unless the struct
+// is a [Declarer].
+func For(t reflect.Type, habits ...Habit) (*Schema, error) {
 	root, err := jsonschema.ForType(t, specialTypes())
 	if err != nil {
 		return nil, err
@@ -85,7 +87,10 @@ func For(t reflect.Type) (*Schema, error) {
 	if err := applyTags(root, t); err != nil {
 		return nil, err
 	}
-	return &Schema{Shown: appendPortable(nil, root), root: root}, nil
+	if declarer, ok := reflect.New(t).Interface().(Declarer); ok {
+		habits = declarer.Habits()
+	}
+	return &Schema{Shown: appendPortable(nil, root), root: root, habits: habits}, nil
 }
 
 // specialTypes are those that encoding/json does not write as their kind says.
@@ -122,7 +127,7 @@ func allowMore(s *jsonschema.Schema) {
 	}
 }
 
-func applyTags(s *jsonschema.Schema, t reflect.Type) (err error) {
+func applyTags(s *jsonschema.Schema, t reflect.Type) error {
 	for t.Kind() == reflect.Pointer {
 		t = t.Elem()
 	}
@@ -141,25 +146,10 @@ func applyTags(s *jsonschema.Schema, t reflect.Type) (err error) {
 		if property == nil {
 			continue
 		}
-		for tag, bound := range map[string]**float64{"min": &property.Minimum, "max": &property.Maximum} {
-			if text, ok := field.Tag.Lookup(tag); ok {
-				*bound = new(float64)
-				if **bound, err = strconv.ParseFloat(text, 64); err != nil {
-					return fmt.Errorf("the %s tag of %s: %w", tag, field.Name, err)
-				}
-			}
+		if err := applyFieldTags(property, field); err != nil {
+			return err
 		}
-		if values, ok := field.Tag.Lookup("enum"); ok {
-			for value := range strings.SplitSeq(values, ",") {
-				property.Enum = append(property.Enum, value)
-			}
-		}
-		if text, ok := field.Tag.Lookup("default"); ok {
-			if property.Default = json.RawMessage(text); typeOf(property) == "string" {
-				property.Default = quote(text)
-			} else if json.Unmarshal(property.Default, reflect.New(field.Type).Interface()) != nil {
-				return fmt.Errorf("the default tag of %s does not fit its type", field.Name)
-			}
+		if property.Default != nil {
 			s.Required = slices.DeleteFunc(s.Required, func(required string) bool { return required == name })
 		}
 		if err := applyTags(property, field.Type); err != nil {
@@ -169,12 +159,41 @@ func applyTags(s *jsonschema.Schema, t reflect.Type) (err error) {
 	return nil
 }
 
+func applyFieldTags(property *jsonschema.Schema, field reflect.StructField) error {
+	for tag, bound := range map[string]**float64{"min": &property.Minimum, "max": &property.Maximum} {
+		if text, ok := field.Tag.Lookup(tag); ok {
+			n, err := strconv.ParseFloat(text, 64)
+			if err != nil {
+				return fmt.Errorf("the %s tag of %s: %w", tag, field.Name, err)
+			}
+			*bound = &n
+		}
+	}
+	if values, ok := field.Tag.Lookup("enum"); ok {
+		for value := range strings.SplitSeq(values, ",") {
+			property.Enum = append(property.Enum, value)
+		}
+	}
+	text, hasDefault := field.Tag.Lookup("default")
+	switch {
+	case !hasDefault:
+	case typeOf(property) == "string":
+		property.Default = quote(text)
+	case json.Unmarshal([]byte(text), reflect.New(field.Type).Interface()) != nil:
+		return fmt.Errorf("the default tag of %s does not fit its type", field.Name)
+	default:
+		property.Default = json.RawMessage(text)
+	}
+	return nil
+}
+
 // typeOf returns the one type of a schema other than null, or "".
 func typeOf(s *jsonschema.Schema) string {
 	if s.Types == nil {
 		return s.Type
 	}
-	if types := slices.DeleteFunc(slices.Clone(s.Types), func(t string) bool { return t == "null" }); len(types) == 1 {
+	types := slices.DeleteFunc(slices.Clone(s.Types), func(t string) bool { return t == "null" })
+	if len(types) == 1 {
 		return types[0]
 	}
 	return s.Type
