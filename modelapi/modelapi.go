@@ -4,12 +4,12 @@
 package modelapi
 
 import (
-	"encoding/base64"
 	"encoding/json"
 	"errors"
 	"fmt"
 	"slices"
 
+	"example.com/loomtools/internal/base/fault"
 	"example.com/loomtools/internal/base/jsontext"
 	"example.com/loomtools/internal/content/jsonl"
 	"example.com/loomtools/tool"
@@ -42,7 +42,7 @@ func (f Format) check() error {
 	if slices.Contains(Formats(), f) {
 		return nil
 	}
-	return &tool.Error{Kind: tool.InvalidArguments, Message: fmt.Sprintf("Unknown format %q", string(f)), Hint: fmt.Sprintf("The formats are %s.", Formats())}
+	return fault.New(fault.Invalid, "Unknown format %q", string(f)).WithHint("The formats are %s.", Formats())
 }
 
 type object = map[string]any
@@ -54,28 +54,40 @@ func (f Format) Definitions(definitions []tool.Definition) (json.RawMessage, err
 	}
 	entries := make([]any, len(definitions))
 	for i, d := range definitions {
-		entry := object{"name": d.Name, "description": d.Description}
-		switch entries[i] = entry; f {
-		case Native, Anthropic:
-			entries[i] = d
-		case MCP:
-			entry["inputSchema"] = d.InputSchema
-			entry["annotations"] = object{"readOnlyHint": d.ReadOnly, "destructiveHint": !d.ReadOnly, "openWorldHint": d.OpenWorld}
-		case OpenAI:
-			entry["parameters"], entries[i] = d.InputSchema, object{"type": "function", "function": entry}
-		case OpenAIStrict:
-			entry["parameters"], entry["strict"] = strictSchema(d.InputSchema)
-			entries[i] = object{"type": "function", "function": entry}
-		case OpenAIResponses: // which tries strict unless told not to
-			entry["type"], entry["parameters"], entry["strict"] = "function", d.InputSchema, false
-		case Gemini:
-			entry["parametersJsonSchema"] = d.InputSchema
-		}
+		entries[i] = f.definition(d)
 	}
 	if f == Gemini && len(entries) > 0 {
 		entries = []any{object{"functionDeclarations": entries}}
 	}
 	return jsontext.Marshal(entries)
+}
+
+func (f Format) definition(d tool.Definition) any {
+	entry := object{"name": d.Name, "description": d.Description}
+	switch f {
+	case Native, Anthropic:
+		return d
+	case MCP:
+		entry["inputSchema"] = d.InputSchema
+		entry["annotations"] = object{
+			"readOnlyHint":    d.ReadOnly,
+			"destructiveHint": !d.ReadOnly,
+			"openWorldHint":   d.OpenWorld,
+		}
+	case OpenAI:
+		entry["parameters"] = d.InputSchema
+		return object{"type": "function", "function": entry}
+	case OpenAIStrict:
+		entry["parameters"], entry["strict"] = strictSchema(d.InputSchema)
+		return object{"type": "function", "function": entry}
+	case OpenAIResponses:
+		entry["type"] = "function"
+		entry["parameters"] = d.InputSchema
+		entry["strict"] = false // it tries strict unless told not to
+	case Gemini:
+		entry["parametersJsonSchema"] = d.InputSchema
+	}
+	return entry
 }
 
 // wireCall has the fields of every provider's calls.
@@ -130,7 +142,8 @@ func (f Format) Call(data []byte) (call tool.Call) {
 	case jsonl.IsTooDeep(data):
 		return refuse(data, jsonl.TooDeep())
 	}
-	return refuse(data, &tool.Error{Kind: tool.Serialization, Message: "Not a tool call: " + err.Error(), Hint: "A call looks like " + f.example()})
+	return refuse(data, fault.New(fault.Serialization, "Not a tool call: %v", err).
+		WithHint("A call looks like %s", f.example()))
 }
 
 func (f Format) example() string {
@@ -154,72 +167,10 @@ func refuse(data []byte, err error) (call tool.Call) {
 	if id == nil {
 		id = jsonl.Salvage(data, "id")
 	}
-	if salvaged, marshalErr := json.Marshal(object{"id": id, "name": jsonl.Salvage(data, "name")}); marshalErr == nil {
+	salvaged, marshalErr := json.Marshal(object{"id": id, "name": jsonl.Salvage(data, "name")})
+	if marshalErr == nil {
 		_ = call.UnmarshalJSON(salvaged) // the error stands without them
 	}
 	call.Err = err
 	return call
-}
-
-// Result returns the message, item, block or part that answers a call.
-func (f Format) Result(o tool.Outcome) (json.RawMessage, error) {
-	var result object
-	switch f {
-	case Native:
-		return o.MarshalJSON()
-	case MCP:
-		result = object{"isError": !o.OK(), "content": withImages(object{"type": "text", "text": o.Text}, o, func(i tool.Image) object {
-			return object{"type": "image", "mimeType": i.MIMEType, "data": i.Data}
-		})}
-	case OpenAI, OpenAIStrict:
-		if len(o.Images) > 0 {
-			o.Text += "\n[The image itself cannot be shown in this conversation.]"
-		}
-		return jsontext.Marshal(struct {
-			Role    string `json:"role"`
-			ID      string `json:"tool_call_id"`
-			Content string `json:"content"`
-		}{"tool", o.ID, o.Text})
-	case OpenAIResponses:
-		if result = (object{"type": "function_call_output", "call_id": o.ID, "output": o.Text}); len(o.Images) > 0 {
-			result["output"] = withImages(object{"type": "input_text", "text": o.Text}, o, func(i tool.Image) object {
-				return object{"type": "input_image", "image_url": "data:" + i.MIMEType + ";base64," + base64.StdEncoding.EncodeToString(i.Data)}
-			})
-		}
-	case Anthropic:
-		if result = (object{"type": "tool_result", "tool_use_id": o.ID, "is_error": !o.OK(), "content": o.Text}); len(o.Images) > 0 {
-			result["content"] = withImages(object{"type": "text", "text": o.Text}, o, func(i tool.Image) object {
-				return object{"type": "image", "source": object{"type": "base64", "media_type": i.MIMEType, "data": i.Data}}
-			})
-		}
-	case Gemini:
-		result = object{"functionResponse": geminiResponse(o)}
-	default:
-		return nil, f.check()
-	}
-	return jsontext.Marshal(result)
-}
-
-func geminiResponse(o tool.Outcome) object {
-	response := object{"name": o.Name, "response": object{"output": o.Text}}
-	if !o.OK() {
-		response["response"] = object{"error": o.Text}
-	}
-	if o.ID != "" {
-		response["id"] = o.ID
-	}
-	if len(o.Images) > 0 {
-		response["parts"] = withImages(nil, o, func(i tool.Image) object {
-			return object{"inlineData": object{"mimeType": i.MIMEType, "data": i.Data}}
-		})[1:]
-	}
-	return response
-}
-
-func withImages(text object, o tool.Outcome, form func(tool.Image) object) []object {
-	parts := []object{text}
-	for _, image := range o.Images {
-		parts = append(parts, form(image))
-	}
-	return parts
 }

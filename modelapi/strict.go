@@ -39,16 +39,20 @@ func tighten(s *jsonschema.Schema, raw json.RawMessage) bool {
 		if p == nil || !tighten(p, child) {
 			return false
 		}
-		if s.PropertyOrder = append(s.PropertyOrder, name); slices.Contains(s.Required, name) || slices.Contains(p.Types, "null") {
+		s.PropertyOrder = append(s.PropertyOrder, name)
+		if slices.Contains(s.Required, name) || slices.Contains(p.Types, "null") {
 			continue
 		}
 		if p.Type != "" {
-			p.Type, p.Types = "", []string{p.Type}
+			p.Types = []string{p.Type}
+			p.Type = ""
 		}
-		if p.Types = append(p.Types, "null"); p.Enum != nil {
+		p.Types = append(p.Types, "null")
+		if p.Enum != nil {
 			p.Enum = append(p.Enum, nil)
 		}
 	}
-	s.Required, s.AdditionalProperties = append([]string{}, s.PropertyOrder...), &jsonschema.Schema{Not: &jsonschema.Schema{}}
+	s.Required = append([]string{}, s.PropertyOrder...)
+	s.AdditionalProperties = &jsonschema.Schema{Not: &jsonschema.Schema{}}
 	return true
 }

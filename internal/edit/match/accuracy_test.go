@@ -1,6 +1,7 @@
 package match
 
 import (
+	"fmt"
 	"math/rand/v2"
 	"os"
 	"os/exec"
@@ -8,13 +9,16 @@ import (
 	"slices"
 	"strings"
 	"testing"
+
+	"example.com/loomtools/internal/base/fault"
 )
 
 // trial is an edit to a file, and the file that its author means to get.
 type trial struct {
 	text, want string
 	old, new   []string
-	refuse     bool
+	// refusal, if set, holds what the error must say, since the edit must not apply.
+	refusal []string
 }
 
 func sources(t *testing.T) (files []string) {
@@ -79,6 +83,28 @@ func (c *trial) unique() bool {
 	return strings.Index(c.text, c.oldStr()) == strings.LastIndex(c.text, c.oldStr())
 }
 
+// lineNumbers returns the line of each occurrence, overlapping ones too.
+func (c *trial) lineNumbers() (lines []int) {
+	old := c.oldStr()
+	for at := range len(c.text) {
+		if strings.HasPrefix(c.text[at:], old) {
+			lines = append(lines, 1+strings.Count(c.text[:at], "\n"))
+		}
+	}
+	return lines
+}
+
+// isRight reports whether an edit gave the file that was meant, or the refusal that is due.
+func (c *trial) isRight(got string, err error) bool {
+	if c.refusal == nil {
+		return err == nil && got == c.want
+	}
+	unsaid := func(part string) bool { return !strings.Contains(fault.Text(err), part) }
+	return fault.Is(err, fault.Invalid) && !slices.ContainsFunc(c.refusal, unsaid)
+}
+
+const occursTwice = "occurs twice"
+
 // Each slip spoils a trial as models do, or reports that it does not apply to it.
 var slips = []struct {
 	name  string
@@ -119,10 +145,16 @@ var slips = []struct {
 	}},
 	{"invented line", func(r *rand.Rand, c *trial) bool {
 		i := 1 + r.IntN(len(c.old)-1)
-		c.old, c.refuse = slices.Insert(slices.Clone(c.old), i, indentOf(c.old[i])+"checkInvented(err)"), true
+		c.old = slices.Insert(slices.Clone(c.old), i, indentOf(c.old[i])+"checkInvented(err)")
+		c.refusal = []string{"old_str not found: ", "The closest lines:"}
 		return true
 	}},
-	{"occurs twice", nil},
+	{occursTwice, func(_ *rand.Rand, c *trial) bool {
+		places := c.lineNumbers()
+		c.refusal = []string{fmt.Sprintf("old_str found %d times, use replace_all\nIt is at line", len(places)),
+			fmt.Sprintf(" %d", places[0])}
+		return true
+	}},
 }
 
 func TestAccuracyOnRealSources(t *testing.T) {
@@ -135,16 +167,20 @@ func TestAccuracyOnRealSources(t *testing.T) {
 		right, refused, wrong := 0, 0, 0
 		for right+refused+wrong < perSlip {
 			c, ok := draw(r, files[r.IntN(len(files))])
-			if c.refuse = slip.spoil == nil; !ok || c.unique() == c.refuse {
+			mustBeUnique := slip.name != occursTwice
+			if !ok || c.unique() != mustBeUnique || !slip.spoil(r, &c) {
 				continue
 			}
 			// What still stands in the file as it is sent has no slip to forgive.
-			if slip.spoil != nil && (!slip.spoil(r, &c) || strings.Contains(c.text, c.oldStr())) {
+			if mustBeUnique && strings.Contains(c.text, c.oldStr()) {
 				continue
 			}
 			switch got, _, err := edit(c.text, Edit{Old: c.oldStr(), New: strings.Join(c.new, "\n")}); {
-			case c.refuse && err != nil, !c.refuse && err == nil && got == c.want:
+			case c.isRight(got, err):
 				right++
+			case c.refusal != nil && err != nil:
+				wrong++
+				t.Errorf("%s: the refusal should say %q, but is\n%s", slip.name, c.refusal, fault.Text(err))
 			case err != nil:
 				refused++
 				t.Logf("%s: %s", slip.name, strings.SplitN(err.Error(), "\n", 2)[0])

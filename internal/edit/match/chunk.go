@@ -44,70 +44,98 @@ type placed struct {
 func ApplyChunks(ctx context.Context, text []byte, chunks []Chunk) ([]byte, Rung, error) {
 	crlf := bytes.Count(text, []byte("\r\n"))
 	p := placer{text: text, hasCRLF: crlf > 0, hasLF: bytes.Count(text, []byte("\n")) > crlf}
-	all := make([]placed, len(chunks))
-	fail := func(i int, err error) ([]byte, Rung, error) {
-		return nil, 0, fault.Prefix(fmt.Sprintf("chunk %d of %d", i+1, len(chunks)), err)
+	all, err := p.placeAll(ctx, chunks)
+	if err != nil {
+		return nil, 0, err
 	}
+	if err := p.checkAllUnique(ctx, all); err != nil {
+		return nil, 0, err
+	}
+	// Only a chunk that appends can be out of order.
+	slices.SortStableFunc(all, func(a, b placed) int { return a.start - b.start })
+	return assemble(text, all)
+}
+
+func inChunk(i, count int, err error) error {
+	return fault.Prefix(fmt.Sprintf("chunk %d of %d", i+1, count), err)
+}
+
+// placeAll gives each chunk its first fit after the one before it.
+func (p *placer) placeAll(ctx context.Context, chunks []Chunk) ([]placed, error) {
+	all := make([]placed, len(chunks))
 	var earlier []string
 	for i := range chunks {
 		if err := ctx.Err(); err != nil {
-			return nil, 0, err
-		}
-		if i > 0 && len(chunks[i-1].Anchors) > 0 {
-			earlier = chunks[i-1].Anchors
+			return nil, err
 		}
 		all[i] = placed{Chunk: &chunks[i], block: blockOf(&chunks[i]), earlier: earlier}
 		err := p.place(&all[i])
-		if bare := chunks[i]; err != nil && bare.Padding > 0 {
+		if err != nil && chunks[i].Padding > 0 {
+			bare := chunks[i]
 			bare.Lines = bare.Lines[:len(bare.Lines)-bare.Padding]
-			if all[i] = (placed{Chunk: &bare, block: blockOf(&bare), earlier: earlier}); len(all[i].lines) > 0 || bare.AtEnd {
+			all[i] = placed{Chunk: &bare, block: blockOf(&bare), earlier: earlier}
+			if len(all[i].lines) > 0 || bare.AtEnd {
 				err = p.place(&all[i])
 			}
 		}
 		if err != nil {
-			return fail(i, err)
+			return nil, inChunk(i, len(chunks), err)
+		}
+		if len(chunks[i].Anchors) > 0 {
+			earlier = chunks[i].Anchors
 		}
 	}
-	// Each chunk took its first fit. That is the only arrangement if none could
-	// move towards the next.
-	limit := len(text)
+	return all, nil
+}
+
+// checkAllUnique makes sure that the first fits are the only arrangement, which they
+// are if no chunk could move towards the next.
+func (p *placer) checkAllUnique(ctx context.Context, all []placed) error {
+	limit := len(p.text)
 	for i := range slices.Backward(all) {
 		if err := ctx.Err(); err != nil {
-			return nil, 0, err
+			return err
 		}
 		if err := p.checkUnique(&all[i], limit); err != nil {
-			return fail(i, err)
+			return inChunk(i, len(all), err)
 		}
 		if len(all[i].lines) > 0 {
 			limit = all[i].start
 		}
 	}
-	// Only a chunk that appends can be out of order.
-	slices.SortStableFunc(all, func(a, b placed) int { return a.start - b.start })
+	return nil
+}
 
+// assemble writes the text with the chunks, which are in its order, applied.
+func assemble(text []byte, all []placed) ([]byte, Rung, error) {
 	out := make([]byte, 0, len(text)+len(text)/64+256)
-	done, loosest, lastEnding := 0, Exact, 0
+	loosest := Exact
+	done := 0       // how much of text is dealt with
+	lastEnding := 0 // the length of out's last line ending, if a chunk wrote it
 	unended := len(text) > 0 && text[len(text)-1] != '\n'
 	for i := range all {
 		c := &all[i]
 		if err := refuseReindent(text, c.fit, c.lines, c.added); err != nil {
-			return fail(i, err)
+			return nil, 0, inChunk(i, len(all), err)
 		}
 		verbatim := c.rung == Exact && slices.ContainsFunc(c.Lines, func(l Line) bool { return l.CRLF })
 		lines, ending, err := rewrite(text, c.fit, c.Lines, verbatim)
 		if err != nil {
-			return fail(i, err)
+			return nil, 0, inChunk(i, len(all), err)
 		}
 		if done < c.start {
-			out, lastEnding = append(out, text[done:c.start]...), 0
+			out = append(out, text[done:c.start]...)
+			lastEnding = 0
 			if text[c.start-1] != '\n' {
 				out = append(out, withEnding("\n", endingAt(text, c.start))...)
 			}
 		}
-		if out = append(out, lines...); len(lines) > 0 {
+		out = append(out, lines...)
+		if len(lines) > 0 {
 			lastEnding = ending
 		}
-		done, loosest = c.end, max(loosest, c.rung)
+		done = c.end
+		loosest = max(loosest, c.rung)
 		if c.OldUnended != c.NewUnended {
 			unended = c.NewUnended
 		}
@@ -127,7 +155,8 @@ func ApplyChunks(ctx context.Context, text []byte, chunks []Chunk) ([]byte, Rung
 func blockOf(c *Chunk) (b block) {
 	for _, l := range c.Lines {
 		if l.Op != Add {
-			b.lines, b.crlf = append(b.lines, l.Text), append(b.crlf, l.CRLF)
+			b.lines = append(b.lines, l.Text)
+			b.crlf = append(b.crlf, l.CRLF)
 		}
 		if l.Op != Remove {
 			b.added = append(b.added, l.Text)
@@ -163,14 +192,18 @@ func (p *placer) place(c *placed) error {
 	case c.anchor > 0 && !c.AtEnd:
 		c.span = span{from, from}
 	case stated >= 0:
-		c.span, c.settled = span{stated, stated}, true
+		c.span = span{stated, stated}
+		c.settled = true
 	case c.Numbered:
-		return fault.New(fault.Invalid, "it adds lines before the end of the chunk above it").WithHint("Put the chunks in the file's order.")
+		return fault.New(fault.Invalid, "it adds lines before the end of the chunk above it").
+			WithHint("Put the chunks in the file's order.")
 	default:
-		c.span, c.settled = span{len(p.text), len(p.text)}, true
+		c.span = span{len(p.text), len(p.text)}
+		c.settled = true
 		return nil
 	}
-	p.cursor, p.passed = c.end, p.passed+bytes.Count(p.text[p.cursor:c.end], []byte("\n"))
+	p.passed += bytes.Count(p.text[p.cursor:c.end], []byte("\n"))
+	p.cursor = c.end
 	return nil
 }
 
@@ -178,27 +211,32 @@ func (p *placer) place(c *placed) error {
 // place that the chunk states wins over an earlier one.
 func (p *placer) search(c *placed, from, stated int) bool {
 	if c.AtEnd {
-		if from, stated = max(from, linesBack(p.text, len(p.text), len(c.lines))), -1; from == len(p.text) {
+		stated = -1
+		from = max(from, linesBack(p.text, len(p.text), len(c.lines)))
+		if from == len(p.text) {
 			return false
 		}
 	}
 	first := Exact
-	if p.hasCRLF && !p.hasLF && !c.crlf[0] && !c.OldUnended || !p.hasCRLF && c.crlf[0] {
+	lacksCR := p.hasCRLF && !p.hasLF && !c.crlf[0] && !c.OldUnended
+	hasStrayCR := !p.hasCRLF && c.crlf[0]
+	if lacksCR || hasStrayCR {
 		first = LineEndings // only a last line with no ending could be exact, and by chance
 	}
 	for c.rung = first; c.rung <= Typography && !c.gaveUp; c.rung++ {
-		var ok bool
 		if stated >= 0 {
 			end := stated
 			for range c.lines {
 				end = lineAt(p.text, end).next
 			}
-			if c.fit, ok = firstOf(c.fits(p.text, stated, end, c.rung)); ok {
+			if found, ok := firstOf(c.fits(p.text, stated, end, c.rung)); ok {
+				c.fit = found
 				c.settled = true
 				return true
 			}
 		}
-		if c.fit, ok = firstOf(c.fits(p.text, from, len(p.text), c.rung)); ok {
+		if found, ok := firstOf(c.fits(p.text, from, len(p.text), c.rung)); ok {
+			c.fit = found
 			return true
 		}
 	}
@@ -213,7 +251,9 @@ func (p *placer) afterAnchors(c *placed, from int) (int, error) {
 		if !whole && len(c.lines) > 0 {
 			// An earlier chunk may have passed it, in the same function perhaps.
 			// Then a longer line further down that holds it is not what is meant.
-			if _, wholeAbove, above := findAnchor(p.text[:from], 0, anchor); wholeAbove || above && (!ok || slices.Contains(c.earlier, anchor)) {
+			_, wholeAbove, above := findAnchor(p.text[:from], 0, anchor)
+			repeated := slices.Contains(c.earlier, anchor)
+			if wholeAbove || above && (!ok || repeated) {
 				continue
 			}
 		}
@@ -221,15 +261,23 @@ func (p *placer) afterAnchors(c *placed, from int) (int, error) {
 			return 0, fault.New(fault.Invalid, "the line after @@ was not found: %s", quote(anchor)).
 				WithHint("%s", closest(p.text, []string{anchor}))
 		}
-		if from = l.next; c.anchor == 0 {
+		from = l.next
+		if c.anchor == 0 {
 			c.anchor = l.next
 		}
-		if i == len(c.Anchors)-1 && len(c.lines) > 0 && c.Lines[0].Op != Add &&
-			strings.TrimSpace(c.lines[0]) == string(bytes.TrimSpace(p.text[l.start:l.end])) {
+		if i == len(c.Anchors)-1 && c.beginsWith(p.text[l.start:l.end]) {
 			from = l.start // the chunk repeats its anchor
 		}
 	}
 	return from, nil
+}
+
+// beginsWith reports whether the chunk's first line keeps or removes a line like body.
+func (c *placed) beginsWith(body []byte) bool {
+	if len(c.lines) == 0 || c.Lines[0].Op == Add {
+		return false
+	}
+	return strings.TrimSpace(c.lines[0]) == string(bytes.TrimSpace(body))
 }
 
 // findAnchor prefers a whole line, but models often give only a part of one.
@@ -259,7 +307,8 @@ func (p *placer) checkUnique(c *placed, limit int) error {
 			return nil //nolint:nilerr // there is no second anchor
 		}
 		ok := from <= limit
-		if other.span = (span{from, from}); ok && len(c.lines) > 0 {
+		other.span = span{from, from}
+		if ok && len(c.lines) > 0 {
 			other.fit, ok = firstOf(c.fits(p.text, from, limit, c.rung))
 		}
 		if !ok || other.start == c.start {
@@ -273,7 +322,8 @@ func (p *placer) checkUnique(c *placed, limit int) error {
 		return nil
 	}
 	return fault.New(fault.Invalid, "it fits in more than one place").
-		WithHint("It fits at %s. Add context lines, or put a line that comes before it, and only once, after @@.", found.lineList(p.text))
+		WithHint("It fits at %s. Add context lines, or put a line that comes before it, and only once, after @@.",
+			found.lineList(p.text))
 }
 
 // sameLine reports whether the lines that end at a and b are alike. An anchor
@@ -287,8 +337,8 @@ func sameLine(text []byte, a, b int) bool {
 func (p *placer) noFit(c *placed, from int) error {
 	err := fault.New(fault.Invalid, "its lines were not found, starting with %q", words.Shorten(c.lines[0], 120))
 	if f, ok := firstOf(c.fits(p.text, 0, len(p.text), Typography)); ok && (f.start < from || c.AtEnd) {
-		return err.WithHint("They are at line %d, but must come after the last chunk and the line after @@, and end the file if it says End of File.",
-			lineNumber(p.text, f.start))
+		return err.WithHint("They are at line %d, but must come after the last chunk and the line after @@, "+
+			"and end the file if it says End of File.", lineNumber(p.text, f.start))
 	}
 	return err.WithHint("%s", closest(p.text, c.lines))
 }

@@ -44,7 +44,8 @@ func Apply(ctx context.Context, text []byte, edits []Edit, limit int) ([]byte, [
 		if err != nil {
 			failure := fault.From(err)
 			if len(edits) > 1 {
-				failure.Hint = strings.TrimSpace(fmt.Sprintf("This is edit %d of %d; none was applied. %s", i+1, len(edits), failure.Hint))
+				which := fmt.Sprintf("This is edit %d of %d; none was applied. ", i+1, len(edits))
+				failure.Hint = strings.TrimSpace(which + failure.Hint)
 			}
 			return nil, nil, failure
 		}
@@ -92,8 +93,8 @@ func (d *document) apply(e Edit) (Report, error) {
 			suspect := losesIndentation(d.text, at.start, added)
 			report, err := d.splice(at.span, replacement, rung)
 			if suspect && err == nil {
-				report.Warning = "old_str began after a line's indentation, and new lines are indented less than that line. Check the result:\n" +
-					excerpt(d.text, lineStart(d.text, at.start), len(added)+1)
+				report.Warning = "old_str began after a line's indentation, and new lines are indented less than that line. " +
+					"Check the result:\n" + excerpt(d.text, lineStart(d.text, at.start), len(added)+1)
 			}
 			return report, err
 		}
@@ -156,7 +157,8 @@ func (d *document) splice(at span, replacement []byte, rung Rung) (Report, error
 	}
 	report := Report{Rung: rung, Line: lineNumber(d.text, at.start), Count: 1}
 	if !d.owned {
-		d.text, d.owned = append(make([]byte, 0, len(d.text)+d.room), d.text...), true
+		d.text = append(make([]byte, 0, len(d.text)+d.room), d.text...)
+		d.owned = true
 	}
 	d.text = slices.Replace(d.text, at.start, at.end, replacement...)
 	return report, nil
@@ -171,19 +173,23 @@ func (d *document) replaceAll(e Edit) (Report, error) {
 	var report Report
 	script := align(bodies(e.Old), bodies(e.New))
 	out := slices.Grow(d.spare[:0], min(len(d.text)+growth(d.text, e), d.limit)+d.room)
-	done, lineEnd := 0, -1
+	done := 0
+	lineEnd := -1
 	var exact []byte // the replacement on the line that ends at lineEnd
 	for at := range replaceable(d.text, e.Old) {
 		if at.start < done {
 			continue
 		}
-		if report.Count++; report.Count == 1 {
+		report.Count++
+		if report.Count == 1 {
 			report.Line = lineNumber(d.text, at.start)
 		}
-		out, done = append(out, d.text[done:at.start]...), at.end
+		out = append(out, d.text[done:at.start]...)
+		done = at.end
 		if string(d.text[at.start:at.end]) == e.Old {
 			if at.start >= lineEnd {
-				exact, lineEnd = d.exactText(at, e), lineAt(d.text, at.start).next
+				exact = d.exactText(at, e)
+				lineEnd = lineAt(d.text, at.start).next
 			}
 			out = append(out, exact...)
 		} else {
@@ -191,7 +197,8 @@ func (d *document) replaceAll(e Edit) (Report, error) {
 			if err != nil {
 				return report, err
 			}
-			out, report.Rung = append(out, replacement[:len(replacement)-lastEnding]...), LineEndings
+			out = append(out, replacement[:len(replacement)-lastEnding]...)
+			report.Rung = LineEndings
 		}
 		if len(out) > d.limit {
 			return report, tooLarge(d.limit)
@@ -206,14 +213,16 @@ func (d *document) replaceAll(e Edit) (Report, error) {
 	if d.owned {
 		d.spare = d.text
 	}
-	d.text, d.owned = append(out, d.text[done:]...), true
+	d.text = append(out, d.text[done:]...)
+	d.owned = true
 	return report, nil
 }
 
 // growth estimates what replace_all adds, so that its buffer need not be moved.
 func growth(text []byte, e Edit) int {
 	each := len(withEnding(e.New, "\r\n")) - len(withEnding(e.Old, "\r\n"))
-	if each = max(each, len(e.New)-len(e.Old)); each <= 0 {
+	each = max(each, len(e.New)-len(e.Old))
+	if each <= 0 {
 		return 0
 	}
 	longest := slices.MaxFunc(bodies(e.Old), func(a, b string) int { return len(a) - len(b) })
@@ -250,20 +259,24 @@ func (d *document) ambiguous(found places, rung Rung, gaveUp bool) error {
 	if gaveUp {
 		times = "at least " + times
 	}
-	return fault.New(fault.Invalid, "old_str found %s times when %s is ignored, and never exactly", times, strings.ReplaceAll(rung.String(), "_", " ")).
+	ignored := strings.ReplaceAll(rung.String(), "_", " ")
+	return fault.New(fault.Invalid, "old_str found %s times when %s is ignored, and never exactly", times, ignored).
 		WithHint("It is at %s. Copy it exactly, with a neighbouring line that makes it unique.", found.lineList(d.text))
 }
 
 func (p places) lineList(text []byte) string {
 	slices.SortFunc(p.first, func(a, b fit) int { return a.start - b.start })
 	var numbers []string
-	n, counted := 1, 0
+	n := 1
+	counted := 0
 	for _, f := range p.first {
-		n, counted = n+bytes.Count(text[counted:f.start], []byte("\n")), f.start
+		n += bytes.Count(text[counted:f.start], []byte("\n"))
+		counted = f.start
 		numbers = append(numbers, fmt.Sprint(n))
 	}
 	list := "line " + numbers[0]
-	if numbers = slices.Compact(numbers); len(numbers) > 1 {
+	numbers = slices.Compact(numbers)
+	if len(numbers) > 1 {
 		list = "lines " + strings.Join(numbers, ", ")
 	}
 	if more := p.count - len(p.first); more > 0 {

@@ -71,7 +71,7 @@ func TestRefusals(t *testing.T) {
 		{"too large", strings.Repeat("a", 1<<12), Edit{Old: "a", New: strings.Repeat("b", 1<<11), All: true}, "larger than 4 MiB"},
 	} {
 		t.Run(c.name, func(t *testing.T) {
-			if got, _, err := edit(c.text, c.edit); err == nil || !strings.Contains(err.Error(), c.says) {
+			if got, _, err := edit(c.text, c.edit); err == nil || !strings.Contains(fault.Text(err), c.says) {
 				t.Fatalf("got %.80q, %v; want an error with %q", got, err, c.says)
 			}
 		})

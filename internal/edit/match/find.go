@@ -47,7 +47,8 @@ func occurrences(text []byte, old string, rung Rung) iter.Seq[span] {
 				_, size := rung.next(text, start)
 				start += size
 			}
-			if matched == len(needle) && !splitsCRLF(text, start) && !splitsCRLF(text, at) && !yield(span{start, at}) {
+			found := matched == len(needle) && !splitsCRLF(text, start) && !splitsCRLF(text, at)
+			if found && !yield(span{start, at}) {
 				return
 			}
 		}
@@ -83,14 +84,16 @@ func (b *block) fits(text []byte, from, to int, rung Rung) iter.Seq[fit] {
 		}
 		table := borders(len(keys), func(i, j int) bool { return bytes.Equal(keys[i], keys[j]) })
 		starts := make([]int, len(keys))
-		budget, newStyle := 1<<22+4*(to-from), styleOf(b.added)
+		budget := 1<<22 + 4*(to-from)
+		newStyle := styleOf(b.added)
 		var scratch []byte
 		for n, matched := 0, 0; from < to; n++ {
 			l := lineAt(text, from)
 			if rung == Exact && l.next > l.end {
 				l.end = l.next - 1
 			}
-			starts[n%len(keys)], from = l.start, l.next
+			starts[n%len(keys)] = l.start
+			from = l.next
 			key := rung.key(text[l.start:l.end], &scratch)
 			for matched > 0 && !bytes.Equal(keys[matched], key) {
 				matched = int(table[matched-1])
@@ -102,7 +105,8 @@ func (b *block) fits(text []byte, from, to int, rung Rung) iter.Seq[fit] {
 				continue
 			}
 			matched = int(table[matched-1])
-			found, ok := fit{span: span{starts[(n+1)%len(keys)], l.next}}, true
+			found := fit{span: span{starts[(n+1)%len(keys)], l.next}}
+			ok := true
 			if rung >= Indentation {
 				// Places may overlap, so checking them all would not be linear.
 				if budget < 0 {
@@ -127,7 +131,8 @@ type places struct {
 
 func (p *places) add(f fit) {
 	const shown = 20
-	if p.count++; len(p.first) < shown {
+	p.count++
+	if len(p.first) < shown {
 		p.first = append(p.first, f)
 	}
 }

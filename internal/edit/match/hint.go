@@ -52,7 +52,8 @@ func excerpt(text []byte, start, count int) string {
 	var out []string
 	for n := lineNumber(text, start); len(out) < min(count, maxHintLines) && start < len(text); n++ {
 		l := lineAt(text, start)
-		out, start = append(out, fmt.Sprintf("%d\t%s", n, shown(text[l.start:l.end], 0))), l.next
+		out = append(out, fmt.Sprintf("%d\t%s", n, shown(text[l.start:l.end], 0)))
+		start = l.next
 	}
 	if count > maxHintLines && start < len(text) {
 		out = append(out, "…")
@@ -64,7 +65,8 @@ func excerpt(text []byte, start, count int) string {
 func shown(body []byte, focus int) string {
 	prefix := ""
 	if len(body) > maxHintWidth && focus > maxHintWidth/2 {
-		body, prefix = words.Tail(body, len(body)-focus+maxHintWidth/2), "…"
+		body = words.Tail(body, len(body)-focus+maxHintWidth/2)
+		prefix = "…"
 	}
 	return prefix + words.Shorten(textfile.Lossy(words.Head(body, maxHintWidth+8)), maxHintWidth)
 }
@@ -83,7 +85,8 @@ func closest(text []byte, old []string) string {
 		at := start
 		for i, want := range old {
 			if at == len(text) {
-				return fmt.Sprintf("The closest lines:\n%s\nThe file ends there, and yours goes on.", excerpt(text, start, len(old)))
+				return fmt.Sprintf("The closest lines:\n%s\nThe file ends there, and yours goes on.",
+					excerpt(text, start, len(old)))
 			}
 			l := lineAt(text, at)
 			at = l.next
@@ -123,7 +126,8 @@ func byEqualLines(text []byte, old []string) (start int, ok bool) {
 		votes[n%len(old)] = 0
 		for _, i := range positions[string(key)] {
 			slot := (n - i + len(old)) % len(old)
-			if votes[slot] += len(key); votes[slot] > bestVotes {
+			votes[slot] += len(key)
+			if votes[slot] > bestVotes {
 				bestVotes, bestAt, bestIndex = votes[slot], at, i
 			}
 		}
@@ -136,7 +140,9 @@ func byEqualLines(text []byte, old []string) (start int, ok bool) {
 // bySimilarLine finds the line that shares the most pairs of bytes with the
 // longest line of old.
 func bySimilarLine(text []byte, old []string) (start int, ok bool) {
-	longest := slices.MaxFunc(old, func(a, b string) int { return len(strings.TrimSpace(a)) - len(strings.TrimSpace(b)) })
+	longest := slices.MaxFunc(old, func(a, b string) int {
+		return len(strings.TrimSpace(a)) - len(strings.TrimSpace(b))
+	})
 	want := strings.TrimSpace(longest)
 	seenAt := make([]int32, 1<<16) // per pair: 0 if old lacks it, else the last line that had it
 	distinct := 0
@@ -149,14 +155,16 @@ func bySimilarLine(text []byte, old []string) (start int, ok bool) {
 	best := 0.0
 	for n, at := int32(1), 0; at < len(text); n++ {
 		l := lineAt(text, at)
-		body, shared := text[l.start:l.end], 0
+		body := text[l.start:l.end]
+		shared := 0
 		for i := 1; i < len(body); i++ {
 			if pair := int(body[i-1])<<8 | int(body[i]); seenAt[pair] != 0 && seenAt[pair] != n {
 				seenAt[pair] = n
 				shared++
 			}
 		}
-		if score := float64(shared*shared) / float64(len(body)+4*len(want)); 2*shared >= distinct && score > best {
+		score := float64(shared*shared) / float64(len(body)+4*len(want))
+		if 2*shared >= distinct && score > best {
 			best, start = score, at
 		}
 		at = l.next

@@ -52,7 +52,7 @@ func findShift(text []byte, start int, old []string, newStyle style) (shift, boo
 	if oldStyle == (style{}) {
 		editStyle = newStyle
 	}
-	differ := fileStyle.tabs && editStyle.spaces && !editStyle.tabs || editStyle.tabs && fileStyle.spaces && !fileStyle.tabs
+	differ := fileStyle.tabs && editStyle.onlySpaces() || editStyle.tabs && fileStyle.onlySpaces()
 	if s, ok := prefixShift(pairs); ok && (!differ || oldStyle != (style{})) {
 		return s, true
 	}
@@ -68,7 +68,9 @@ func findShift(text []byte, start int, old []string, newStyle style) (shift, boo
 	}
 	var best shift
 	for _, width := range []int{step, 4, 8, 2, 3} {
-		if s, ok := tabShift(pairs, width, fileStyle.tabs); ok && (best.width == 0 || s.columns == 0 && best.columns != 0) {
+		s, ok := tabShift(pairs, width, fileStyle.tabs)
+		better := best.width == 0 || s.columns == 0 && best.columns != 0
+		if ok && better {
 			best = s
 		}
 	}
@@ -95,6 +97,8 @@ type style struct {
 	step         int // divides every indentation that has only spaces
 }
 
+func (s style) onlySpaces() bool { return s.spaces && !s.tabs }
+
 func styleOf(lines []string) (s style) {
 	for _, body := range lines {
 		if !isBlank(body) {
@@ -109,7 +113,8 @@ func (s *style) note(indent string) {
 	case strings.Contains(indent, "\t"):
 		s.tabs = true
 	case indent != "":
-		s.spaces, s.step = true, gcd(s.step, len(indent))
+		s.spaces = true
+		s.step = gcd(s.step, len(indent))
 	}
 }
 
@@ -151,7 +156,8 @@ func tabShift(pairs []indentPair, width int, tabs bool) (shift, bool) {
 
 func columns(indent string, width int) (n int) {
 	for _, b := range []byte(indent) {
-		if n++; b == '\t' {
+		n++
+		if b == '\t' {
 			n += (width - n%width) % width
 		}
 	}

@@ -62,10 +62,11 @@ func lineNumber(text []byte, at int) int { return 1 + bytes.Count(text[:at], []b
 // endingAt returns the ending of the line that holds at, or of the line before
 // if it has none, or "" if the text has no line ending at all.
 func endingAt(text []byte, at int) string {
-	i := bytes.IndexByte(text[at:], '\n')
-	if i >= 0 {
-		i += at
-	} else if i = bytes.LastIndexByte(text[:at], '\n'); i < 0 {
+	i := at + bytes.IndexByte(text[at:], '\n')
+	if i < at {
+		i = bytes.LastIndexByte(text[:at], '\n')
+	}
+	if i < 0 {
 		return ""
 	}
 	if i > 0 && text[i-1] == '\r' {
@@ -133,14 +134,15 @@ func (r Rung) next(text []byte, at int) (byte, int) {
 func (r Rung) fold(dst, text []byte) []byte {
 	for at := 0; at < len(text); {
 		b, size := r.next(text, at)
-		dst, at = append(dst, b), at+size
+		dst = append(dst, b)
+		at += size
 	}
 	return dst
 }
 
 // key returns what the rung compares of a line's body. It may use scratch.
 func (r Rung) key(body []byte, scratch *[]byte) []byte {
-	if r == Typography && (bytes.IndexByte(body, 0xc2) >= 0 || bytes.IndexByte(body, 0xe2) >= 0 || bytes.IndexByte(body, 0xe3) >= 0) {
+	if r == Typography && mayHoldTypography(body) {
 		*scratch = r.fold(slices.Grow((*scratch)[:0], len(body)), body)
 		body = *scratch
 	}
@@ -151,6 +153,11 @@ func (r Rung) key(body []byte, scratch *[]byte) []byte {
 		body = body[len(indentOf(body)):]
 	}
 	return body
+}
+
+// mayHoldTypography looks for the first bytes of the characters that plain knows.
+func mayHoldTypography(body []byte) bool {
+	return bytes.IndexByte(body, 0xc2) >= 0 || bytes.IndexByte(body, 0xe2) >= 0 || bytes.IndexByte(body, 0xe3) >= 0
 }
 
 // borders is the failure table of Knuth, Morris and Pratt, which keeps a search

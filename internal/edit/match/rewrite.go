@@ -67,25 +67,27 @@ func rewrite(text []byte, at fit, script []Line, verbatim bool) (out []byte, las
 		if step.Op == Add {
 			body, ok := at.shift.apply(step.Text)
 			if !ok {
-				return nil, 0, fault.New(fault.Invalid, "the text matches at line %d with other indentation, and this new line cannot be shifted to suit: %q",
-					lineNumber(text, at.start), words.Shorten(step.Text, 120)).WithHint("Send it again with the file's own indentation.")
+				return nil, 0, unshiftable(lineNumber(text, at.start), step.Text)
 			}
 			if len(removed) > 0 {
 				ending, removed = removed[0], removed[1:]
 			}
 			if verbatim {
-				if ending = "\n"; step.CRLF {
+				ending = "\n"
+				if step.CRLF {
 					ending = "\r\n"
 				}
 			}
 			if len(out)+len(body) > maxRewritten {
 				return nil, 0, tooLarge(maxRewritten)
 			}
-			out, lastEnding = append(append(out, body...), ending...), len(ending)
+			out = append(append(out, body...), ending...)
+			lastEnding = len(ending)
 			continue
 		}
 		l := lineAt(text[:at.end], cursor)
-		if cursor = l.next; l.next > l.end {
+		cursor = l.next
+		if l.next > l.end {
 			ending = string(text[l.end:l.next])
 		} else if l.end > l.start {
 			// The span stops inside this line. The search is bounded, to stay linear.
@@ -96,9 +98,16 @@ func rewrite(text []byte, at fit, script []Line, verbatim bool) (out []byte, las
 			continue
 		}
 		removed = removed[:0]
-		out, lastEnding = append(append(out, text[l.start:l.end]...), ending...), len(ending)
+		out = append(append(out, text[l.start:l.end]...), ending...)
+		lastEnding = len(ending)
 	}
 	return out, lastEnding, nil
+}
+
+func unshiftable(line int, body string) error {
+	const format = "the text matches at line %d with other indentation, and this new line cannot be shifted to suit: %q"
+	return fault.New(fault.Invalid, format, line, words.Shorten(body, 120)).
+		WithHint("Send it again with the file's own indentation.")
 }
 
 func refuseReindent(text []byte, at fit, old, added []string) error {
