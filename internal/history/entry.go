@@ -2,8 +2,6 @@ package history
 
 import (
 	"crypto/sha256"
-	"encoding/hex"
-	"errors"
 	"fmt"
 	"maps"
 	"path/filepath"
@@ -16,6 +14,7 @@ import (
 
 	"example.com/loomtools/internal/base/words"
 	"example.com/loomtools/internal/files/workspace"
+	"example.com/loomtools/internal/history/store"
 )
 
 // The types in this file are stored as JSON. Fields may be added; none may
@@ -90,22 +89,12 @@ func (s state) equal(other state) bool {
 
 func (s state) hasContents() bool { return s.Kind == workspace.File || s.Kind == workspace.Symlink }
 
-type hash [sha256.Size]byte
+type hash = store.Hash
 
 func standIn(inode uint64, size, mtime int64) hash {
 	sum := sha256.Sum256(fmt.Append(nil, inode, size, mtime))
 	clear(sum[:8]) // so that no contents have it
 	return sum
-}
-
-func (h hash) MarshalText() ([]byte, error) { return hex.AppendEncode(nil, h[:]), nil }
-
-func (h *hash) UnmarshalText(text []byte) error {
-	if len(text) != 2*len(h) {
-		return errors.New("a hash of the wrong length")
-	}
-	_, err := hex.Decode(h[:], text)
-	return err
 }
 
 // name is a path. One that JSON would spoil is stored in Go's quoted form.

@@ -14,6 +14,8 @@ import (
 	"slices"
 	"strings"
 	"testing"
+
+	"example.com/loomtools/internal/history/store"
 )
 
 // fixture is a store that the first release wrote during playFixture. Every later
@@ -28,7 +30,7 @@ func playFixture(r *rig) snapshot {
 	r.must(os.Chmod(r.at("\xff\n"), 0o600))
 	first := r.tree()
 	r.write("a", "two")
-	r.write("new/file", strings.Repeat("long ", blockSize/4))
+	r.write("new/file", strings.Repeat("long ", store.BlockSize/4))
 	tick()
 	span, err := r.Begin(context.Background(), "bash", "tidy up", nil)
 	r.must(err)
@@ -51,8 +53,8 @@ func TestTheFirstFormatStillOpens(t *testing.T) {
 	}
 	r := newRig(t, Options{})
 	want := playFixture(r)
-	r.must(os.RemoveAll(r.store.dir))
-	r.must(os.CopyFS(r.store.dir, os.DirFS(fixture)))
+	r.must(os.RemoveAll(r.store.Dir()))
+	r.must(os.CopyFS(r.store.Dir(), os.DirFS(fixture)))
 	r = r.another()
 
 	var listed []string
@@ -97,7 +99,7 @@ func FuzzStore(f *testing.F) {
 	var seeds [4][]byte
 	for i, file := range files {
 		var err error
-		seeds[i], err = os.ReadFile(seed.store.path(file))
+		seeds[i], err = os.ReadFile(seed.stored(file))
 		seed.must(err)
 	}
 	f.Add(seeds[0], seeds[1], seeds[2], seeds[3], true)
@@ -109,13 +111,13 @@ func FuzzStore(f *testing.F) {
 
 	f.Fuzz(func(t *testing.T, log, index, objects, tree []byte, sealed bool) {
 		if sealed {
-			log, index, tree = sealLog(log), sealRecords(index, indexRecordSize), sealRecords(tree, max(len(tree), 4))
+			log, index, tree = sealLog(log), sealRecords(index, store.IndexRecordSize), sealRecords(tree, max(len(tree), 4))
 		}
 		r := newRig(t, Options{})
-		r.must(r.store.locked(func() error { return nil }))
+		r.must(r.store.Locked(func() error { return nil }))
 		r.Close()
 		for i, data := range [][]byte{log, index, objects, tree} {
-			r.must(os.WriteFile(r.store.path(files[i]), data, 0o600))
+			r.must(os.WriteFile(r.stored(files[i]), data, 0o600))
 		}
 		r = r.another()
 		for _, e := range r.list() {
@@ -123,7 +125,7 @@ func FuzzStore(f *testing.F) {
 		}
 		r.write("mine", "unlike any seed")
 		r.during(func() { r.put("mine", "changed") })
-		r.must(r.store.locked(func() error { return r.store.compact(nil) }))
+		r.must(r.store.Locked(func() error { return r.compact(nil) }))
 		r.undo(oneStep)
 		r.wantFile("mine", "unlike any seed")
 		_, _ = r.Undo(t.Context(), UndoRequest{Steps: 100, Force: true}) // nonsense may be refused
@@ -145,7 +147,7 @@ func openUp(root string) error {
 func sealLog(log []byte) (sealed []byte) {
 	for line := range bytes.Lines(log) {
 		_, rest, _ := bytes.Cut(line, []byte(" "))
-		sealed = fmt.Appendf(sealed, "%s %s", checksum(rest), rest)
+		sealed = fmt.Appendf(sealed, "%x %s", crc32.ChecksumIEEE(rest), rest)
 	}
 	return sealed
 }

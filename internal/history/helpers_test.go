@@ -79,6 +79,9 @@ func (r *rig) must(err error) {
 
 func (r *rig) at(rel string) string { return filepath.Join(r.root, rel) }
 
+// stored is the path of a file of the store.
+func (r *rig) stored(rel string) string { return filepath.Join(r.store.Dir(), rel) }
+
 // sh runs a script outside any call, as a person or a running command would.
 func (r *rig) sh(script string) {
 	r.t.Helper()

@@ -1,8 +1,3 @@
-// Package history records what each call changes in a workspace, and undoes it.
-//
-// File tools tell it their changes through the workspace's transaction. For
-// commands it compares the tree before and after, and so keeps a copy of every
-// file that is not ignored.
 package history
 
 import (
@@ -13,6 +8,7 @@ import (
 
 	"example.com/loomtools/internal/base/hostpath"
 	"example.com/loomtools/internal/files/workspace"
+	"example.com/loomtools/internal/history/store"
 )
 
 // DefaultCap is the size that a workspace's history is held to.
@@ -33,11 +29,13 @@ type History struct {
 
 	// mu may be taken while the workspace is locked, never the other way round.
 	mu      sync.Mutex
-	store   *store
+	store   store.Store
 	tracker *tracker // nil until the first command
 	gaveUp  error    // why commands are not tracked
 	spans   []*Span
 	jobs    int
+	// compactAt is the size below which the store is not compacted again.
+	compactAt int64
 	// byJobs holds what changed between calls while a job ran, until it is reported.
 	byJobs changeSet
 	// unrecorded is why such changes could not be recorded, until it is reported.
@@ -50,7 +48,7 @@ func New(ws *workspace.Workspace, options Options) *History {
 		options.Cap = DefaultCap
 	}
 	dir := filepath.Join(options.StateDir, "history", hostpath.Key(ws.Root()))
-	return &History{ws: ws, options: options, store: &store{dir: dir, root: ws.Root(), cap: options.Cap}}
+	return &History{ws: ws, options: options, store: store.New(dir, ws.Root())}
 }
 
 // Close saves what makes the next start quick.
@@ -64,11 +62,11 @@ func (h *History) Close() {
 		h.saveTree()
 		h.tracker.stopWatching()
 	}
-	h.store.close()
+	h.store.Close()
 }
 
 func (h *History) saveTree() {
-	if t := h.tracker; t.unsynced && h.store.saveTree(t.root) == nil { // it is only a cache
+	if t := h.tracker; t.unsynced && saveTree(h.store, t.root) == nil { // it is only a cache
 		t.unsynced = false
 	}
 }
@@ -77,11 +75,11 @@ func (h *History) saveTree() {
 func (h *History) Entries() (entries []*Entry, err error) {
 	h.mu.Lock()
 	defer h.mu.Unlock()
-	if !hostpath.Exists(h.store.dir) {
+	if !hostpath.Exists(h.store.Dir()) {
 		return nil, nil
 	}
-	err = h.store.locked(func() error {
-		entries, err = h.store.readEntries()
+	err = h.store.Locked(func() error {
+		entries, err = h.readEntries()
 		return err
 	})
 	return slices.DeleteFunc(entries, func(e *Entry) bool { return len(e.Changes) == 0 }), err
@@ -92,7 +90,7 @@ func (h *History) Diff(e *Entry, w io.Writer) error {
 	for _, c := range e.Changes {
 		var text string
 		h.mu.Lock()
-		err := h.store.locked(func() error {
+		err := h.store.Locked(func() error {
 			text = workspace.Diff(string(c.Path), string(c.Path), h.node(c.Before), h.node(c.After))
 			return nil
 		})
@@ -111,7 +109,7 @@ func (h *History) Diff(e *Entry, w io.Writer) error {
 func (h *History) node(s state) workspace.Node {
 	n := workspace.Node{Kind: s.Kind, Mode: s.Mode, ExactMode: !s.AnyMode}
 	if s.hasContents() {
-		n.Load = func() ([]byte, error) { return h.store.get(s.Hash) }
+		n.Load = func() ([]byte, error) { return h.store.Get(s.Hash) }
 	}
 	return n
 }

@@ -14,6 +14,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"example.com/loomtools/internal/files/workspace"
+	"example.com/loomtools/internal/history/store"
 )
 
 // reading is a file or a link whose contents may have changed.
@@ -38,12 +39,8 @@ func (s *scan) file(dirFD int, rel, base string, n *node, st *unix.Stat_t, quiet
 	r := reading{path: rel, node: n, before: n.state, quiet: quiet, same: now == n.stamp, arrived: now.inode != n.inode}
 	wasLinked := n.linked
 	if n.linked = st.Nlink > 1 && kind == workspace.File; r.same && !n.racy {
-		var at place
-		if s.store.generation != nil {
-			at = s.store.places[n.Hash]
-		}
 		n.Mode = modeOf(st)
-		if s.setStored(n, at.size); n.stored > 0 || !s.fits(n) || s.store.generation == nil {
+		if s.setStored(n, s.store.Size(n.Hash)); n.stored > 0 || !s.fits(n) || !s.store.Version().IsOpen() {
 			return
 		}
 	}
@@ -75,7 +72,7 @@ func modeOf(st *unix.Stat_t) uint32 {
 
 // fits leaves half of the cap for the changes.
 func (t *tracker) fits(n *node) bool {
-	return n.size <= workspace.MaxFileSize && t.held < t.store.cap/2
+	return n.size <= workspace.MaxFileSize && t.held < t.cap/2
 }
 
 // readFiles hashes the queued files and stores their contents, in parallel.
@@ -105,7 +102,7 @@ type batcher struct {
 	progress func(string)
 
 	mu       sync.Mutex // guards all of the above and below, and the store
-	objects  []object
+	objects  []store.Object
 	nodes    []*node
 	size     int
 	done     int
@@ -150,18 +147,18 @@ func (b *batcher) read(r *reading, data, scratch *[]byte) {
 	}
 	b.mu.Lock()
 	defer b.mu.Unlock()
-	if b.store.has(n.Hash) {
-		b.setStored(n, b.store.places[n.Hash].size)
+	if size := b.store.Size(n.Hash); size > 0 {
+		b.setStored(n, size)
 		return
 	}
 	if !fits {
 		return
 	}
 	b.mu.Unlock()
-	o := object{n.Hash, pack(contents, scratch)}
+	o := store.Pack(n.Hash, contents, scratch)
 	b.mu.Lock()
-	b.setStored(n, uint32(len(o.packed)))
-	if b.objects, b.nodes, b.size = append(b.objects, o), append(b.nodes, n), b.size+len(o.packed); b.size > blockSize {
+	b.setStored(n, o.Size())
+	if b.objects, b.nodes, b.size = append(b.objects, o), append(b.nodes, n), b.size+int(o.Size()); b.size > store.BlockSize {
 		b.flush()
 	}
 }
@@ -170,7 +167,7 @@ func (b *batcher) flush() {
 	if len(b.objects) == 0 {
 		return
 	}
-	if err := b.store.locked(func() error { return b.store.add(b.objects...) }); err != nil {
+	if err := b.store.Locked(func() error { return b.store.Add(b.objects...) }); err != nil {
 		b.failure = err
 		for _, n := range b.nodes {
 			b.setStored(n, 0)

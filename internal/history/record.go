@@ -21,7 +21,7 @@ func (h *History) Record(planned workspace.Planned, commit func() error) (note s
 	h.beforeWrite(writing)
 	// A write goes ahead even if it cannot be recorded. The note then says so.
 	attempted := false
-	unrecorded := h.store.locked(func() error {
+	unrecorded := h.store.Locked(func() error {
 		retract, recordErr := h.record(planned.Name, planned.Changes, writing)
 		attempted = true
 		err = commit()
@@ -50,7 +50,7 @@ func (h *History) record(tool string, changes []workspace.Change, writing *chang
 		if s.hasContents() && err == nil {
 			var data []byte
 			if data, err = n.Bytes(); err == nil {
-				s.Hash, err = h.store.put(data)
+				s.Hash, err = h.store.Put(data)
 			}
 		}
 		return s
@@ -65,7 +65,7 @@ func (h *History) record(tool string, changes []workspace.Change, writing *chang
 	for _, c := range e.Changes {
 		writing.changes[c.Path] = c
 	}
-	return h.store.appendEntry(e)
+	return h.appendEntry(e)
 }
 
 // beforeWrite and afterWrite keep a write of loomtools' own from being put down

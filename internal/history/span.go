@@ -43,7 +43,7 @@ func (h *History) Begin(ctx context.Context, name, detail string, progress func(
 	h.mu.Lock()
 	defer h.mu.Unlock()
 	if h.tracker == nil && h.gaveUp == nil {
-		h.tracker = newTracker(h.ws, h.store, !h.options.Scan)
+		h.tracker = newTracker(h.ws, h.store, h.options.Cap, !h.options.Scan)
 		if _, err := h.tracker.refresh(ctx, progress); err != nil {
 			if h.giveUp(err); !errors.Is(err, errTooMany) {
 				h.gaveUp = nil
@@ -79,18 +79,14 @@ func (h *History) refresh() *changeSet {
 		h.giveUp(err)
 		return &changeSet{}
 	}
-	if h.store.previous != nil {
-		h.rescue(&Entry{Changes: changes.sorted()})
-	}
+	h.store.Rescue(func() []hash { return append(h.needed(), (&Entry{Changes: changes.sorted()}).hashes()...) })
 	return changes
 }
 
 // rescue keeps what another process's compaction, or the store's removal, would
 // take from under a running command. e is about to be recorded.
 func (h *History) rescue(e *Entry) {
-	if h.store.previous != nil {
-		h.store.rescue(append(h.needed(), e.hashes()...))
-	}
+	h.store.Rescue(func() []hash { return append(h.needed(), e.hashes()...) })
 }
 
 // needed lists the contents that no entry refers to yet, but one may.
@@ -180,10 +176,10 @@ func (s *Span) flush() {
 }
 
 func (h *History) append(e *Entry) error {
-	return h.store.locked(func() error {
+	return h.store.Locked(func() error {
 		h.rescue(e)
 		e.Time = time.Now().UTC()
-		if _, err := h.store.appendEntry(e); err != nil {
+		if _, err := h.appendEntry(e); err != nil {
 			return err
 		}
 		h.trim()
@@ -196,15 +192,15 @@ func (h *History) trim() {
 	if h.tracker == nil {
 		h.rescue(&Entry{}) // nothing else would close a replaced generation
 	}
-	if !h.store.full() {
+	if !h.full() {
 		return
 	}
 	tree := h.needed()
 	if h.tracker == nil {
-		root, _ := h.store.loadTree()
+		root, _ := loadTree(h.store)
 		root.walk(func(n *node) { tree = append(tree, n.Hash) })
 	}
-	_ = h.store.compact(tree) // the generation in use stays whole if it fails
+	_ = h.compact(tree) // the generation in use stays whole if it fails
 }
 
 // End records what has changed since Begin.
@@ -229,12 +225,12 @@ func (s *Span) End() Report {
 	r := Report{Files: report(changes)}
 	if t.overflow > 0 {
 		r.Notes = append(r.Notes, fmt.Sprintf("The workspace is too big for the history (%s): commands' changes to %s cannot be undone. Those of the file tools can.",
-			words.Size(h.store.cap), words.Count(t.overflow, "file")))
+			words.Size(h.options.Cap), words.Count(t.overflow, "file")))
 		t.overflow = 0
 	}
 	var lost []string
 	for _, c := range changes {
-		if c.Before.hasContents() && !h.store.has(c.Before.Hash) {
+		if c.Before.hasContents() && !h.has(c.Before.Hash) {
 			lost = append(lost, c.Path.String())
 		}
 	}
@@ -248,8 +244,8 @@ func (s *Span) End() Report {
 		r.Notes = append(r.Notes, "Files changed while jobs ran. "+cannotUndo(h.unrecorded))
 	}
 	t.failure, h.unrecorded = nil, nil
-	if h.store.generation != nil && h.store.full() {
-		_ = h.store.locked(func() error { h.trim(); return nil }) // tried again after the next call
+	if h.full() {
+		_ = h.store.Locked(func() error { h.trim(); return nil }) // tried again after the next call
 	}
 	return r
 }

@@ -15,12 +15,13 @@ import (
 	"time"
 
 	"example.com/loomtools/internal/base/fault"
+	"example.com/loomtools/internal/base/hostpath"
 )
 
 const smallCap = 64 << 10
 
 func (r *rig) eachStored(visit func(path string, info fs.FileInfo)) {
-	r.must(filepath.Walk(r.store.dir, func(path string, info fs.FileInfo, err error) error {
+	r.must(filepath.Walk(r.store.Dir(), func(path string, info fs.FileInfo, err error) error {
 		if err == nil {
 			visit(path, info)
 		}
@@ -36,8 +37,8 @@ func (r *rig) wantBounded() {
 			size += info.Size()
 		}
 	})
-	if size > r.store.cap*5/4 {
-		r.t.Fatalf("the store takes %d bytes, with a cap of %d", size, r.store.cap)
+	if size > r.options.Cap*5/4 {
+		r.t.Fatalf("the store takes %d bytes, with a cap of %d", size, r.options.Cap)
 	}
 }
 
@@ -146,7 +147,7 @@ func TestWhatACommandDeletesSurvivesTheStoresReplacement(t *testing.T) {
 			r.must(os.RemoveAll(r.options.StateDir))
 			r.another().write("churn", "1")
 		},
-		"generation removed": func(r *rig) { r.must(os.RemoveAll(r.store.path(r.store.name))) },
+		"generation removed": func(r *rig) { r.must(os.RemoveAll(hostpath.Real(r.stored("current")))) },
 	} {
 		t.Run(name, func(t *testing.T) {
 			r := newRig(t, Options{Cap: smallCap})
@@ -166,7 +167,7 @@ func TestAStoreRemovedBetweenCallsIsFilledAgain(t *testing.T) {
 	r := newRig(t, Options{})
 	r.put("work", "only here")
 	r.run("true")
-	r.must(os.RemoveAll(r.store.dir))
+	r.must(os.RemoveAll(r.store.Dir()))
 	r.wantNoNotes(r.write("a", "1"))
 	r.wantUsable()
 }
@@ -193,8 +194,8 @@ func TestAnUnknownFormatIsLeftAlone(t *testing.T) {
 	r := newRig(t, Options{})
 	r.run("echo 1 > a")
 	r.Close()
-	r.must(os.WriteFile(r.store.path("format"), []byte("loomtools history 2\n"), 0o600))
-	stored := &rig{t: t, root: r.store.dir}
+	r.must(os.WriteFile(r.stored("format"), []byte("loomtools history 2\n"), 0o600))
+	stored := &rig{t: t, root: r.store.Dir()}
 	before := stored.tree()
 	r = r.another()
 	r.wantNote(r.write("a", "2"), "cannot be undone", "history 2")
@@ -209,7 +210,7 @@ func TestAnUnknownFormatIsLeftAlone(t *testing.T) {
 
 func TestTheStoreIsPrivate(t *testing.T) {
 	r := newRig(t, Options{})
-	r.must(os.MkdirAll(r.store.dir, 0o755))
+	r.must(os.MkdirAll(r.store.Dir(), 0o755))
 	r.run("echo 1 > a")
 	r.Close()
 	r.eachStored(func(path string, info fs.FileInfo) {
@@ -233,9 +234,9 @@ func TestDamagedFilesLeaveTheStoreUsable(t *testing.T) {
 				r.put("a", "first")
 				r.during(func() { r.put("b", "second") })
 				r.Close()
-				data, _ := os.ReadFile(r.store.path(file))
-				r.must(os.Remove(r.store.path(file)))
-				r.must(os.WriteFile(r.store.path(file), damage(data), 0o600))
+				data, _ := os.ReadFile(r.stored(file))
+				r.must(os.Remove(r.stored(file)))
+				r.must(os.WriteFile(r.stored(file), damage(data), 0o600))
 				// This fills the space of what was cut off.
 				r = r.another()
 				r.wantNoNotes(r.write("c", noise(2, 200)))
@@ -249,7 +250,10 @@ func TestDamagedContentsAreNeverRestoredAndAreSavedAgain(t *testing.T) {
 	r := newRig(t, Options{})
 	r.sh("echo same > a; echo same > b")
 	r.run("echo new > a")
-	_, err := r.store.objects.WriteAt([]byte("XX"), 7)
+	objects, err := os.OpenFile(r.stored("current/objects"), os.O_WRONLY, 0)
+	r.must(err)
+	defer objects.Close()
+	_, err = objects.WriteAt([]byte("XX"), 7)
 	r.must(err)
 	r.wantNote(r.another().undo(oneStep).Notes, lostContents, ": a.")
 	r.wantFile("a", "new\n")

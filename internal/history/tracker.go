@@ -12,6 +12,7 @@ import (
 	"example.com/loomtools/internal/files/gitdir"
 	"example.com/loomtools/internal/files/walk"
 	"example.com/loomtools/internal/files/workspace"
+	"example.com/loomtools/internal/history/store"
 )
 
 // maxTracked is the most paths that are tracked, which bounds memory.
@@ -23,17 +24,18 @@ var errTooMany = errors.New("the workspace has over 500,000 paths that git would
 // since a command gives no warning before it overwrites one.
 type tracker struct {
 	ws      *workspace.Workspace
-	store   *store
+	store   store.Store
+	cap     int64
 	root    *directory
 	watcher *watcher // nil if the whole tree must be scanned each time
 	count   int
 	held    int64 // what the tree's contents take in the store
 
 	scans    uint32
-	began    int64     // when the last scan did, by the clock of file times
-	checked  storeMark // the store, when the tree was last checked against it
-	stale    bool      // the next scan must be a whole one
-	unsynced bool      // the tree differs from its cache
+	began    int64         // when the last scan did, by the clock of file times
+	checked  store.Version // the store, when the tree was last checked against it
+	stale    bool          // the next scan must be a whole one
+	unsynced bool          // the tree differs from its cache
 	excludes []string
 	excluded []stamp
 	// vanished holds the latest unsaved files that disappeared.
@@ -45,25 +47,12 @@ type tracker struct {
 	failure  error
 }
 
-// storeMark changes when the store may have lost contents.
-type storeMark struct {
-	open      *generation
-	withdrawn int
-}
-
-func (s *store) mark() storeMark {
-	if s.generation == nil {
-		return storeMark{}
-	}
-	return storeMark{s.generation, s.withdrawn}
-}
-
-func newTracker(ws *workspace.Workspace, s *store, watch bool) *tracker {
-	t := &tracker{ws: ws, store: s, stale: true, ignoredFiles: make(map[*node]name)}
+func newTracker(ws *workspace.Workspace, s store.Store, sizeCap int64, watch bool) *tracker {
+	t := &tracker{ws: ws, store: s, cap: sizeCap, stale: true, ignoredFiles: make(map[*node]name)}
 	var opening sync.WaitGroup
-	opening.Go(func() { t.failure = s.locked(func() error { return nil }) }) // it reads the index
+	opening.Go(func() { t.failure = s.Refresh() }) // it reads the index
 	defer opening.Wait()
-	if t.root, t.count = s.loadTree(); watch {
+	if t.root, t.count = loadTree(s); watch {
 		t.watcher = newWatcher(ws.Root())
 	}
 	return t
@@ -87,10 +76,10 @@ func (t *tracker) refresh(ctx context.Context, progress func(string)) (*changeSe
 		touched, complete = t.watcher.drain()
 	}
 	// Another process may have dropped contents that only this one needs.
-	if !t.store.upToDate() {
-		t.failure = t.store.locked(func() error { return nil })
+	if err := t.store.Refresh(); err != nil || t.store.Version() != t.checked {
+		t.failure = err
 	}
-	if now := t.store.mark(); now != t.checked {
+	if now := t.store.Version(); now != t.checked {
 		t.checked, t.stale = now, true
 	}
 	// An event outweighs a stamp, also if the entry is reached by a wider scan.

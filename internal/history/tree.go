@@ -3,12 +3,12 @@ package history
 import (
 	"encoding/binary"
 	"hash/crc32"
-	"os"
 
 	"golang.org/x/sys/unix"
 
 	"example.com/loomtools/internal/files/ignore"
 	"example.com/loomtools/internal/files/workspace"
+	"example.com/loomtools/internal/history/store"
 )
 
 // node is what was last seen at a path.
@@ -116,20 +116,15 @@ func newDirectory(path string) *directory {
 	return &directory{path: path, children: make(map[string]*node)}
 }
 
-func (s *store) saveTree(root *directory) error {
+func saveTree(s store.Store, root *directory) error {
 	data := root.encode([]byte(treeMagic))
 	data = binary.LittleEndian.AppendUint32(data, crc32.ChecksumIEEE(data))
-	return s.locked(func() error {
-		if err := os.WriteFile(s.path("tree.new"), data, 0o600); err != nil {
-			return err
-		}
-		return os.Rename(s.path("tree.new"), s.path("tree"))
-	})
+	return s.Locked(func() error { return s.WriteCache(data) })
 }
 
 // loadTree returns the cached tree, or an empty one, and how many nodes it has.
-func (s *store) loadTree() (root *directory, count int) {
-	data, _ := os.ReadFile(s.path("tree"))
+func loadTree(s store.Store) (root *directory, count int) {
+	data := s.ReadCache()
 	if end := len(data) - 4; end >= len(treeMagic) && string(data[:len(treeMagic)]) == treeMagic &&
 		binary.LittleEndian.Uint32(data[end:]) == crc32.ChecksumIEEE(data[:end]) {
 		if root = newDirectory("."); root.decode(data[len(treeMagic):end], &count) != nil {

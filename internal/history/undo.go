@@ -12,6 +12,7 @@ import (
 
 	"example.com/loomtools/internal/base/fault"
 	"example.com/loomtools/internal/files/workspace"
+	"example.com/loomtools/internal/history/store"
 )
 
 // UndoRequest selects the last Steps calls, or every entry from To on.
@@ -44,12 +45,16 @@ func (h *History) Undo(ctx context.Context, request UndoRequest) (*Undone, error
 		}
 		u = &undo{History: h, UndoRequest: request, tx: tx, targets: make(map[name]*target), left: make(map[string][]name)}
 		tx.Memo = u
-		if err := h.store.acquire(); err != nil {
+		var planErr error
+		err := h.store.Locked(func() error {
+			planErr = u.plan(ctx)
+			return nil
+		})
+		if err != nil {
 			return fault.New(fault.Unavailable, "The history cannot be opened: %s", fault.From(err).Message).
 				WithHint("Nothing can be undone. Tell the user, or restore the files another way.")
 		}
-		defer h.store.release()
-		return u.plan(ctx)
+		return planErr
 	}
 	if _, err := h.ws.Update(ctx, workspace.Write{Name: "undo", Plan: plan, Approve: request.Approve}); err != nil {
 		return nil, err
@@ -89,7 +94,7 @@ type target struct {
 }
 
 func (u *undo) plan(ctx context.Context) error {
-	entries, err := u.store.readEntries()
+	entries, err := u.readEntries()
 	if err != nil {
 		return err
 	}
@@ -227,7 +232,7 @@ func (u *undo) takeBack(e *Entry) {
 
 // isSaved reads the contents back, since what is not synced can be damaged.
 func (u *undo) isSaved(h hash) bool {
-	_, err := u.store.get(h)
+	_, err := u.store.Get(h)
 	return err == nil
 }
 
@@ -295,8 +300,8 @@ func (u *undo) save(rel name, t *target) (reason string, err error) {
 	if err != nil {
 		return leftUnsaved, nil //nolint:nilerr // the rest is still undone
 	}
-	if t.current.Hash, err = u.store.put(data); err == nil && !u.isSaved(t.current.Hash) {
-		_, err = u.store.put(data) // the copy that was there was damaged
+	if t.current.Hash, err = u.store.Put(data); err == nil && !u.isSaved(t.current.Hash) {
+		_, err = u.store.Put(data) // the copy that was there was damaged
 	}
 	if err != nil {
 		return "", fault.Prefix("Nothing was undone, since what it would overwrite cannot be saved", err)
@@ -392,7 +397,7 @@ func (u *undo) load(get func() ([]byte, error)) (data []byte, err error) {
 	}
 	u.mu.Lock()
 	defer u.mu.Unlock()
-	err = u.store.locked(func() error {
+	err = u.store.Locked(func() error {
 		data, err = get()
 		return err
 	})
@@ -416,7 +421,7 @@ func (u *undo) record(changes []workspace.Change, commit func() error) error {
 	u.Entry.Changes = writing.sorted()
 	u.beforeWrite(writing)
 	var commitErr error
-	err := u.store.locked(func() error {
+	err := u.store.Locked(func() error {
 		retract, err := u.appendSynced()
 		if err != nil {
 			return err
@@ -438,16 +443,16 @@ func (u *undo) record(changes []workspace.Change, commit func() error) error {
 }
 
 func (u *undo) appendSynced() (retract func(), err error) {
-	isLost := func(c change) bool { return c.Before.hasContents() && !u.store.has(c.Before.Hash) }
+	isLost := func(c change) bool { return c.Before.hasContents() && !u.has(c.Before.Hash) }
 	if slices.ContainsFunc(u.Entry.Changes, isLost) {
-		return nil, errNotSaved // another process has just trimmed the store
+		return nil, store.ErrNotSaved // another process has just trimmed the store
 	}
 	u.Entry.Time = time.Now().UTC()
-	retract, err = u.store.appendEntry(u.Entry)
+	retract, err = u.appendEntry(u.Entry)
 	if err != nil {
 		return nil, err
 	}
-	if err := u.store.sync(); err != nil {
+	if err := u.store.Sync(); err != nil {
 		retract()
 		return nil, err
 	}

@@ -1,0 +1,78 @@
+package store
+
+import (
+	"bufio"
+	"bytes"
+	"errors"
+	"fmt"
+	"hash/crc32"
+	"io"
+	"strconv"
+)
+
+// logEnd describes the log as far as it has been read or written.
+type logEnd struct {
+	size    int64
+	records int
+	lastID  int
+	torn    bool // it does not end in a newline
+}
+
+// readLog moves the end forward to size.
+func (g *generation) readLog(size int64) error {
+	if size == g.end.size {
+		return nil
+	}
+	from := g.end.size
+	g.end.size = size
+	return g.eachRecord(from, func(r Record) {
+		g.end.lastID = max(g.end.lastID, r.ID)
+		g.end.records++
+	})
+}
+
+func (g *generation) Records(visit func(Record)) error { return g.eachRecord(0, visit) }
+
+func (g *generation) eachRecord(from int64, visit func(Record)) error {
+	lines := bufio.NewReaderSize(io.NewSectionReader(g.log, from, g.end.size-from), 64<<10)
+	for {
+		line, err := lines.ReadBytes('\n')
+		if errors.Is(err, io.EOF) {
+			g.end.torn = len(line) > 0
+			return nil
+		}
+		if err != nil {
+			return err
+		}
+		sum, rest, _ := bytes.Cut(line, []byte(" "))
+		idText, body, _ := bytes.Cut(rest, []byte(" "))
+		id, err := strconv.Atoi(string(idText))
+		if err == nil && string(sum) == checksum(rest) {
+			visit(Record{ID: id, Body: bytes.TrimSuffix(body, []byte("\n"))})
+		}
+	}
+}
+
+func checksum(line []byte) string { return strconv.FormatUint(uint64(crc32.ChecksumIEEE(line)), 16) }
+
+func (g *generation) NextID() int { return g.end.lastID + 1 }
+
+func (g *generation) Append(r Record) (retract func(), err error) {
+	rest := fmt.Appendf(nil, "%d %s\n", r.ID, r.Body)
+	line := checksum(rest) + " " + string(rest)
+	if g.end.torn {
+		line = "\n" + line
+	}
+	before := g.end
+	retract = func() {
+		if g.log.Truncate(before.size) == nil {
+			g.end = before
+		}
+	}
+	if _, err := g.log.WriteAt([]byte(line), before.size); err != nil {
+		retract()
+		return nil, err
+	}
+	g.end = logEnd{size: before.size + int64(len(line)), records: before.records + 1, lastID: r.ID}
+	return retract, nil
+}
