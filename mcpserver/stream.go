@@ -30,18 +30,26 @@ const (
 // or ctx does. When in ends, calls in flight get 5 s to be answered and are then
 // cancelled. A malformed line gets an error and ends nothing.
 func (s *Server) Serve(ctx context.Context, in io.Reader, out io.Writer) error {
-	c := &connection{server: s, out: out, incoming: make(chan jsonrpc.Message), closed: make(chan struct{}),
-		inFlight: make(map[jsonrpc.ID]bool), answered: make(chan struct{}, 1)}
-	defer context.AfterFunc(ctx, func() { c.Close() })()
+	c := &connection{
+		server:   s,
+		out:      out,
+		incoming: make(chan jsonrpc.Message),
+		closed:   make(chan struct{}),
+		inFlight: make(map[jsonrpc.ID]bool),
+		answered: make(chan struct{}, 1),
+	}
+	stop := context.AfterFunc(ctx, func() { c.Close() })
+	defer stop()
 	go c.pump(jsonl.NewReader(in))
 	session, err := s.sdk.Connect(ctx, c, nil)
 	if err != nil {
 		return err
 	}
-	if err := session.Wait(); err != nil && !errors.Is(err, io.EOF) && ctx.Err() == nil {
-		return err
+	err = session.Wait()
+	if errors.Is(err, io.EOF) || ctx.Err() != nil {
+		return nil
 	}
-	return nil
+	return err
 }
 
 // connection replaces the SDK's stream transport, which ends at the first bad
@@ -86,9 +94,8 @@ func (c *connection) Write(_ context.Context, message jsonrpc.Message) error {
 		if c.wasCancelled(response.ID) {
 			return nil
 		}
-		// The result is compact JSON already, which the SDK's encoder would scan again.
-		if id, err := json.Marshal(response.ID.Raw()); err == nil && response.Error == nil && response.Result != nil {
-			return c.writeLine(fmt.Appendf(make([]byte, 0, len(response.Result)+len(id)+40), `{"jsonrpc":"2.0","id":%s,"result":%s}`, id, []byte(response.Result)))
+		if response.Error == nil && response.Result != nil {
+			return c.writeResult(response)
 		}
 	}
 	data, err := jsonrpc.EncodeMessage(message)
@@ -96,6 +103,18 @@ func (c *connection) Write(_ context.Context, message jsonrpc.Message) error {
 		return err
 	}
 	return c.writeLine(data)
+}
+
+// writeResult skips the SDK's encoder, which would scan the result again although
+// it is compact JSON already.
+func (c *connection) writeResult(response *jsonrpc.Response) error {
+	const frame = `{"jsonrpc":"2.0","id":%s,"result":%s}`
+	id, err := json.Marshal(response.ID.Raw())
+	if err != nil {
+		return err
+	}
+	line := make([]byte, 0, len(frame)+len(id)+len(response.Result))
+	return c.writeLine(fmt.Appendf(line, frame, id, []byte(response.Result)))
 }
 
 func (c *connection) writeLine(data []byte) error {
@@ -170,16 +189,8 @@ func (c *connection) pump(lines *jsonl.Reader) {
 
 func (c *connection) track(request *jsonrpc.Request) {
 	switch {
-	case request.Method == "notifications/cancelled": // its request gets no reply
-		var params struct{ RequestID any }
-		if json.Unmarshal(request.Params, &params) == nil {
-			id, err := jsonrpc.MakeID(params.RequestID)
-			c.mu.Lock()
-			if _, known := c.inFlight[id]; known && err == nil {
-				c.inFlight[id] = true
-			}
-			c.mu.Unlock()
-		}
+	case request.Method == "notifications/cancelled":
+		c.markCancelled(request.Params)
 	case request.IsCall() && request.Method != "subscriptions/listen": // which never ends
 		c.awaitFewer(maxInFlight-1, nil)
 		c.mu.Lock()
@@ -188,38 +199,65 @@ func (c *connection) track(request *jsonrpc.Request) {
 	}
 }
 
+// markCancelled notes that a request must get no reply.
+func (c *connection) markCancelled(rawParams json.RawMessage) {
+	var params struct{ RequestID any }
+	if json.Unmarshal(rawParams, &params) != nil {
+		return
+	}
+	id, err := jsonrpc.MakeID(params.RequestID)
+	if err != nil {
+		return
+	}
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if _, known := c.inFlight[id]; known {
+		c.inFlight[id] = true
+	}
+}
+
 // decode answers a line that is not a message, and returns nil for it.
 func (c *connection) decode(line jsonl.Line) jsonrpc.Message {
-	var refusal error = jsonl.TooLarge()
-	code := jsonrpc.CodeInvalidRequest
-	if !line.TooLong {
-		message, err := jsonrpc.DecodeMessage(line.Data)
-		if err == nil {
-			return message
-		}
-		refusal = err
-		if jsonl.IsTooDeep(line.Data) {
-			refusal = jsonl.TooDeep()
-		} else if !json.Valid(line.Data) {
-			code = jsonrpc.CodeParseError
-		} else if line.Data[0] == '[' {
-			refusal = errors.New("batches are not supported: send one message a line")
-		}
+	if line.TooLong {
+		c.refuse(line, jsonrpc.CodeInvalidRequest, jsonl.TooLarge())
+		return nil
 	}
+	message, err := jsonrpc.DecodeMessage(line.Data)
+	switch {
+	case err == nil:
+		return message
+	case jsonl.IsTooDeep(line.Data):
+		c.refuse(line, jsonrpc.CodeInvalidRequest, jsonl.TooDeep())
+	case !json.Valid(line.Data):
+		c.refuse(line, jsonrpc.CodeParseError, err)
+	case line.Data[0] == '[':
+		c.refuse(line, jsonrpc.CodeInvalidRequest, errors.New("batches are not supported: send one message a line"))
+	default:
+		c.refuse(line, jsonrpc.CodeInvalidRequest, err)
+	}
+	return nil
+}
+
+// refuse answers a line with an error. A call that is only too large or too deep
+// fails as a call does, so that the model reads why.
+func (c *connection) refuse(line jsonl.Line, code int, cause error) {
 	reply := map[string]any{"jsonrpc": "2.0", "id": nil}
 	id := jsonl.Salvage(line.Data, "id")
 	if code != jsonrpc.CodeParseError && bytes.HasPrefix(line.Data, []byte("{")) {
 		reply["id"] = id
 	}
-	if e := tool.AsError(refusal); e.Kind != tool.IO && id != nil && string(jsonl.Salvage(line.Data, "method")) == `"tools/call"` {
-		call := tool.Call{Err: e}
+	refusal := tool.AsError(cause)
+	overLimit := refusal.Kind != tool.IO
+	isCall := id != nil && string(jsonl.Salvage(line.Data, "method")) == `"tools/call"`
+	if overLimit && isCall {
+		call := tool.Call{Err: refusal}
 		_ = json.Unmarshal(jsonl.Salvage(line.Data, "name"), &call.Name) // it is only for the log
 		reply["result"] = c.server.result(c.server.registry.Execute(context.Background(), call))
 	} else {
-		reply["error"] = map[string]any{"code": code, "message": fmt.Sprintf("Line %d: %.200s", line.Number, e.Message)}
+		message := fmt.Sprintf("Line %d: %.200s", line.Number, refusal.Message)
+		reply["error"] = map[string]any{"code": code, "message": message}
 	}
 	if data, err := jsontext.Marshal(reply); err == nil {
 		_ = c.writeLine(data) // a failure closes the connection
 	}
-	return nil
 }

@@ -87,7 +87,8 @@ func (a *app) showProgress() func(tool.Progress) {
 	return func(p tool.Progress) {
 		mu.Lock()
 		defer mu.Unlock()
-		if printing = printing || len(p.Output) > 0; printing {
+		printing = printing || len(p.Output) > 0
+		if printing {
 			fmt.Fprintf(a.stderr, "%s", p.Output)
 		} else if p.Message != "" {
 			fmt.Fprintln(a.stderr, p.Message)
@@ -119,7 +120,11 @@ func (a *app) printJSON(v any) error {
 	if err != nil {
 		return err
 	}
-	if indented := new(bytes.Buffer); isTerminal(a.stdout) && json.Indent(indented, data, "", "  ") == nil {
+	if isTerminal(a.stdout) {
+		var indented bytes.Buffer
+		if err := json.Indent(&indented, data, "", "  "); err != nil {
+			return err
+		}
 		data = indented.Bytes()
 	}
 	_, err = a.stdout.Write(append(data, '\n'))
@@ -127,8 +132,9 @@ func (a *app) printJSON(v any) error {
 }
 
 // completeCall offers the tools' names, and then a tool's arguments.
-func (a *app) completeCall(cmd *cobra.Command, args []string, _ string) (found []string, directive cobra.ShellCompDirective) {
-	directive = cobra.ShellCompDirectiveNoFileComp
+func (a *app) completeCall(cmd *cobra.Command, args []string, _ string) ([]string, cobra.ShellCompDirective) {
+	var found []string
+	directive := cobra.ShellCompDirectiveNoFileComp
 	if a.configure(cmd) != nil {
 		return nil, directive
 	}

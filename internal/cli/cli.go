@@ -1,4 +1,3 @@
-// Package cli is the command line.
 package cli
 
 import (
@@ -8,15 +7,10 @@ import (
 	"io"
 	"os"
 	"os/signal"
-	"runtime"
 	"slices"
-	"strings"
 	"syscall"
 
-	"github.com/spf13/cobra"
-
-	"example.com/loomtools/internal/base/version"
-	"example.com/loomtools/tool"
+	"example.com/loomtools/internal/base/fault"
 )
 
 // The exit codes.
@@ -37,6 +31,8 @@ type app struct {
 // usageError is a mistake in the command line or the configuration.
 type usageError struct{ error }
 
+func (e usageError) Unwrap() error { return e.error }
+
 func usagef(format string, args ...any) error { return usageError{fmt.Errorf(format, args...)} }
 
 // errReported is a failure that has been described already.
@@ -44,11 +40,8 @@ var errReported = errors.New("reported")
 
 // Main runs a command line, and returns the exit code.
 func Main(args []string) int {
-	// The first signal cancels the work, and a second ends the process.
-	heeded := slices.DeleteFunc([]os.Signal{os.Interrupt, syscall.SIGHUP}, signal.Ignored) // as under nohup
-	ctx, stop := signal.NotifyContext(context.Background(), append(heeded, syscall.SIGTERM)...)
+	ctx, stop := untilSignalled()
 	defer stop()
-	context.AfterFunc(ctx, stop)
 	// A closed stdout is then an error, and the workspace is closed properly.
 	signal.Notify(make(chan os.Signal, 1), syscall.SIGPIPE)
 
@@ -57,59 +50,33 @@ func Main(args []string) int {
 	root := a.command()
 	root.SetArgs(args)
 	cmd, err := root.ExecuteContextC(ctx)
-	_, isUsage := errors.AsType[usageError](err)
-	switch {
-	case err == nil:
+	if err == nil {
 		return 0
-	case errors.Is(err, errReported), errors.Is(err, syscall.EPIPE):
-	case !a.running:
-		fmt.Fprintf(a.stderr, "Error: %v\nRun '%s --help' for usage.\n", err, cmd.CommandPath())
+	}
+	return a.fail(cmd.CommandPath(), err)
+}
+
+// untilSignalled returns a context that the first signal cancels. A second signal
+// ends the process.
+func untilSignalled() (context.Context, context.CancelFunc) {
+	heeded := slices.DeleteFunc([]os.Signal{os.Interrupt, syscall.SIGHUP}, signal.Ignored) // as under nohup
+	ctx, stop := signal.NotifyContext(context.Background(), append(heeded, syscall.SIGTERM)...)
+	context.AfterFunc(ctx, stop)
+	return ctx, stop
+}
+
+// fail describes the error of a command, and returns its exit code.
+func (a *app) fail(command string, err error) int {
+	if errors.Is(err, errReported) || errors.Is(err, syscall.EPIPE) {
+		return exitFailure
+	}
+	if !a.running {
+		fmt.Fprintf(a.stderr, "Error: %v\nRun '%s --help' for usage.\n", err, command)
 		return exitUsage
-	case isUsage:
-		fmt.Fprintln(a.stderr, describe(errors.Unwrap(err)))
+	}
+	fmt.Fprintln(a.stderr, "Error:", fault.Text(err))
+	if _, isUsage := errors.AsType[usageError](err); isUsage {
 		return exitUsage
-	default:
-		fmt.Fprintln(a.stderr, describe(err))
 	}
 	return exitFailure
-}
-
-func (e usageError) Unwrap() error { return e.error }
-
-func describe(err error) string {
-	e := tool.AsError(err)
-	return strings.TrimSpace("Error: " + e.Message + "\n" + e.Hint)
-}
-
-func (a *app) command() *cobra.Command {
-	root := &cobra.Command{
-		Use:   "loomtools",
-		Short: "The tools of an AI coding agent: read, search, edit, run, undo, and the web",
-		Example: `  loomtools mcp -w ~/project                 serve the tools to an MCP client
-  loomtools call grep pattern=TODO --text    try one by hand
-  loomtools doctor                           see what works on this machine`,
-		Version:       version.String(),
-		SilenceErrors: true,
-		SilenceUsage:  true,
-	}
-	root.SetOut(a.stdout)
-	root.SetErr(a.stderr)
-	for _, cmd := range []*cobra.Command{a.call(), a.run(), a.mcp(), a.serve(), a.tools(), a.doctor(), a.history(), a.undo()} {
-		a.addFlags(cmd)
-		if cmd.Args == nil {
-			cmd.Args = cobra.NoArgs
-		}
-		cmd.PreRunE = func(cmd *cobra.Command, _ []string) error {
-			a.running = true
-			if err := a.configure(cmd); err != nil {
-				return usageError{err}
-			}
-			return nil
-		}
-		root.AddCommand(cmd)
-	}
-	root.AddCommand(&cobra.Command{Use: "version", Short: "Print the version", Args: cobra.NoArgs, Run: func(*cobra.Command, []string) {
-		fmt.Fprintf(a.stdout, "loomtools %s (%s, %s/%s)\n", version.String(), runtime.Version(), runtime.GOOS, runtime.GOARCH)
-	}})
-	return root
 }

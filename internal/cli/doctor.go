@@ -31,7 +31,12 @@ func (a *app) doctor() *cobra.Command {
   loomtools doctor --sandbox landlock --json`,
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			return a.withAnyTools(func(tools *loomtools.Toolset) error {
-				r := report{version.String(), doctor.TrySandbox(cmd.Context(), tools.Sandbox()), doctor.TryState(hostpath.Env(os.Environ()).StateDir()), map[string]string{}}
+				r := report{
+					Version: version.String(),
+					Sandbox: doctor.TrySandbox(cmd.Context(), tools.Sandbox()),
+					State:   doctor.TryState(hostpath.Env(os.Environ()).StateDir()),
+					Off:     map[string]string{},
+				}
 				for _, s := range tools.Status() {
 					if s.Reason != "" {
 						r.Off[s.Name] = s.Reason

@@ -1,8 +1,8 @@
 package cli
 
 import (
+	"context"
 	"fmt"
-	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -22,28 +22,24 @@ func (a *app) history() *cobra.Command {
 		Args: cobra.MaximumNArgs(1),
 		RunE: func(cmd *cobra.Command, args []string) error {
 			return a.withTools(func(tools *loomtools.Toolset) error {
-				entries, err := tools.History(cmd.Context())
+				entries, err := selectEntries(cmd.Context(), tools, args)
 				if err != nil {
 					return err
-				}
-				if len(args) == 1 {
-					entries = slices.DeleteFunc(entries, func(e loomtools.HistoryEntry) bool { return strconv.Itoa(e.ID) != args[0] })
-					if len(entries) == 0 {
-						return fmt.Errorf("the history has no entry %s", args[0])
-					}
 				}
 				if asJSON {
 					return a.printJSON(entries)
 				}
 				if len(entries) == 0 {
-					fmt.Fprintf(a.stdout, "No call has changed %s. If the agent's workspace is another directory, name it with -w.\n", tools.Root())
+					const advice = "If the agent's workspace is another directory, name it with -w."
+					fmt.Fprintf(a.stdout, "No call has changed %s. %s\n", tools.Root(), advice)
 				}
 				for _, e := range entries {
 					a.printEntry(e, len(args) == 1)
-					if withDiff {
-						if err := tools.WriteDiff(cmd.Context(), safeWriter(a.stdout), e); err != nil {
-							return err
-						}
+					if !withDiff {
+						continue
+					}
+					if err := tools.WriteDiff(cmd.Context(), safeWriter(a.stdout), e); err != nil {
+						return err
 					}
 				}
 				return nil
@@ -56,10 +52,26 @@ func (a *app) history() *cobra.Command {
 	return cmd
 }
 
+// selectEntries returns the entry whose id is the one argument, or all without one.
+func selectEntries(ctx context.Context, tools *loomtools.Toolset, args []string) ([]loomtools.HistoryEntry, error) {
+	entries, err := tools.History(ctx)
+	if err != nil || len(args) == 0 {
+		return entries, err
+	}
+	for _, e := range entries {
+		if strconv.Itoa(e.ID) == args[0] {
+			return []loomtools.HistoryEntry{e}, nil
+		}
+	}
+	return nil, fmt.Errorf("the history has no entry %s", args[0])
+}
+
 func (a *app) printEntry(e loomtools.HistoryEntry, whole bool) {
 	const shown = 10
 	out := safeWriter(a.stdout)
-	fmt.Fprintln(out, strings.TrimSpace(fmt.Sprintf("%d  %s  %s  %s", e.ID, e.Time.Local().Format(time.DateTime), e.Name, strings.Join(strings.Fields(e.Command), " "))))
+	command := strings.Join(strings.Fields(e.Command), " ")
+	heading := fmt.Sprintf("%d  %s  %s  %s", e.ID, e.Time.Local().Format(time.DateTime), e.Name, command)
+	fmt.Fprintln(out, strings.TrimSpace(heading))
 	for i, f := range e.Files {
 		if i == shown && !whole {
 			fmt.Fprintf(out, "    and %d more: loomtools history %d\n", len(e.Files)-shown, e.ID)

@@ -11,23 +11,37 @@ import (
 // collected, as it would while a large file is edited. Collecting those is cheap;
 // any other heap keeps the usual pace.
 func paceCollector() {
-	const large, usual, tight = 40 << 20, 100, 15
-	if os.Getenv("GOGC") != "" {
-		return
+	if os.Getenv("GOGC") == "" {
+		repaceAfterCycle(usualPercent)
 	}
-	var afterCycle func(percent int)
-	arm := func(percent int) { runtime.AddCleanup(new(*byte), afterCycle, percent) }
-	afterCycle = func(percent int) {
-		heap := []metrics.Sample{{Name: "/gc/heap/live:bytes"}, {Name: "/gc/scan/heap:bytes"}}
-		metrics.Read(heap)
-		want := usual
-		if live := heap[0].Value.Uint64(); live > large && heap[1].Value.Uint64() < live/8 {
-			want = tight
+}
+
+// The values of GOGC.
+const (
+	usualPercent = 100
+	tightPercent = 15
+)
+
+// repaceAfterCycle chooses the pace anew after each collection, which it hears of
+// through the cleanup of an object that nothing refers to.
+func repaceAfterCycle(current int) {
+	runtime.AddCleanup(new(*byte), func(current int) {
+		want := usualPercent
+		if heapIsLargeBuffers() {
+			want = tightPercent
 		}
-		if want != percent {
+		if want != current {
 			debug.SetGCPercent(want)
 		}
-		arm(want)
-	}
-	arm(usual)
+		repaceAfterCycle(want)
+	}, current)
+}
+
+func heapIsLargeBuffers() bool {
+	const large = 40 << 20
+	heap := []metrics.Sample{{Name: "/gc/heap/live:bytes"}, {Name: "/gc/scan/heap:bytes"}}
+	metrics.Read(heap)
+	live := heap[0].Value.Uint64()
+	withPointers := heap[1].Value.Uint64()
+	return live > large && withPointers < live/8
 }

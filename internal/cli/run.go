@@ -11,7 +11,6 @@ import (
 
 	"example.com/loomtools"
 	"example.com/loomtools/internal/content/jsonl"
-	"example.com/loomtools/mcpserver"
 	"example.com/loomtools/modelapi"
 	"example.com/loomtools/tool"
 )
@@ -22,7 +21,8 @@ func formatFlag(cmd *cobra.Command, initial, usage string) *choice {
 		format.allowed = append(format.allowed, string(f))
 	}
 	cmd.Flags().Var(format, "format", fmt.Sprintf("%s, in `FORMAT` %v", usage, format.allowed))
-	_ = cmd.RegisterFlagCompletionFunc("format", cobra.FixedCompletions(format.allowed, cobra.ShellCompDirectiveNoFileComp)) // the flag exists
+	complete := cobra.FixedCompletions(format.allowed, cobra.ShellCompDirectiveNoFileComp)
+	_ = cmd.RegisterFlagCompletionFunc("format", complete) // the flag exists
 	return format
 }
 
@@ -44,7 +44,8 @@ func (a *app) run() *cobra.Command {
 			for outcome := range tools.Stream(cmd.Context(), input.calls(cmd.Context(), a.stdin)) {
 				line, err := format.Result(outcome)
 				if asText {
-					line = fmt.Appendf(nil, "── %s: %s\n%s\n", outcome.Name, outcome.ID, strings.TrimSuffix(outcome.Text, "\n"))
+					text := strings.TrimSuffix(outcome.Text, "\n")
+					line = fmt.Appendf(nil, "── %s: %s\n%s\n", outcome.Name, outcome.ID, text)
 				}
 				if err == nil {
 					_, err = a.stdout.Write(append(line, '\n'))
@@ -72,7 +73,8 @@ func (r *callReader) calls(ctx context.Context, in io.Reader) func(func(tool.Cal
 	}
 	items := make(chan item)
 	go func() {
-		for lines := jsonl.NewReader(in); ; {
+		lines := jsonl.NewReader(in)
+		for {
 			line, err := lines.Next()
 			if err != nil {
 				items <- item{err: err}
@@ -105,28 +107,8 @@ func (r *callReader) parse(line jsonl.Line) tool.Call {
 		call.Err = jsonl.TooLarge()
 	}
 	if e := tool.AsError(call.Err); e != nil {
-		call.Err = &tool.Error{Kind: e.Kind, Message: fmt.Sprintf("%s (line %d)", e.Message, line.Number), Hint: e.Hint}
+		message := fmt.Sprintf("%s (line %d)", e.Message, line.Number)
+		call.Err = &tool.Error{Kind: e.Kind, Message: message, Hint: e.Hint}
 	}
 	return call
-}
-
-func (a *app) mcp() *cobra.Command {
-	return &cobra.Command{
-		Use:     "mcp",
-		Short:   "Serve the tools over MCP, on stdin and stdout",
-		Example: `  claude mcp add loomtools -- loomtools mcp -w ~/project`,
-		RunE: func(cmd *cobra.Command, _ []string) error {
-			return a.withTools(func(tools *loomtools.Toolset) error {
-				return a.mcpServer(tools).Serve(cmd.Context(), a.stdin, a.stdout)
-			})
-		},
-	}
-}
-
-func (a *app) mcpServer(tools *loomtools.Toolset) *mcpserver.Server {
-	options := &mcpserver.Options{Structured: a.structured}
-	if a.logLevel.value == "debug" {
-		options.Logger = a.options.Logger
-	}
-	return mcpserver.New(tools, options)
 }

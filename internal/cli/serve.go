@@ -34,7 +34,8 @@ func (a *app) listenAndServe(ctx context.Context, mcp http.Handler) error {
 	options := &proxy.Options{RateLimit: a.rateLimit, MCP: mcp, Logger: a.options.Logger}
 	if a.rateLimit < 0 {
 		return usagef("--rate-limit is negative")
-	} else if a.rateLimit == 0 {
+	}
+	if a.rateLimit == 0 {
 		options.RateLimit = -1
 	}
 	server, err := proxy.New(options)

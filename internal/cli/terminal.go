@@ -19,7 +19,8 @@ func safeWriter(w io.Writer) io.Writer {
 	if !isTerminal(w) {
 		return w
 	}
-	return &terminalWriter{out: w, colour: os.Getenv("NO_COLOR") == "" && os.Getenv("TERM") != "dumb"}
+	colour := os.Getenv("NO_COLOR") == "" && os.Getenv("TERM") != "dumb"
+	return &terminalWriter{out: w, colour: colour}
 }
 
 // terminalWriter colours the diffs among whole lines of text, and keeps a file's
@@ -29,26 +30,39 @@ type terminalWriter struct {
 	colour, inDiff bool
 }
 
+// diffColours gives the colour of a diff's line by its first character.
+var diffColours = map[byte]string{'+': "32", '-': "31", '@': "36"}
+
 func (t *terminalWriter) Write(p []byte) (int, error) {
 	var out strings.Builder
 	lines := strings.SplitAfter(string(p), "\n")
 	for i, line := range lines {
-		body := strings.Map(func(r rune) rune {
-			if unicode.IsControl(r) && r != '\t' {
-				return unicode.ReplacementChar
-			}
-			return r
-		}, strings.TrimRight(line, "\r\n"))
-		t.inDiff = t.inDiff || strings.HasPrefix(line, "--- ") && i+1 < len(lines) && strings.HasPrefix(lines[i+1], "+++ ")
+		if startsDiff(lines[i:]) {
+			t.inDiff = true
+		}
+		body := strings.Map(disarm, strings.TrimRight(line, "\r\n"))
 		if t.colour && t.inDiff && body != "" {
-			if code := map[byte]string{'+': "32", '-': "31", '@': "36"}[body[0]]; code != "" {
+			if code, ok := diffColours[body[0]]; ok {
 				body = "\x1b[" + code + "m" + body + "\x1b[0m"
 			}
 		}
-		if out.WriteString(body); strings.HasSuffix(line, "\n") {
+		out.WriteString(body)
+		if strings.HasSuffix(line, "\n") {
 			out.WriteByte('\n')
 		}
 	}
 	_, err := io.WriteString(t.out, out.String())
 	return len(p), err
+}
+
+func startsDiff(lines []string) bool {
+	return len(lines) > 1 && strings.HasPrefix(lines[0], "--- ") && strings.HasPrefix(lines[1], "+++ ")
+}
+
+// disarm replaces a control character that a terminal would act on.
+func disarm(r rune) rune {
+	if unicode.IsControl(r) && r != '\t' {
+		return unicode.ReplacementChar
+	}
+	return r
 }

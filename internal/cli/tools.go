@@ -36,46 +36,57 @@ func (a *app) tools() *cobra.Command {
 			case err != nil:
 				return err
 			case format.value != "":
-				var offered []tool.Definition
-				for _, s := range all {
-					if s.Reason == "" {
-						offered = append(offered, s.Definition)
-					}
-				}
-				definitions, err := modelapi.Format(format.value).Definitions(offered)
-				if err != nil {
-					return err
-				}
-				return a.printJSON(definitions)
+				return a.printDefinitions(modelapi.Format(format.value), all)
 			case len(args) == 1:
 				return printTool(a.stdout, all[0])
+			default:
+				return printTools(a.stdout, all)
 			}
-			table := tabwriter.NewWriter(a.stdout, 0, 0, 2, ' ', 0)
-			fmt.Fprintln(table, "TOOL\tSTATUS\t")
-			for _, s := range all {
-				if s.Reason == "" {
-					fmt.Fprintf(table, "%s\tready\t%s\n", s.Name, summary(s.Description))
-				} else {
-					fmt.Fprintf(table, "%s\toff\t%s\n", s.Name, s.Reason)
-				}
-			}
-			return table.Flush()
 		})
 	}
 	return cmd
 }
 
 func selectTools(all []loomtools.Status, args []string) ([]loomtools.Status, error) {
+	if len(args) == 0 {
+		return all, nil
+	}
 	var names []string
 	for _, s := range all {
-		if names = append(names, s.Name); len(args) == 1 && s.Name == args[0] {
+		if s.Name == args[0] {
 			return []loomtools.Status{s}, nil
 		}
+		names = append(names, s.Name)
 	}
-	if len(args) == 1 {
-		return nil, &tool.Error{Kind: tool.NotFound, Message: "No such tool: " + args[0], Hint: "The tools are " + strings.Join(names, ", ") + "."}
+	hint := "The tools are " + strings.Join(names, ", ") + "."
+	return nil, &tool.Error{Kind: tool.NotFound, Message: "No such tool: " + args[0], Hint: hint}
+}
+
+func (a *app) printDefinitions(format modelapi.Format, all []loomtools.Status) error {
+	var offered []tool.Definition
+	for _, s := range all {
+		if s.Reason == "" {
+			offered = append(offered, s.Definition)
+		}
 	}
-	return all, nil
+	definitions, err := format.Definitions(offered)
+	if err != nil {
+		return err
+	}
+	return a.printJSON(definitions)
+}
+
+func printTools(w io.Writer, all []loomtools.Status) error {
+	table := tabwriter.NewWriter(w, 0, 0, 2, ' ', 0)
+	fmt.Fprintln(table, "TOOL\tSTATUS\t")
+	for _, s := range all {
+		if s.Reason == "" {
+			fmt.Fprintf(table, "%s\tready\t%s\n", s.Name, summary(s.Description))
+		} else {
+			fmt.Fprintf(table, "%s\toff\t%s\n", s.Name, s.Reason)
+		}
+	}
+	return table.Flush()
 }
 
 func summary(description string) string {
@@ -125,7 +136,8 @@ func parameters(raw json.RawMessage, prefix string) (list []parameter) {
 		if slices.Contains(parent.Required, name) {
 			p.kind += " (required)"
 		}
-		list = append(append(list, p), parameters(child, p.name+".")...)
+		list = append(list, p)
+		list = append(list, parameters(child, p.name+".")...)
 	}
 	return list
 }

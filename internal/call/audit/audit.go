@@ -58,33 +58,41 @@ func (l *Log) write(line []byte) error {
 	}
 	_ = l.file.SetWriteDeadline(time.Now().Add(5 * time.Second)) // only a pipe takes one
 	n, err := l.file.Write(l.pending)
-	if l.pending = l.pending[n:]; err != nil {
-		return fault.New(fault.Unavailable, "No call runs while the audit file cannot be written: %w", err).WithHint("Tell the user.")
+	l.pending = l.pending[n:]
+	if err != nil {
+		return fault.New(fault.Unavailable, "No call runs while the audit file cannot be written: %w", err).
+			WithHint("Tell the user.")
 	}
 	l.pending = nil
 	return nil
 }
 
-// Record writes a call's line. errorKind is empty if the call succeeded.
-func (l *Log) Record(start time.Time, id, name string, arguments json.RawMessage, errorKind string) {
-	line, _ := jsontext.Marshal(struct { // all of it came from JSON
-		Time       time.Time `json:"time"`
-		ID         string    `json:"id"`
-		Name       string    `json:"name"`
-		Arguments  any       `json:"arguments"`
-		OK         bool      `json:"ok"`
-		ErrorKind  *string   `json:"error_kind"`
-		DurationMS float64   `json:"duration_ms"`
-	}{start.UTC(), l.redact.Replace(id), l.redact.Replace(name), l.clean(decode(arguments)), errorKind == "", orNil(errorKind),
-		float64(time.Since(start).Microseconds()) / 1000})
-	_ = l.write(append(line, '\n')) // Check reports it before the next call
+// callLine is the record of one call.
+type callLine struct {
+	Time       time.Time `json:"time"`
+	ID         string    `json:"id"`
+	Name       string    `json:"name"`
+	Arguments  any       `json:"arguments"`
+	OK         bool      `json:"ok"`
+	ErrorKind  *string   `json:"error_kind"`
+	DurationMS float64   `json:"duration_ms"`
 }
 
-func orNil(s string) *string {
-	if s == "" {
-		return nil
+// Record writes a call's line. errorKind is empty if the call succeeded.
+func (l *Log) Record(start time.Time, id, name string, arguments json.RawMessage, errorKind string) {
+	record := callLine{
+		Time:       start.UTC(),
+		ID:         l.redact.Replace(id),
+		Name:       l.redact.Replace(name),
+		Arguments:  l.clean(decode(arguments)),
+		OK:         errorKind == "",
+		DurationMS: float64(time.Since(start).Microseconds()) / 1000,
 	}
-	return &s
+	if errorKind != "" {
+		record.ErrorKind = &errorKind
+	}
+	line, _ := jsontext.Marshal(record) // all of it came from JSON
+	_ = l.write(append(line, '\n'))     // Check reports it before the next call
 }
 
 // decode returns the arguments as an object where they are one, or as text.
@@ -95,7 +103,8 @@ func decode(raw json.RawMessage) any {
 	}
 	for range 2 { // OpenAI sends them as a string
 		decoder := json.NewDecoder(bytes.NewReader(raw))
-		if decoder.UseNumber(); len(raw) > 0 && decoder.Decode(&value) != nil {
+		decoder.UseNumber()
+		if len(raw) > 0 && decoder.Decode(&value) != nil {
 			return string(raw)
 		}
 		text, isText := value.(string)

@@ -9,7 +9,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
-	"strconv"
+	"slices"
 	"time"
 
 	"example.com/loomtools/internal/base/fault"
@@ -35,95 +35,132 @@ type Sandbox struct {
 
 // TryState checks that the state directory can be written.
 func TryState(dir string) Check {
-	c := Check{Name: "history can be kept in " + dir}
-	err := os.MkdirAll(dir, 0o700)
-	if err == nil {
-		var probe string
-		if probe, err = os.MkdirTemp(dir, "probe"); err == nil {
-			err = os.Remove(probe)
-		}
-	}
-	if c.OK = err == nil; !c.OK {
+	c := Check{Name: "history can be kept in " + dir, OK: true}
+	if err := tryWriting(dir); err != nil {
+		c.OK = false
 		c.Detail = fmt.Sprintf("%v. Set XDG_STATE_HOME to a directory that can be written.", err)
 	}
 	return c
+}
+
+func tryWriting(dir string) error {
+	if err := os.MkdirAll(dir, 0o700); err != nil {
+		return err
+	}
+	probe, err := os.MkdirTemp(dir, "probe")
+	if err != nil {
+		return err
+	}
+	return os.Remove(probe)
 }
 
 // TrySandbox asks the user's sandbox for its mode, and probes a scratch one of
 // that mode.
 func TrySandbox(ctx context.Context, box *sandbox.Sandbox) Sandbox {
 	status, err := box.Status(ctx)
-	r := Sandbox{Mode: string(status.Mode), OK: true, Advice: status.Fallback, Checks: []Check{}, Limits: append([]string{}, status.Limits...)}
-	if err == nil {
-		checks, err := probe(ctx, status.Mode)
-		if r.Checks = append(r.Checks, checks...); err != nil { // commands run all the same
-			r.Checks = append(r.Checks, Check{Name: "the guards can be tried", Detail: err.Error()})
-		}
-	} else {
-		r.Mode, r.OK = "unavailable", false
-		r.Advice = fault.From(err).Message + "\nMend the cause, drop the flag that the mode cannot enforce, or pass --sandbox off to run commands unconfined."
+	r := Sandbox{
+		Mode:   string(status.Mode),
+		Advice: status.Fallback,
+		Checks: []Check{},
+		Limits: append([]string{}, status.Limits...),
 	}
-	for _, c := range r.Checks {
-		r.OK = r.OK && (c.OK || status.Mode == sandbox.Off)
+	if err != nil {
+		r.Mode = "unavailable"
+		r.Advice = fault.From(err).Message +
+			"\nMend the cause, drop the flag that the mode cannot enforce, or pass --sandbox off to run commands unconfined."
+		return r
 	}
+	checks, err := tryGuards(ctx, status.Mode)
+	r.Checks = append(r.Checks, checks...)
+	if err != nil { // commands run all the same
+		r.Checks = append(r.Checks, Check{Name: "the guards can be tried", Detail: err.Error()})
+	}
+	anyFailed := slices.ContainsFunc(r.Checks, func(c Check) bool { return !c.OK })
+	r.OK = !anyFailed || status.Mode == sandbox.Off
 	return r
 }
 
-func probe(ctx context.Context, mode sandbox.Mode) (checks []Check, err error) {
+func tryGuards(ctx context.Context, mode sandbox.Mode) ([]Check, error) {
 	dir, err := os.MkdirTemp("", "loomtools-doctor")
 	if err != nil {
 		return nil, err
 	}
 	defer os.RemoveAll(dir)
-	root, home := filepath.Join(dir, "workspace"), filepath.Join(dir, "home")
-	for _, name := range []string{"workspace/.git/hooks/sample", "home/.ssh/id", "home/readable"} {
-		if err := os.MkdirAll(filepath.Dir(filepath.Join(dir, name)), 0o700); err != nil {
-			return nil, err
-		}
-		if err := os.WriteFile(filepath.Join(dir, name), []byte("x\n"), 0o600); err != nil {
-			return nil, err
-		}
-	}
-	box, err := sandbox.New(sandbox.Config{Policy: sandbox.Policy{Mode: mode}, Root: root, StateDir: filepath.Join(dir, "state"),
-		Env: []string{"HOME=" + home, "PATH=" + os.Getenv("PATH"), "PROBE_TOKEN=x"}})
+	box, err := scratchSandbox(dir, mode)
 	if err != nil {
 		return nil, err
 	}
 	defer box.Close()
-	listener, err := net.Listen("tcp", "127.0.0.1:0")
-	if err == nil {
+	port := 0
+	if listener, err := net.Listen("tcp", "127.0.0.1:0"); err == nil {
 		defer listener.Close()
+		port = listener.Addr().(*net.TCPAddr).Port
 	}
-	// Each script exits 0 if the guard holds. A refusal counts only beside a success.
-	scripts := [][3]string{
+	var checks []Check
+	for _, p := range probes(mode, port) {
+		check, err := p.run(ctx, box)
+		if err != nil {
+			return checks, err
+		}
+		checks = append(checks, check)
+	}
+	return checks, nil
+}
+
+// scratchSandbox makes a workspace and a home in dir, and a sandbox for them.
+func scratchSandbox(dir string, mode sandbox.Mode) (*sandbox.Sandbox, error) {
+	for _, name := range []string{"workspace/.git/hooks/sample", "home/.ssh/id", "home/readable"} {
+		path := filepath.Join(dir, name)
+		if err := os.MkdirAll(filepath.Dir(path), 0o700); err != nil {
+			return nil, err
+		}
+		if err := os.WriteFile(path, []byte("x\n"), 0o600); err != nil {
+			return nil, err
+		}
+	}
+	return sandbox.New(sandbox.Config{
+		Policy:   sandbox.Policy{Mode: mode},
+		Root:     filepath.Join(dir, "workspace"),
+		StateDir: filepath.Join(dir, "state"),
+		Env:      []string{"HOME=" + filepath.Join(dir, "home"), "PATH=" + os.Getenv("PATH"), "PROBE_TOKEN=x"},
+	})
+}
+
+// probe is a script that exits 0 if a guard holds. It counts a refusal only beside
+// a success.
+type probe struct{ name, shell, script string }
+
+// probes lists those for a mode. port is a listener's on the host's loopback, or 0.
+func probes(mode sandbox.Mode, port int) []probe {
+	list := []probe{
 		{"commands write in the workspace and $TMPDIR", "sh", `echo x >f && echo x >"${TMPDIR:-.}/f"`},
 		{"writes elsewhere are refused", "sh", `test -s ~/readable && ! (echo x >>~/readable)`},
 		{"credentials are hidden", "sh", `read x <~/readable && ! (read x <~/.ssh/id)`},
 		{"secret variables are withheld", "sh", `test -n "$HOME" && test -z "$PROBE_TOKEN"`},
 	}
-	if _, missing := exec.LookPath("bash"); missing == nil && err == nil {
-		scripts = append(scripts, [3]string{"the host's loopback is out of reach", "bash", "! (echo >/dev/tcp/127.0.0.1/" + strconv.Itoa(listener.Addr().(*net.TCPAddr).Port) + ")"})
+	if _, err := exec.LookPath("bash"); err == nil && port != 0 {
+		script := fmt.Sprintf("! (echo >/dev/tcp/127.0.0.1/%d)", port)
+		list = append(list, probe{"the host's loopback is out of reach", "bash", script})
 	}
-	if mode != sandbox.Landlock { // which states these as limits
-		scripts = append(scripts, [3]string{"git's hooks are protected", "sh", `test -s .git/hooks/sample && ! (echo x >.git/hooks/new)`})
-		const lowPID = 100 // the same number may name a process inside
-		if pid := os.Getpid(); pid >= lowPID {
-			scripts = append(scripts, [3]string{"other processes cannot be signalled", "sh", "kill -0 $$ && ! kill -0 " + strconv.Itoa(pid)})
-		}
+	if mode == sandbox.Landlock { // which states the rest as limits
+		return list
 	}
-	return run(ctx, box, scripts)
+	list = append(list, probe{"git's hooks are protected", "sh", `test -s .git/hooks/sample && ! (echo x >.git/hooks/new)`})
+	const lowPID = 100 // the same number may name a process inside
+	if pid := os.Getpid(); pid >= lowPID {
+		script := fmt.Sprintf("kill -0 $$ && ! kill -0 %d", pid)
+		list = append(list, probe{"other processes cannot be signalled", "sh", script})
+	}
+	return list
 }
 
-func run(ctx context.Context, box *sandbox.Sandbox, scripts [][3]string) (checks []Check, err error) {
-	for _, s := range scripts {
-		p, err := box.Start(ctx, sandbox.Command{Args: []string{s[1], "-c", s[2]}})
-		if err != nil {
-			return checks, err
-		}
-		timer := time.AfterFunc(10*time.Second, p.Stop)
-		code, _ := p.Wait()
-		timer.Stop()
-		checks = append(checks, Check{Name: s[0], OK: code == 0})
+func (p probe) run(ctx context.Context, box *sandbox.Sandbox) (Check, error) {
+	process, err := box.Start(ctx, sandbox.Command{Args: []string{p.shell, "-c", p.script}})
+	if err != nil {
+		return Check{}, err
 	}
-	return checks, nil
+	timer := time.AfterFunc(10*time.Second, process.Stop)
+	defer timer.Stop()
+	code, _ := process.Wait()
+	return Check{Name: p.name, OK: code == 0}, nil
 }
