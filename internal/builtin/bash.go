@@ -61,13 +61,23 @@ func bash(e *Engines) tool.Tool {
 		if ran == nil {
 			return nil, err
 		}
-		out := &bashOutput{ExitCode: ran.Code, Stdout: ran.Stdout, Stderr: ran.Stderr, TimedOut: ran.TimedOut, Truncated: ran.Truncated,
-			Signal: signalName(ran.Exit), DurationMS: ran.Duration.Milliseconds(), JobID: ran.JobID, ChangedFiles: report.Files}
+		out := &bashOutput{
+			ExitCode:     ran.Code,
+			Stdout:       ran.Stdout,
+			Stderr:       ran.Stderr,
+			TimedOut:     ran.TimedOut,
+			Truncated:    ran.Truncated,
+			Signal:       signalName(ran.Exit),
+			DurationMS:   ran.Duration.Milliseconds(),
+			JobID:        ran.JobID,
+			ChangedFiles: report.Files,
+		}
 		var p page
 		p.body.WriteString(ran.Text)
 		switch {
 		case ran.TimedOut:
-			p.note("Timed out after %d s, and was %s. Raise timeout_secs (at most 300), or use background.", in.Timeout, describeExit(ran.Exit))
+			p.note("Timed out after %d s, and was %s. Raise timeout_secs (at most 300), or use background.",
+				in.Timeout, describeExit(ran.Exit))
 		case ran.Text == "":
 			p.note("No output; %s.", describeExit(ran.Exit))
 		case ran.Code == nil || *ran.Code != 0:
@@ -77,7 +87,8 @@ func bash(e *Engines) tool.Tool {
 			p.note("Cut. Read more with job action=output id=%s and pattern=… or offset=0.", ran.JobID)
 		}
 		p.noteAftermath(e, ran, report)
-		if out.shown = p.within(req.MaxText); err != nil {
+		out.shown = p.within(req.MaxText)
+		if err != nil {
 			return nil, fault.From(err).WithHint("%s", out.text)
 		}
 		return out, nil
@@ -101,7 +112,8 @@ func bashSpec(e *Engines, in bashInput) (spec jobs.Spec, err error) {
 	if err != nil {
 		return spec, err
 	}
-	spec = jobs.Spec{Label: in.Command, Dir: dir.Abs, Terminal: in.TTY, Timeout: time.Duration(in.Timeout) * time.Second}
+	timeout := time.Duration(in.Timeout) * time.Second
+	spec = jobs.Spec{Label: in.Command, Dir: dir.Abs, Terminal: in.TTY, Timeout: timeout}
 	spec.Args, err = jobs.ShellArgs(shell, in.Command)
 	return spec, err
 }
@@ -115,7 +127,8 @@ func runCommand(ctx context.Context, e *Engines, req *tool.Request, spec jobs.Sp
 	if err != nil {
 		return nil, history.Report{}, err
 	}
-	spec.Tick, spec.Output = progressLine(req), func(p []byte) { req.Report(tool.Progress{Output: p}) }
+	spec.Tick = progressLine(req)
+	spec.Output = func(p []byte) { req.Report(tool.Progress{Output: p}) }
 	ran, err := e.Jobs.Run(ctx, spec, bodyRoom(req, commandNotes))
 	return ran, span.End(), err
 }
@@ -132,7 +145,8 @@ func startJob(ctx context.Context, e *Engines, req *tool.Request, spec jobs.Spec
 		return nil, err
 	}
 	var p page
-	p.printf("Started job %s. Follow it with job action=wait id=%s, and for a server port=… or pattern=….", started.ID, started.ID)
+	p.printf("Started job %s. Follow it with job action=wait id=%s, and for a server port=… or pattern=….",
+		started.ID, started.ID)
 	p.noteChanges("Changed", report)
 	return &bashOutput{JobID: started.ID, ChangedFiles: report.Files, shown: p.shown()}, nil
 }

@@ -1,19 +1,9 @@
-// Package builtin holds the built-in tools, one to a file: its arguments, its
-// description, the call to an engine, and the text for the model.
 package builtin
 
 import (
-	"cmp"
-	"fmt"
-	"strconv"
-	"strings"
 	"sync"
-	"unicode"
-	"unicode/utf8"
 
-	"example.com/loomtools/internal/base/words"
 	"example.com/loomtools/internal/files/seen"
-	"example.com/loomtools/internal/files/walk"
 	"example.com/loomtools/internal/files/workspace"
 	"example.com/loomtools/internal/history"
 	"example.com/loomtools/internal/run/jobs"
@@ -70,109 +60,8 @@ func All(e *Engines, approver Approver) []Entry {
 		{Tool: undo(w), Writes: true, Needs: unless(e.History != nil, "the history, which --no-history turns off")},
 		{Tool: bash(e), RunsCommands: true},
 		{Tool: job(e), RunsCommands: true},
-		{Tool: webSearch(e),
-			Needs: unless(e.Search != nil, searchSetting(e))},
+		{Tool: webSearch(e), Needs: unless(e.Search != nil, searchSetting(e))},
 		{Tool: webFetch(e), Needs: unless(e.Fetcher != nil, "--allow-net HOST, or web_search")},
 		{Tool: askOracle(e), Needs: unless(e.Oracle != nil, "ORACLE_URL and ORACLE_MODEL, or LOOM_SERVER_URL")},
 	}
-}
-
-// shown is embedded in a result to carry its text, which is not part of its JSON.
-type shown struct{ text string }
-
-// Text returns the text for the model.
-func (s shown) Text() string { return s.text }
-
-// page builds the text for a model: a body, then notes in square brackets.
-type page struct {
-	body  strings.Builder
-	notes []string
-}
-
-func (p *page) printf(format string, args ...any) { fmt.Fprintf(&p.body, format, args...) }
-
-func (p *page) note(format string, args ...any) {
-	p.notes = append(p.notes, fmt.Sprintf(format, args...))
-}
-
-func (p *page) noteAll(notes []string) { p.notes = append(p.notes, notes...) }
-
-func (p *page) noteUnreadable(u *walk.Unreadable) {
-	if u.Count > 0 {
-		p.note("Could not read %s, such as %s.", words.Count(u.Count, "path"), strings.Join(u.Paths, ", "))
-	}
-}
-
-// addDiff appends as much of a diff as fits.
-func (p *page) addDiff(diff string, room int) {
-	part := words.Head(diff, room-p.body.Len())
-	if len(part) < len(diff) {
-		part = part[:strings.LastIndexByte(part, '\n')+1]
-		p.note("The rest of the diff is left out.")
-	}
-	p.body.WriteString(part)
-}
-
-func (p *page) shown() shown {
-	for _, note := range p.notes {
-		if text := p.body.String(); text != "" && !strings.HasSuffix(text, "\n") {
-			p.body.WriteByte('\n')
-		}
-		p.body.WriteString("[" + note + "]")
-	}
-	return shown{p.body.String()}
-}
-
-// bodyRoom is the part of the budget that is left after room for notes.
-func bodyRoom(req *tool.Request, notes int) int {
-	return max(req.MaxText-min(notes, max(req.MaxText/4, 130)), req.MaxText/3)
-}
-
-// within is shown for a text that may overrun: the longest notes give way, so
-// that the short ones, such as an exit code, stay whole.
-func (p *page) within(limit int) shown {
-	const shortest = 40
-	for {
-		excess, longest := utf8.RuneCountInString(p.body.String())-limit, 0
-		for i, note := range p.notes {
-			if excess += utf8.RuneCountInString(note) + len("\n[]"); len(note) > len(p.notes[longest]) {
-				longest = i
-			}
-		}
-		if excess <= 0 || len(p.notes) == 0 || len(p.notes[longest]) <= shortest+len("…") {
-			return p.shown()
-		}
-		size := len(p.notes[longest])
-		p.notes[longest] = words.Shorten(p.notes[longest], max(size-excess-len("…")-1, size/2, shortest))
-	}
-}
-
-// displayPath quotes a name that could pass for more than one line.
-func displayPath(path string) string {
-	if strings.ContainsFunc(path, unicode.IsControl) {
-		return strconv.Quote(path)
-	}
-	return path
-}
-
-// describeFiles writes "add a, b; update c", with at most limit names. verbs
-// replace the actions' own names.
-func describeFiles(files []history.File, limit int, verbs map[string]string) string {
-	var parts []string
-	for _, action := range []string{"add", "update", "delete"} {
-		var paths []string
-		for _, f := range files {
-			if f.Action == action {
-				paths = append(paths, words.Shorten(displayPath(f.Path), 120))
-			}
-		}
-		if len(paths) > 0 {
-			parts = append(parts, cmp.Or(verbs[action], action)+" "+words.List(paths, max(3, limit*len(paths)/len(files))))
-		}
-	}
-	return strings.Join(parts, "; ")
-}
-
-func progressLine(req *tool.Request) func(string) {
-	return func(line string) { req.Report(tool.Progress{Message: line}) }
 }

@@ -28,7 +28,13 @@ func (c *Command) Definition() tool.Definition { return c.Def }
 // Invoke implements tool.Tool.
 func (c *Command) Invoke(ctx context.Context, req *tool.Request) (*tool.Result, error) {
 	const maxOutput = 16 << 20
-	spec := jobs.Spec{Args: c.Args, Label: strings.Join(c.Args, " "), Stdin: []byte(string(req.Arguments) + "\n"), Timeout: c.Timeout, Limit: maxOutput}
+	spec := jobs.Spec{
+		Args:    c.Args,
+		Label:   strings.Join(c.Args, " "),
+		Stdin:   []byte(string(req.Arguments) + "\n"),
+		Timeout: c.Timeout,
+		Limit:   maxOutput,
+	}
 	ran, report, err := runCommand(ctx, c.Engines, req, spec)
 	if err != nil {
 		return nil, err
@@ -42,13 +48,17 @@ func (c *Command) Invoke(ctx context.Context, req *tool.Request) (*tool.Result, 
 	case ran.TimedOut:
 		return nil, fault.New(fault.Timeout, "%s did not finish in %v", c.Def.Name, c.Timeout).WithHint("%s", notes)
 	case ran.Code == nil || *ran.Code != 0:
-		return nil, fault.New(fault.IO, "%s failed (%s): %s", c.Def.Name, describeExit(ran.Exit), strings.TrimSpace(words.Tail(cmp.Or(ran.Stderr, ran.Stdout), 2000))).WithHint("%s", notes)
+		output := strings.TrimSpace(words.Tail(cmp.Or(ran.Stderr, ran.Stdout), 2000))
+		return nil, fault.New(fault.IO, "%s failed (%s): %s", c.Def.Name, describeExit(ran.Exit), output).
+			WithHint("%s", notes)
 	case ran.Truncated:
-		return nil, fault.New(fault.TooLarge, "%s printed more than %s", c.Def.Name, words.Size(maxOutput)).WithHint("Ask it for less.")
+		return nil, fault.New(fault.TooLarge, "%s printed more than %s", c.Def.Name, words.Size(maxOutput)).
+			WithHint("Ask it for less.")
 	}
 	result := &tool.Result{Value: map[string]string{"output": ran.Stdout}, Text: ran.Stdout}
 	if object := json.RawMessage(strings.TrimSpace(ran.Stdout)); json.Valid(object) && object[0] == '{' {
-		result.Value, result.Text = object, jsontext.Plain(object)
+		result.Value = object
+		result.Text = jsontext.Plain(object)
 	}
 	withNotes := page{notes: p.notes}
 	withNotes.body.WriteString(cmp.Or(result.Text, "Done."))

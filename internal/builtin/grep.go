@@ -58,7 +58,12 @@ const mostLines = 100_000
 
 func grepFiles(e *Engines) tool.Tool {
 	return tool.New("grep", grepDescription, func(ctx context.Context, req *tool.Request, in grepInput) (*grepOutput, error) {
-		options := grep.Options{Context: in.Context, FilesOnly: in.Mode == "files", IncludeIgnored: in.IncludeIgnored, Limit: in.Limit}
+		options := grep.Options{
+			Context:        in.Context,
+			FilesOnly:      in.Mode == "files",
+			IncludeIgnored: in.IncludeIgnored,
+			Limit:          in.Limit,
+		}
 		if !options.FilesOnly {
 			options.Limit = min(in.Limit, mostLines/(2*in.Context+1))
 		}
@@ -66,12 +71,15 @@ func grepFiles(e *Engines) tool.Tool {
 		if err != nil {
 			return nil, err
 		}
-		if options.Pattern, err = linematch.Compile(in.Pattern, in.Literal, in.IgnoreCase); fault.Is(err, fault.Invalid) {
+		options.Pattern, err = linematch.Compile(in.Pattern, in.Literal, in.IgnoreCase)
+		if fault.Is(err, fault.Invalid) {
 			return nil, fault.From(err).WithHint(`For plain text, pass literal=true. RE2 has no look-around and no \1.`)
-		} else if err != nil {
+		}
+		if err != nil {
 			return nil, err
 		}
-		if options.Glob, err = compileGlob(in.Glob, start); err != nil {
+		options.Glob, err = compileGlob(in.Glob, start)
+		if err != nil {
 			return nil, err
 		}
 		result, err := grep.Search(ctx, e.Workspace, start, options)
@@ -87,7 +95,8 @@ func grepFiles(e *Engines) tool.Tool {
 				out.Files = append(out.Files, grepFile{f.Path, f.Count})
 			}
 			for _, m := range f.Matches {
-				out.Matches = append(out.Matches, grepMatch{f.Path, m.Line, m.Text, orEmpty(m.Before), orEmpty(m.After)})
+				match := grepMatch{f.Path, m.Line, m.Text, orEmpty(m.Before), orEmpty(m.After)}
+				out.Matches = append(out.Matches, match)
 			}
 		}
 		out.Truncated = out.Total > len(out.Matches)+len(out.Files)
@@ -105,11 +114,15 @@ func orEmpty(lines []string) []string {
 
 func (out *grepOutput) describe(result *grep.Result, in grepInput, room int) {
 	var p page
-	count, noun := 0, "matching line"
+	noun := "matching line"
+	if out.Files != nil {
+		noun = "file"
+	}
+	count := 0
 	for ; count < len(out.Matches)+len(out.Files); count++ {
 		var text string
 		if out.Files != nil {
-			text, noun = fmt.Sprintf("%s: %d\n", displayPath(out.Files[count].Path), out.Files[count].Count), "file"
+			text = fmt.Sprintf("%s: %d\n", displayPath(out.Files[count].Path), out.Files[count].Count)
 		} else {
 			text = out.render(count)
 		}
@@ -134,25 +147,11 @@ func (out *grepOutput) describe(result *grep.Result, in grepInput, room int) {
 		if count < in.Limit {
 			more = "the pattern"
 		}
-		p.note("Showing %d of %s. Most are in %s. Narrow it with path or glob, or %s.", count, words.Count(out.Total, noun), strings.Join(busiest, ", "), more)
+		p.note("Showing %d of %s. Most are in %s. Narrow it with path or glob, or %s.",
+			count, words.Count(out.Total, noun), strings.Join(busiest, ", "), more)
 	}
 	if out.Total == 0 {
-		p.printf("No matches in %s.", words.Count(result.Searched, "file"))
-		if result.Searched+result.Binary == 0 && in.Glob != "" {
-			p.note("No file matches glob. " + globHint)
-		}
-		if strings.Contains(in.Pattern, `\|`) && !in.Literal {
-			p.note(`\| is a literal bar here; write | for "or".`)
-		}
-		if result.Ignored > 0 {
-			p.note("%s skipped; include_ignored=true searches them.", words.Count(result.Ignored, "ignored path"))
-		}
-		if result.Binary > 0 {
-			p.note("%s skipped.", words.Count(result.Binary, "binary file"))
-		}
-		if strings.Contains(in.Pattern, "\n") || strings.Contains(in.Pattern, `\n`) && !in.Literal {
-			p.note("A match cannot span lines.")
-		}
+		p.explainNoMatches(result, in)
 	}
 	if result.InPieces > 0 {
 		p.note("Lines over %s were searched in overlapping pieces.", words.Size(grep.MaxLine))
@@ -161,18 +160,45 @@ func (out *grepOutput) describe(result *grep.Result, in grepInput, room int) {
 	out.shown = p.shown()
 }
 
+// explainNoMatches gives the likely reasons why a search found nothing.
+func (p *page) explainNoMatches(result *grep.Result, in grepInput) {
+	p.printf("No matches in %s.", words.Count(result.Searched, "file"))
+	if result.Searched+result.Binary == 0 && in.Glob != "" {
+		p.note("No file matches glob. " + globHint)
+	}
+	if strings.Contains(in.Pattern, `\|`) && !in.Literal {
+		p.note(`\| is a literal bar here; write | for "or".`)
+	}
+	if result.Ignored > 0 {
+		p.note("%s skipped; include_ignored=true searches them.", words.Count(result.Ignored, "ignored path"))
+	}
+	if result.Binary > 0 {
+		p.note("%s skipped.", words.Count(result.Binary, "binary file"))
+	}
+	escapedNewline := !in.Literal && strings.Contains(in.Pattern, `\n`)
+	if escapedNewline || strings.Contains(in.Pattern, "\n") {
+		p.note("A match cannot span lines.")
+	}
+}
+
 // render writes a match as "12:text" and its context as "11-text", less the lines
 // that its neighbours write.
 func (out *grepOutput) render(i int) string {
 	var text strings.Builder
-	m, written, next := out.Matches[i], 0, -1
+	m := out.Matches[i]
+	written := 0 // the last line that the previous match wrote
+	next := -1   // the line of the next match in this file
 	if i+1 < len(out.Matches) && out.Matches[i+1].Path == m.Path {
 		next = out.Matches[i+1].Line
 	}
 	if i == 0 || out.Matches[i-1].Path != m.Path {
 		text.WriteString(displayPath(m.Path) + "\n")
-	} else if written = out.Matches[i-1].Line + len(out.Matches[i-1].After); len(m.Before) > 0 && m.Line-len(m.Before) > written+1 {
-		text.WriteString("--\n")
+	} else {
+		written = out.Matches[i-1].Line + len(out.Matches[i-1].After)
+		leavesGap := len(m.Before) > 0 && m.Line-len(m.Before) > written+1
+		if leavesGap {
+			text.WriteString("--\n")
+		}
 	}
 	for j, line := range m.Before {
 		if n := m.Line - len(m.Before) + j; n > written {

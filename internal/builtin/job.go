@@ -73,7 +73,8 @@ func stateOf(j *jobs.Job) jobState {
 	if !s.Running {
 		j.NewlyEnded() // the model is being told now
 		s.exit = j.Exit()
-		s.ExitCode, s.Signal = s.exit.Code, signalName(s.exit)
+		s.ExitCode = s.exit.Code
+		s.Signal = signalName(s.exit)
 	}
 	return s
 }
@@ -105,7 +106,8 @@ func job(e *Engines) tool.Tool {
 				return jobOutput{}, err
 			}
 			err = c.act(ctx, req)
-			if during = span.End(); err != nil {
+			during = span.End()
+			if err != nil {
 				return jobOutput{}, err
 			}
 		}
@@ -129,7 +131,8 @@ func joinChanges(earlier, later []history.File) []history.File {
 	all := append(earlier, later...) //nolint:gocritic // earlier is not used again
 	slices.SortStableFunc(all, func(a, b history.File) int { return strings.Compare(a.Path, b.Path) })
 	for i := 1; i < len(all); i++ {
-		if all[i].Path == all[i-1].Path && (all[i].Action == "delete" || all[i-1].Action == "delete") {
+		eitherDeletes := all[i].Action == "delete" || all[i-1].Action == "delete"
+		if all[i].Path == all[i-1].Path && eitherDeletes {
 			all[i-1] = all[i]
 		}
 	}
@@ -175,19 +178,26 @@ func (c *jobCall) act(ctx context.Context, req *tool.Request) error {
 			return fault.New(fault.Invalid, "Missing argument: text").WithHint(`End a line with \n.`)
 		}
 		if state := stateOf(c.job); !state.Running {
-			return fault.New(fault.Conflict, "Job %s has %s", c.job.ID, state).WithHint("action=output shows what it printed.")
+			return fault.New(fault.Conflict, "Job %s has %s", c.job.ID, state).
+				WithHint("action=output shows what it printed.")
 		}
 		if _, err := jobs.CompilePattern(c.Pattern); err != nil {
 			return err
 		}
-		if err := c.job.Input(c.Text); err != nil || c.Pattern == "" {
-			if err == nil {
-				c.job.Settle(ctx)
-			}
+		if err := c.job.Input(c.Text); err != nil {
 			return err
 		}
+		if c.Pattern == "" {
+			c.job.Settle(ctx)
+			return nil
+		}
 	}
-	reason, err := c.job.Wait(ctx, jobs.Until{Pattern: c.Pattern, Port: c.Port, Timeout: time.Duration(c.Timeout) * time.Second, Tick: progressLine(req)})
+	reason, err := c.job.Wait(ctx, jobs.Until{
+		Pattern: c.Pattern,
+		Port:    c.Port,
+		Timeout: time.Duration(c.Timeout) * time.Second,
+		Tick:    progressLine(req),
+	})
 	c.result.TimedOut = new(reason == jobs.TimedOut)
 	switch reason {
 	case jobs.Matched:
@@ -215,21 +225,25 @@ func (c *jobCall) read(ctx context.Context) (err error) {
 		}
 		var total int
 		r, total = c.job.Search(ctx, pattern, offset, c.room)
-		if c.note("%s, each after its offset.", words.Count(total, "matching line")); r.Cut {
+		c.note("%s, each after its offset.", words.Count(total, "matching line"))
+		if r.Cut {
 			c.note("Not all fit. Continue with the same pattern and offset=%d.", r.Next)
 		}
 	case c.Action == "output" && c.Offset != nil:
-		if r, err = c.job.ReadAt(offset, c.room); r.Cut {
+		r, err = c.job.ReadAt(offset, c.room)
+		if r.Cut {
 			c.note("Continue with offset=%d.", r.Next)
 		}
 	default:
-		if r = c.job.ReadNew(c.room); r.Cut {
+		r = c.job.ReadNew(c.room)
+		if r.Cut {
 			c.note("The output was cut. Read more with action=output and pattern=… or offset=%d.", r.Next)
 		} else if r.Text == "" && c.Action == "output" {
 			c.note("No new output. offset=0 reads from the start.")
 		}
 	}
-	if c.result.Output = r.Raw; r.Cut {
+	c.result.Output = r.Raw
+	if r.Cut {
 		c.result.NextOffset = r.Next
 	}
 	c.body.WriteString(r.Text)

@@ -54,14 +54,21 @@ func listFiles(e *Engines) tool.Tool {
 		case err != nil:
 			return nil, err
 		case start.Kind == workspace.Absent && strings.Contains(in.Path, "*"):
-			return nil, fault.From(e.Workspace.Explain(start, syscall.ENOENT)).WithHint("A glob goes in pattern, not in path.")
+			return nil, fault.From(e.Workspace.Explain(start, syscall.ENOENT)).
+				WithHint("A glob goes in pattern, not in path.")
 		case start.Kind == workspace.Absent:
 			return nil, e.Workspace.Explain(start, syscall.ENOENT)
 		case start.Kind != workspace.Dir:
 			return nil, fault.New(fault.Invalid, "%s is not a directory", start.Abs).WithHint("Use read_file for a file.")
 		}
-		options := walk.ListOptions{Recursive: in.Recursive || in.Pattern != "", IncludeIgnored: in.IncludeIgnored, MaxDepth: in.MaxDepth, Limit: in.Limit}
-		if options.Pattern, err = compileGlob(in.Pattern, start); err != nil {
+		options := walk.ListOptions{
+			Recursive:      in.Recursive || in.Pattern != "",
+			IncludeIgnored: in.IncludeIgnored,
+			MaxDepth:       in.MaxDepth,
+			Limit:          in.Limit,
+		}
+		options.Pattern, err = compileGlob(in.Pattern, start)
+		if err != nil {
 			return nil, err
 		}
 		if options.Pattern == nil && in.MaxDepth == 0 {
@@ -73,7 +80,13 @@ func listFiles(e *Engines) tool.Tool {
 		}
 		out := &listFilesOutput{Files: make([]listedFile, len(listing.Items)), Truncated: listing.Truncated}
 		for i, item := range listing.Items {
-			out.Files[i] = listedFile{item.Path, item.Size, item.Kind == workspace.Dir, item.Kind == workspace.Symlink, item.Ignored}
+			out.Files[i] = listedFile{
+				Path:      item.Path,
+				Size:      item.Size,
+				IsDir:     item.Kind == workspace.Dir,
+				IsSymlink: item.Kind == workspace.Symlink,
+				Ignored:   item.Ignored,
+			}
 		}
 		out.shown = describeListing(listing, options, bodyRoom(req, 700))
 		return out, nil
@@ -116,7 +129,8 @@ func describeListing(l *walk.Listing, options walk.ListOptions, room int) shown 
 	fitting := func(items []walk.Item) []walk.Item {
 		text = text[:0]
 		for i, item := range items {
-			if text = appendItem(text, item); len(text) > room {
+			text = appendItem(text, item)
+			if len(text) > room {
 				return items[:i]
 			}
 		}
@@ -126,9 +140,11 @@ func describeListing(l *walk.Listing, options walk.ListOptions, room int) shown 
 		shallow := fitting(slices.SortedFunc(slices.Values(l.Items), walk.Shallower))
 		slices.SortFunc(shallow, walk.ByPath)
 		fitting(shallow)
-		p.note("Only %d of these %d entries fit here, the shallowest. Narrow it with path or pattern.", len(shallow), len(l.Items))
+		p.note("Only %d of these %d entries fit here, the shallowest. Narrow it with path or pattern.",
+			len(shallow), len(l.Items))
 	}
-	switch p.body.Write(text); {
+	p.body.Write(text)
+	switch {
 	case len(l.Items) > 0:
 	case options.Pattern != nil:
 		p.note("Nothing matches the pattern. " + globHint)
@@ -136,7 +152,8 @@ func describeListing(l *walk.Listing, options walk.ListOptions, room int) shown 
 		p.note("The directory is empty.")
 	}
 	if l.Truncated {
-		p.note("There are more than limit=%d entries, so deeper ones are left out. Narrow it with path or pattern.", options.Limit)
+		p.note("There are more than limit=%d entries, so deeper ones are left out. Narrow it with path or pattern.",
+			options.Limit)
 	}
 	if l.TooDeep {
 		p.note("Entries below max_depth=%d are left out.", options.MaxDepth)

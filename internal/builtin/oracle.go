@@ -23,7 +23,8 @@ type oracleOutput struct {
 
 func askOracle(e *Engines) tool.Tool {
 	return tool.New("oracle", oracleDescription, func(ctx context.Context, _ *tool.Request, in oracleInput) (*oracleOutput, error) {
-		question, size := oracle.Question{Query: in.Query}, len(in.Query)
+		question := oracle.Question{Query: in.Query}
+		size := len(in.Query)
 		for _, name := range in.Files {
 			path, err := e.Workspace.Resolve(name)
 			if err != nil {
@@ -37,7 +38,8 @@ func askOracle(e *Engines) tool.Tool {
 			if !isText {
 				return nil, fault.New(fault.Invalid, "%s is a binary file", path.Abs).WithHint("Leave it out.")
 			}
-			if size += len(text); size > oracle.MaxRequest {
+			size += len(text)
+			if size > oracle.MaxRequest {
 				return nil, oracle.TooLarge()
 			}
 			question.Files = append(question.Files, oracle.File{Path: path.Rel, Contents: textfile.Lossy(text)})
@@ -47,7 +49,8 @@ func askOracle(e *Engines) tool.Tool {
 			return nil, err
 		}
 		var p page
-		if p.body.WriteString(answer.Answer); answer.Truncated {
+		p.body.WriteString(answer.Answer)
+		if answer.Truncated {
 			p.note("The answer was cut off at the model's limit. Ask for less.")
 		}
 		return &oracleOutput{*answer, p.shown()}, nil

@@ -87,12 +87,17 @@ func readFile(e *Engines) tool.Tool {
 			out.describeBinary(f, isImage)
 			return out, nil
 		}
-		whole, err := codec.ReadPage(ctx, f, size, textfile.Range{Line: in.Offset, Byte: in.ByteOffset, MaxLines: in.Limit, MaxBytes: in.MaxBytes})
+		wanted := textfile.Range{Line: in.Offset, Byte: in.ByteOffset, MaxLines: in.Limit, MaxBytes: in.MaxBytes}
+		whole, err := codec.ReadPage(ctx, f, size, wanted)
 		if err != nil {
 			return nil, err
 		}
-		if out.Contents, out.Truncated, out.Encoding = whole.Text, whole.More, codec.Name; whole.More {
-			out.NextOffset, out.NextByteOffset = whole.NextLine(), whole.End()
+		out.Contents = whole.Text
+		out.Truncated = whole.More
+		out.Encoding = codec.Name
+		if whole.More {
+			out.NextOffset = whole.NextLine()
+			out.NextByteOffset = whole.End()
 		}
 		part := out.describeText(whole, in, bodyRoom(req, 250))
 		e.Seen.Show(path.Rel, part.Start, part.Raw)
@@ -108,7 +113,8 @@ func (out *readFileOutput) describeBinary(f io.ReaderAt, isImage bool) {
 		img, err := picture.Load(f, out.Size)
 		if err == nil {
 			out.Image = &imageInfo{tool.Image{MIMEType: img.MIMEType, Data: img.Data}, img.Width, img.Height}
-			if p.note("An image of %dx%d pixels.", img.Original.X, img.Original.Y); img.Width != img.Original.X || img.Height != img.Original.Y {
+			p.note("An image of %dx%d pixels.", img.Original.X, img.Original.Y)
+			if img.Width != img.Original.X || img.Height != img.Original.Y {
 				p.note("It is shown scaled to %dx%d.", img.Width, img.Height)
 			}
 			return
@@ -116,7 +122,8 @@ func (out *readFileOutput) describeBinary(f io.ReaderAt, isImage bool) {
 		what = err.Error() + ", so binary"
 	}
 	out.Binary = true
-	p.note("This is %s (%s), and is not shown. Inspect it with a command such as file or xxd.", what, words.Size(out.Size))
+	p.note("This is %s (%s), and is not shown. Inspect it with a command such as file or xxd.",
+		what, words.Size(out.Size))
 }
 
 // describeText returns the part of the page that the model is shown.
@@ -137,15 +144,16 @@ func (out *readFileOutput) describeText(whole *textfile.Page, in readFileInput, 
 		}
 	}
 	characters := part.Raw
-	for n := 1; in.ByteOffset > 0 && n < utf8.UTFMax && len(characters) > 0 && !utf8.RuneStart(characters[0]); n++ {
-		characters = characters[1:] // an offset inside a character is no sign of another encoding
+	if in.ByteOffset > 0 {
+		characters = fromCharacterStart(characters) // an offset inside a character is no sign of another encoding
 	}
 	if out.Encoding == "utf-8" && !utf8.Valid(characters) {
 		p.note("Bytes that are not UTF-8 are shown as \ufffd. Give encoding, such as windows-1252, to read them.")
 	}
 	switch {
 	case part.More && part.NextLine() > 0:
-		p.note("Lines %d-%d of a file of %s. Continue with offset=%d.", part.Line, part.NextLine()-1, words.Size(out.Size), part.NextLine())
+		p.note("Lines %d-%d of a file of %s. Continue with offset=%d.",
+			part.Line, part.NextLine()-1, words.Size(out.Size), part.NextLine())
 	case part.More:
 		p.note("Cut at byte %d of %d. Continue with byte_offset=%d.", part.End(), out.Size, part.End())
 	case part.Text == "" && in.ByteOffset > 0:
@@ -155,4 +163,15 @@ func (out *readFileOutput) describeText(whole *textfile.Page, in readFileInput, 
 	}
 	out.shown = p.shown()
 	return part
+}
+
+// fromCharacterStart drops the end of a UTF-8 character that began before text.
+func fromCharacterStart(text []byte) []byte {
+	for range utf8.UTFMax - 1 {
+		if len(text) == 0 || utf8.RuneStart(text[0]) {
+			break
+		}
+		text = text[1:]
+	}
+	return text
 }

@@ -32,16 +32,19 @@ func webFetch(e *Engines) tool.Tool {
 			return nil, err
 		}
 		if in.Offset > len(fetched.Text) {
-			return nil, fault.New(fault.Invalid, "offset %d is past the end of the page, which is at %d", in.Offset, len(fetched.Text))
+			return nil, fault.New(fault.Invalid, "offset %d is past the end of the page, which is at %d",
+				in.Offset, len(fetched.Text))
 		}
 		rest := words.Tail(fetched.Text, len(fetched.Text)-in.Offset)
-		out, room := &webFetchOutput{URL: fetched.URL, Status: fetched.Status, Title: fetched.Title}, bodyRoom(req, 500)
+		out := &webFetchOutput{URL: fetched.URL, Status: fetched.Status, Title: fetched.Title}
+		room := bodyRoom(req, 500)
 		var p page
 		if in.Offset == 0 && out.Title != "" {
 			p.printf("Title: %s\n\n", words.Shorten(out.Title, room/3))
 		}
 		out.Contents = words.FirstRunes(rest, room-p.body.Len())
-		if p.body.WriteString(out.Contents); out.Contents == "" {
+		p.body.WriteString(out.Contents)
+		if out.Contents == "" {
 			p.note("There is no text. The page may need JavaScript.")
 		}
 		if out.Status >= 300 {
@@ -50,9 +53,11 @@ func webFetch(e *Engines) tool.Tool {
 		if fetched.Redirected {
 			p.note("Redirected to %s", words.Shorten(out.URL, 300))
 		}
-		if out.Truncated = len(out.Contents) < len(rest); out.Truncated {
+		out.Truncated = len(out.Contents) < len(rest)
+		if out.Truncated {
 			out.NextOffset = len(fetched.Text) - len(rest) + len(out.Contents)
-			p.note("%s more. Continue with offset=%d.", words.Size(int64(len(fetched.Text)-out.NextOffset)), out.NextOffset)
+			left := int64(len(fetched.Text) - out.NextOffset)
+			p.note("%s more. Continue with offset=%d.", words.Size(left), out.NextOffset)
 		}
 		out.shown = p.within(req.MaxText)
 		return out, nil
