@@ -22,7 +22,7 @@ var layers = [][]string{
 	nil, // all the others are helpers, which anyone may use
 }
 
-var engines = []string{"internal/web/fetch", "internal/find/grep", "internal/history", "internal/run/jobs", "internal/files/walk"}
+var engines = []string{"internal/web/fetch", "internal/find/grep", "internal/history", "internal/run/jobs", "internal/files/tree"}
 
 func layerOf(pkg string) int {
 	return slices.IndexFunc(layers, func(layer []string) bool { return layer == nil || slices.Contains(layer, pkg) })

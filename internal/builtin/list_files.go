@@ -12,7 +12,7 @@ import (
 	"example.com/loomtools/internal/call/args"
 	"example.com/loomtools/internal/call/habit"
 	"example.com/loomtools/internal/files/glob"
-	"example.com/loomtools/internal/files/walk"
+	"example.com/loomtools/internal/files/tree"
 	"example.com/loomtools/internal/files/workspace"
 	"example.com/loomtools/tool"
 )
@@ -61,7 +61,7 @@ func listFiles(e *Engines) tool.Tool {
 		case start.Kind != workspace.Dir:
 			return nil, fault.New(fault.Invalid, "%s is not a directory", start.Abs).WithHint("Use read_file for a file.")
 		}
-		options := walk.ListOptions{
+		options := tree.ListOptions{
 			Recursive:      in.Recursive || in.Pattern != "",
 			IncludeIgnored: in.IncludeIgnored,
 			MaxDepth:       in.MaxDepth,
@@ -74,7 +74,7 @@ func listFiles(e *Engines) tool.Tool {
 		if options.Pattern == nil && in.MaxDepth == 0 {
 			options.MaxDepth = defaultDepth
 		}
-		listing, err := walk.List(ctx, e.Workspace, start, options)
+		listing, err := tree.List(ctx, e.Workspace, start, options)
 		if err != nil {
 			return nil, err
 		}
@@ -107,7 +107,7 @@ func compileGlob(pattern string, dir workspace.Path) (*glob.Pattern, error) {
 	return glob.Compile(pattern)
 }
 
-func appendItem(line []byte, item walk.Item) []byte {
+func appendItem(line []byte, item tree.Item) []byte {
 	line = append(line, displayPath(item.Path)...)
 	switch item.Kind {
 	case workspace.Dir:
@@ -123,10 +123,10 @@ func appendItem(line []byte, item walk.Item) []byte {
 	return append(line, '\n')
 }
 
-func describeListing(l *walk.Listing, options walk.ListOptions, room int) shown {
+func describeListing(l *tree.Listing, options tree.ListOptions, room int) shown {
 	var p page
 	text := make([]byte, 0, min(room, 32*len(l.Items)))
-	fitting := func(items []walk.Item) []walk.Item {
+	fitting := func(items []tree.Item) []tree.Item {
 		text = text[:0]
 		for i, item := range items {
 			text = appendItem(text, item)
@@ -137,8 +137,8 @@ func describeListing(l *walk.Listing, options walk.ListOptions, room int) shown 
 		return items
 	}
 	if len(fitting(l.Items)) < len(l.Items) {
-		shallow := fitting(slices.SortedFunc(slices.Values(l.Items), walk.Shallower))
-		slices.SortFunc(shallow, walk.ByPath)
+		shallow := fitting(slices.SortedFunc(slices.Values(l.Items), tree.Shallower))
+		slices.SortFunc(shallow, tree.ByPath)
 		fitting(shallow)
 		p.note("Only %d of these %d entries fit here, the shallowest. Narrow it with path or pattern.",
 			len(shallow), len(l.Items))

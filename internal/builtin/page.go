@@ -9,7 +9,7 @@ import (
 	"unicode/utf8"
 
 	"example.com/loomtools/internal/base/words"
-	"example.com/loomtools/internal/files/walk"
+	"example.com/loomtools/internal/files/tree"
 	"example.com/loomtools/internal/history"
 	"example.com/loomtools/tool"
 )
@@ -34,7 +34,7 @@ func (p *page) note(format string, args ...any) {
 
 func (p *page) noteAll(notes []string) { p.notes = append(p.notes, notes...) }
 
-func (p *page) noteUnreadable(u *walk.Unreadable) {
+func (p *page) noteUnreadable(u *tree.Unreadable) {
 	if u.Count > 0 {
 		p.note("Could not read %s, such as %s.", words.Count(u.Count, "path"), strings.Join(u.Paths, ", "))
 	}

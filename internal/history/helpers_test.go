@@ -16,6 +16,7 @@ import (
 
 	"example.com/loomtools/internal/base/fault"
 	"example.com/loomtools/internal/base/hostpath"
+	"example.com/loomtools/internal/files/tree"
 	"example.com/loomtools/internal/files/workspace"
 )
 
@@ -94,7 +95,7 @@ func (r *rig) sh(script string) {
 
 // tick lets the clock of file times move on, so that older files look older.
 func tick() {
-	for start := time.Now().UnixNano(); fileClock() <= start; {
+	for start := time.Now().UnixNano(); tree.Clock() <= start; {
 		time.Sleep(time.Millisecond)
 	}
 }

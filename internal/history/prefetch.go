@@ -2,12 +2,10 @@ package history
 
 import (
 	"context"
-	"runtime"
-	"sync"
-	"sync/atomic"
 
 	"golang.org/x/sys/unix"
 
+	"example.com/loomtools/internal/files/tree"
 	"example.com/loomtools/internal/files/workspace"
 )
 
@@ -26,55 +24,50 @@ func readListing(fd int, buf []byte, expected int) (l listing, err error) {
 	return l, err
 }
 
-// prefetch lists the directories of the cached tree on several threads, since
-// those system calls are most of the time that reopening takes. A directory that
-// gives any trouble is left to the scan.
+// prefetch walks the directories of the cached tree in parallel, since those
+// system calls are most of the time that reopening takes. A directory that gives
+// any trouble is left to the scan.
 func (t *tracker) prefetch(ctx context.Context) map[*directory]listing {
-	dirs := []*directory{t.root}
+	type attempt struct {
+		listing
+		dir    *directory
+		failed bool
+	}
+	attempts := map[string]*attempt{".": {dir: t.root}}
 	t.root.walk(func(n *node) {
 		if n.dir != nil {
-			dirs = append(dirs, n.dir)
+			attempts[n.dir.path] = &attempt{dir: n.dir}
 		}
 	})
-	listings := make(map[*directory]listing, len(dirs))
-	var mu sync.Mutex // guards listings and the watcher
-	var next atomic.Int64
-	var workers sync.WaitGroup
-	for range min(runtime.GOMAXPROCS(0), 8, len(dirs)/2) {
-		workers.Go(func() {
-			buf := make([]byte, 32<<10)
-			for i := next.Add(1) - 1; i < int64(len(dirs)) && ctx.Err() == nil; i = next.Add(1) - 1 {
-				// Opening comes first, so that no watch is set through a symlink.
-				fd, err := t.ws.OpenDir(dirs[i].path)
-				if err != nil {
-					continue
-				}
-				mu.Lock()
-				t.watchDirectory(dirs[i])
-				mu.Unlock()
-				if l, ok := listWithStats(fd, buf, len(dirs[i].children)); ok {
-					mu.Lock()
-					listings[dirs[i]] = l
-					mu.Unlock()
-				}
-				unix.Close(fd)
-			}
-		})
+	visit := func(e *tree.Entry) bool {
+		a := attempts[e.Dir]
+		expected := len(a.dir.children)
+		hasGrown := len(a.names) > 2*expected+100 // that bounds the memory
+		var st unix.Stat_t
+		if hasGrown || e.Stat(&st) != nil {
+			a.failed = true
+			return attempts[e.Path] != nil
+		}
+		if a.names == nil {
+			a.listing = listing{make([]string, 0, expected), make([]unix.Stat_t, 0, expected)}
+		}
+		a.names = append(a.names, e.Name)
+		a.stats = append(a.stats, st)
+		return attempts[e.Path] != nil
 	}
-	workers.Wait()
-	return listings
-}
-
-func listWithStats(fd int, buf []byte, expected int) (listing, bool) {
-	l, err := readListing(fd, buf, expected)
-	if err != nil || len(l.names) > 2*expected+100 { // that bounds the memory
-		return l, false
+	walk := tree.Walk{
+		Cursor:     t.cursor,
+		NewVisitor: func() tree.Visitor { return visit },
+		Unreadable: func(dir string) { attempts[dir].failed = true },
 	}
-	l.stats = make([]unix.Stat_t, len(l.names))
-	for i, name := range l.names {
-		if unix.Fstatat(fd, name, &l.stats[i], unix.AT_SYMLINK_NOFOLLOW) != nil {
-			return l, false
+	if walk.RunAll(ctx, t.ws, ".") != nil {
+		return nil
+	}
+	listings := make(map[*directory]listing, len(attempts))
+	for _, a := range attempts {
+		if !a.failed && a.names != nil {
+			listings[a.dir] = a.listing
 		}
 	}
-	return l, true
+	return listings
 }

@@ -13,6 +13,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"example.com/loomtools/internal/files/tree"
 	"example.com/loomtools/internal/files/workspace"
 	"example.com/loomtools/internal/history/store"
 )
@@ -35,8 +36,8 @@ type reading struct {
 
 // file queues an entry for reading, unless its stamp shows that there is no need.
 func (s *scan) file(dirFD int, rel, base string, n *node, st *unix.Stat_t, quiet bool) {
-	now, kind := stampOf(st), workspace.KindOf(st)
-	r := reading{path: rel, node: n, before: n.state, quiet: quiet, same: now == n.stamp, arrived: now.inode != n.inode}
+	now, kind := tree.StampOf(st), workspace.KindOf(st)
+	r := reading{path: rel, node: n, before: n.state, quiet: quiet, same: now == n.Stamp, arrived: now.Inode != n.Inode}
 	wasLinked := n.linked
 	if n.linked = st.Nlink > 1 && kind == workspace.File; r.same && !n.racy {
 		n.Mode = modeOf(st)
@@ -56,8 +57,8 @@ func (s *scan) file(dirFD int, rel, base string, n *node, st *unix.Stat_t, quiet
 		r.target, _ = workspace.ReadLink(dirFD, base) // if it has just gone, an event follows
 	}
 	s.linked = s.linked || n.linked || wasLinked
-	n.Kind, n.Mode, n.stamp, n.racy = kind, modeOf(st), now, true
-	s.unsynced = s.unsynced || kind == workspace.File && n.size <= workspace.MaxFileSize // the cache holds no others
+	n.Kind, n.Mode, n.Stamp, n.racy = kind, modeOf(st), now, true
+	s.unsynced = s.unsynced || kind == workspace.File && n.Size <= workspace.MaxFileSize // the cache holds no others
 	queued := r
 	s.toRead = append(s.toRead, &queued)
 }
@@ -72,7 +73,7 @@ func modeOf(st *unix.Stat_t) uint32 {
 
 // fits leaves half of the cap for the changes.
 func (t *tracker) fits(n *node) bool {
-	return n.size <= workspace.MaxFileSize && t.held < t.cap/2
+	return n.Size <= workspace.MaxFileSize && t.held < t.cap/2
 }
 
 // readFiles hashes the queued files and stores their contents, in parallel.
@@ -114,35 +115,30 @@ func (b *batcher) read(r *reading, data, scratch *[]byte) {
 	b.mu.Lock()
 	fits := b.fits(n) || n.Kind == workspace.Symlink
 	// A change that does not fit is still hashed, so that undo can tell whose it is.
-	readable := fits || !r.quiet && n.size <= workspace.MaxFileSize
+	readable := fits || !r.quiet && n.Size <= workspace.MaxFileSize
 	if b.done++; b.progress != nil && time.Since(b.reported) > 500*time.Millisecond {
 		b.progress(fmt.Sprintf("Saving the workspace for undo: %d of %d files", b.done, len(b.toRead)))
 		b.reported = time.Now()
 	}
-	if !fits && !r.same && n.size <= workspace.MaxFileSize {
+	if !fits && !r.same && n.Size <= workspace.MaxFileSize {
 		b.overflow++
 	}
 	b.mu.Unlock()
 
 	contents, err := r.target, error(nil)
 	if n.Kind == workspace.File && readable {
-		*data = slices.Grow((*data)[:0], int(n.size))[:n.size]
+		*data = slices.Grow((*data)[:0], int(n.Size))[:n.Size]
 		contents, err = readInto(b.ws, r.path, *data)
 	}
-	// A time of whole seconds is a sign of a file system with a coarse clock.
-	tick := int64(20 * time.Millisecond)
-	if n.ctime%int64(time.Second) == 0 {
-		tick = int64(2 * time.Second)
-	}
-	n.racy = n.ctime+tick > b.began
+	n.racy = n.Racy(b.began)
 	if err != nil || !readable {
 		if !r.same {
-			n.Hash = standIn(n.inode, n.size, n.mtime)
+			n.Hash = standIn(n.Inode, n.Size, n.Mtime)
 		}
 		n.racy = false
 		return
 	}
-	if n.Hash = sha256.Sum256(contents); r.same && r.before.Hash == standIn(n.inode, n.size, n.mtime) {
+	if n.Hash = sha256.Sum256(contents); r.same && r.before.Hash == standIn(n.Inode, n.Size, n.Mtime) {
 		r.quiet = true // it was merely not read before
 	}
 	b.mu.Lock()

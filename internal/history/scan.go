@@ -6,7 +6,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"example.com/loomtools/internal/files/walk"
+	"example.com/loomtools/internal/files/tree"
 	"example.com/loomtools/internal/files/workspace"
 )
 
@@ -32,7 +32,7 @@ type scan struct {
 }
 
 // events looks at the entries of a directory that the watcher has named.
-func (s *scan) events(dir *directory, names map[string]bool) {
+func (s *scan) events(dir *directory, names map[string]tree.Events) {
 	switch {
 	case dir.removed:
 		return
@@ -47,7 +47,7 @@ func (s *scan) events(dir *directory, names map[string]bool) {
 	if s.whole || dir.scanned == s.scans {
 		return
 	}
-	if names[walk.IgnoreFile] {
+	if names[tree.IgnoreFile] != 0 {
 		s.directory(dir, false, false)
 		return
 	}
@@ -73,9 +73,7 @@ func (s *scan) directory(dir *directory, leaving, quiet bool) {
 		return
 	}
 	l, prefetched := s.prefetched[dir]
-	if delete(s.prefetched, dir); !prefetched {
-		s.watchDirectory(dir)
-	}
+	delete(s.prefetched, dir)
 	fd, err := s.ws.OpenDir(dir.path)
 	if err != nil {
 		if s.since == 0 { // the cache lacks modes, and may be out of date
@@ -90,12 +88,13 @@ func (s *scan) directory(dir *directory, leaving, quiet bool) {
 		s.buf = make([]byte, 32<<10)
 	}
 	if !prefetched {
+		s.cursor.Watch(dir.path, fd)
 		if l, err = readListing(fd, s.buf, len(dir.children)); err != nil {
 			return
 		}
 	}
-	if dir.rules, dir.scanned = dir.inherited, s.scans; slices.Contains(l.names, walk.IgnoreFile) {
-		dir.rules = walk.ReadRules(dir.inherited, fd, dir.path)
+	if dir.rules, dir.scanned = dir.inherited, s.scans; slices.Contains(l.names, tree.IgnoreFile) {
+		dir.rules = tree.ReadRules(dir.inherited, fd, dir.path)
 	}
 	for i, name := range l.names {
 		var known *unix.Stat_t
@@ -111,9 +110,14 @@ func (s *scan) directory(dir *directory, leaving, quiet bool) {
 	}
 }
 
-func (t *tracker) watchDirectory(dir *directory) {
-	if t.watcher != nil && !t.watcher.add(t.ws.At(dir.path).Abs, dir) {
-		t.stopWatching()
+// watchIgnored watches a directory that is not listed, to name what changes in it.
+func (t *tracker) watchIgnored(dir *directory) {
+	if t.cursor.Blind() {
+		return
+	}
+	if fd, err := t.ws.OpenDir(dir.path); err == nil {
+		t.cursor.Watch(dir.path, fd)
+		unix.Close(fd)
 	}
 }
 
@@ -153,15 +157,15 @@ func (s *scan) entry(dirFD int, dir *directory, base string, known *unix.Stat_t,
 		n.dir = newDirectory(rel)
 	}
 	if n.ignored {
-		now, linked := stampOf(&st), st.Nlink > 1 && kind == workspace.File
-		if s.linked = s.linked || now != n.stamp && (linked || n.linked); !quiet && (now.inode != n.inode || now.size != n.size || now.mtime != n.mtime) {
+		now, linked := tree.StampOf(&st), st.Nlink > 1 && kind == workspace.File
+		if s.linked = s.linked || now != n.Stamp && (linked || n.linked); !quiet && (now.Inode != n.Inode || now.Size != n.Size || now.Mtime != n.Mtime) {
 			s.changes.addUnsaved(rel)
 			s.noteGone(n)
 		}
 		if ignored {
-			if n.Kind, n.stamp, n.linked = kind, now, linked; n.dir != nil {
+			if n.Kind, n.Stamp, n.linked = kind, now, linked; n.dir != nil {
 				n.dir.ignored = true
-				s.watchDirectory(n.dir)
+				s.watchIgnored(n.dir)
 			} else if kind == workspace.File {
 				s.ignoredFiles[n] = name(rel)
 			}
@@ -181,7 +185,7 @@ func (s *scan) entry(dirFD int, dir *directory, base string, known *unix.Stat_t,
 		return
 	}
 	before := n.state
-	if n.state, n.stamp = (state{Kind: kind, Mode: workspace.ModeOf(&st)}), stampOf(&st); !quiet {
+	if n.state, n.Stamp = (state{Kind: kind, Mode: workspace.ModeOf(&st)}), tree.StampOf(&st); !quiet {
 		s.changes.add(change{Path: name(rel), Before: before, After: n.state})
 	}
 	n.dir.inherited, n.dir.ignored = dir.rules, false
@@ -199,9 +203,8 @@ func (s *scan) remove(dir *directory, base string, quiet bool) {
 		for child := range n.dir.children {
 			s.remove(n.dir, child, quiet)
 		}
-		if n.dir.removed = true; s.watcher != nil {
-			s.watcher.remove(n.dir)
-		}
+		n.dir.removed = true
+		s.cursor.Unwatch(rel)
 	}
 	s.noteGone(n)
 	switch {

@@ -4,6 +4,7 @@ import (
 	"crypto/sha256"
 	"slices"
 
+	"example.com/loomtools/internal/files/tree"
 	"example.com/loomtools/internal/files/workspace"
 )
 
@@ -14,10 +15,10 @@ func (s *scan) noteGone(n *node) {
 		s.goneInodes, s.goneHashes, s.goneSizes = make(map[uint64]bool), make(map[hash]bool), make(map[int64]bool)
 	}
 	if n.stored > 0 {
-		s.goneInodes[n.inode], s.goneHashes[n.Hash] = true, true
-	} else if n.Kind == workspace.File && n.size > 0 {
-		s.goneSizes[n.size] = true
-		s.vanished = append(s.vanished[max(0, len(s.vanished)-remembered):], n.stamp)
+		s.goneInodes[n.Inode], s.goneHashes[n.Hash] = true, true
+	} else if n.Kind == workspace.File && n.Size > 0 {
+		s.goneSizes[n.Size] = true
+		s.vanished = append(s.vanished[max(0, len(s.vanished)-remembered):], n.Stamp)
 	}
 }
 
@@ -29,22 +30,22 @@ func (s *scan) isSole(r *reading) bool {
 	switch {
 	case s.goneHashes[n.Hash] || n.Hash == r.before.Hash:
 		return false
-	case r.arrived && r.born < s.since && !s.goneInodes[n.inode]:
+	case r.arrived && r.born < s.since && !s.goneInodes[n.Inode]:
 		return true
 	case n.Kind != workspace.File:
 		return false
 	}
 	// Among many sizes, as after a clean build, an edited file's would be by chance.
-	return s.goneSizes[n.size] && (!r.before.hasContents() || len(s.goneSizes) <= few) ||
-		r.arrived && slices.ContainsFunc(s.vanished, func(v stamp) bool { return v.size == n.size && v.mtime == n.mtime })
+	return s.goneSizes[n.Size] && (!r.before.hasContents() || len(s.goneSizes) <= few) ||
+		r.arrived && slices.ContainsFunc(s.vanished, func(v tree.Stamp) bool { return v.Size == n.Size && v.Mtime == n.Mtime })
 }
 
 // findCopies notes which changed files have the contents of an ignored one.
 func (s *scan) findCopies() {
 	bySize := make(map[int64][]*reading)
 	for _, r := range s.toRead {
-		if n := r.node; !r.quiet && n.Kind == workspace.File && n.size > 0 && n.Hash != r.before.Hash && !s.goneHashes[n.Hash] {
-			bySize[n.size] = append(bySize[n.size], r)
+		if n := r.node; !r.quiet && n.Kind == workspace.File && n.Size > 0 && n.Hash != r.before.Hash && !s.goneHashes[n.Hash] {
+			bySize[n.Size] = append(bySize[n.Size], r)
 		}
 	}
 	if len(bySize) == 0 {
@@ -52,13 +53,13 @@ func (s *scan) findCopies() {
 	}
 	budget := int64(workspace.MaxFileSize)
 	for n, path := range s.ignoredFiles {
-		if len(bySize[n.size]) == 0 || n.size > budget {
+		if len(bySize[n.Size]) == 0 || n.Size > budget {
 			continue
 		}
-		budget -= n.size
-		data, err := readInto(s.ws, string(path), make([]byte, n.size))
+		budget -= n.Size
+		data, err := readInto(s.ws, string(path), make([]byte, n.Size))
 		sum := hash(sha256.Sum256(data))
-		for _, r := range bySize[n.size] {
+		for _, r := range bySize[n.Size] {
 			if err == nil && r.node != n && r.node.Hash == sum {
 				r.copyOf = path
 			}

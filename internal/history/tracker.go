@@ -3,14 +3,11 @@ package history
 import (
 	"context"
 	"errors"
-	"maps"
 	"slices"
 	"sync"
 
-	"golang.org/x/sys/unix"
-
 	"example.com/loomtools/internal/files/gitdir"
-	"example.com/loomtools/internal/files/walk"
+	"example.com/loomtools/internal/files/tree"
 	"example.com/loomtools/internal/files/workspace"
 	"example.com/loomtools/internal/history/store"
 )
@@ -23,13 +20,13 @@ var errTooMany = errors.New("the workspace has over 500,000 paths that git would
 // tracker knows what the tree holds, and keeps a copy of each file in the store,
 // since a command gives no warning before it overwrites one.
 type tracker struct {
-	ws      *workspace.Workspace
-	store   store.Store
-	cap     int64
-	root    *directory
-	watcher *watcher // nil if the whole tree must be scanned each time
-	count   int
-	held    int64 // what the tree's contents take in the store
+	ws     *workspace.Workspace
+	store  store.Store
+	cap    int64
+	root   *directory
+	cursor *tree.Cursor // blind if the whole tree must be scanned each time
+	count  int
+	held   int64 // what the tree's contents take in the store
 
 	scans    uint32
 	began    int64         // when the last scan did, by the clock of file times
@@ -37,9 +34,9 @@ type tracker struct {
 	stale    bool          // the next scan must be a whole one
 	unsynced bool          // the tree differs from its cache
 	excludes []string
-	excluded []stamp
+	excluded []tree.Stamp
 	// vanished holds the latest unsaved files that disappeared.
-	vanished []stamp
+	vanished []tree.Stamp
 	// ignoredFiles holds the paths of those in directories that are not ignored.
 	ignoredFiles map[*node]name
 	// Since they were last reported: files that did not fit, and why saving failed.
@@ -53,27 +50,24 @@ func newTracker(ws *workspace.Workspace, s store.Store, sizeCap int64, watch boo
 	opening.Go(func() { t.failure = s.Refresh() }) // it reads the index
 	defer opening.Wait()
 	if t.root, t.count = loadTree(s); watch {
-		t.watcher = newWatcher(ws.Root())
+		t.cursor = tree.Subscribe(ws.Root())
 	}
 	return t
 }
 
-func (t *tracker) stopWatching() {
-	if t.watcher != nil {
-		t.watcher.close()
-		t.watcher = nil
-	}
-}
+func (t *tracker) stopWatching() { t.cursor.Close() }
 
 // refresh brings the tree up to date, and returns what has changed.
 func (t *tracker) refresh(ctx context.Context, progress func(string)) (*changeSet, error) {
 	s := &scan{tracker: t, ctx: ctx, since: t.began}
 	t.scans++
-	t.began = fileClock()
-	var touched map[*directory]map[string]bool
-	complete := false
-	if t.watcher != nil {
-		touched, complete = t.watcher.drain()
+	t.began = tree.Clock()
+	changes := t.cursor.Changes()
+	var touched []*directory
+	for _, rel := range tree.ParentsFirst(changes.Dirs) {
+		if dir := t.root.find(rel); dir != nil {
+			touched = append(touched, dir)
+		}
 	}
 	// Another process may have dropped contents that only this one needs.
 	if err := t.store.Refresh(); err != nil || t.store.Version() != t.checked {
@@ -83,20 +77,20 @@ func (t *tracker) refresh(ctx context.Context, progress func(string)) (*changeSe
 		t.checked, t.stale = now, true
 	}
 	// An event outweighs a stamp, also if the entry is reached by a wider scan.
-	for dir, names := range touched {
-		for name := range names {
+	for _, dir := range touched {
+		for name := range changes.Dirs[dir.path] {
 			if n := dir.children[name]; n != nil && n.dir == nil {
 				n.racy = true
 			}
 		}
 	}
-	s.whole = t.excludesChanged() || t.stale || !complete
-	for _, dir := range slices.SortedFunc(maps.Keys(touched), func(a, b *directory) int { return len(a.path) - len(b.path) }) {
-		s.events(dir, touched[dir])
+	s.whole = t.excludesChanged() || t.stale || changes.Rescan
+	for _, dir := range touched {
+		s.events(dir, changes.Dirs[dir.path])
 	}
 	if s.whole || s.linked {
 		// A write through one name of a hard link raises no event for the others.
-		if t.root.inherited = walk.BaseRules(t.ws); s.since == 0 {
+		if t.root.inherited = tree.BaseRules(t.ws); s.since == 0 {
 			s.prefetched = t.prefetch(ctx)
 		}
 		s.directory(t.root, false, s.since == 0)
@@ -120,11 +114,9 @@ func (t *tracker) excludesChanged() bool {
 		t.excludes = append(gitdir.Find(t.ws.Root()).ExcludeFiles(t.ws.Env()), t.ws.At(".git/info/exclude").Abs)
 		t.excludes = slices.Compact(t.excludes)
 	}
-	stamps := make([]stamp, len(t.excludes))
+	stamps := make([]tree.Stamp, len(t.excludes))
 	for i, file := range t.excludes {
-		if st := new(unix.Stat_t); unix.Stat(file, st) == nil {
-			stamps[i] = stampOf(st)
-		}
+		stamps[i] = tree.StampAt(file)
 	}
 	changed := !slices.Equal(stamps, t.excluded)
 	t.excluded = stamps

@@ -3,10 +3,12 @@ package history
 import (
 	"encoding/binary"
 	"hash/crc32"
+	"strings"
 
 	"golang.org/x/sys/unix"
 
 	"example.com/loomtools/internal/files/ignore"
+	"example.com/loomtools/internal/files/tree"
 	"example.com/loomtools/internal/files/workspace"
 	"example.com/loomtools/internal/history/store"
 )
@@ -14,7 +16,7 @@ import (
 // node is what was last seen at a path.
 type node struct {
 	state
-	stamp
+	tree.Stamp
 	dir *directory // for a directory
 	// stored is what its contents take in the store, or 0 if they are not there.
 	stored  uint32
@@ -26,20 +28,11 @@ type node struct {
 	seen   uint32 // the last scan that listed it
 }
 
-// stamp changes when a file does.
-type stamp struct {
-	inode              uint64
-	size, mtime, ctime int64
-}
-
-func stampOf(st *unix.Stat_t) stamp { return stamp{st.Ino, st.Size, st.Mtim.Nano(), st.Ctim.Nano()} }
-
 type directory struct {
 	path     string
 	children map[string]*node
 	// inherited are the ignore rules from above, and rules add its own.
 	inherited, rules *ignore.Rules
-	watch            int // 0 for none
 	ignored, removed bool
 	scanned          uint32 // the last scan that listed it
 }
@@ -50,6 +43,21 @@ func (d *directory) walk(visit func(*node)) {
 			n.dir.walk(visit)
 		}
 	}
+}
+
+// find returns the directory at a path from the root d, or nil.
+func (d *directory) find(rel string) *directory {
+	if rel == "." {
+		return d
+	}
+	for name := range strings.SplitSeq(rel, "/") {
+		n := d.children[name]
+		if n == nil || n.dir == nil {
+			return nil
+		}
+		d = n.dir
+	}
+	return d
 }
 
 func (d *directory) hashes() (hashes []hash) {
@@ -78,7 +86,7 @@ func (d *directory) encode(out []byte) []byte {
 			out = n.dir.encode(out)
 			continue
 		}
-		for _, field := range [...]uint64{n.inode, uint64(n.size), uint64(n.mtime), uint64(n.ctime)} {
+		for _, field := range [...]uint64{n.Inode, uint64(n.Size), uint64(n.Mtime), uint64(n.Ctime)} {
 			out = binary.LittleEndian.AppendUint64(out, field)
 		}
 		out = append(out, n.Hash[:]...)
@@ -106,7 +114,8 @@ func (d *directory) decode(data []byte, count *int) []byte {
 			break
 		}
 		field := func(i int) uint64 { return binary.LittleEndian.Uint64(data[8*i:]) }
-		n.stamp, n.Hash = stamp{field(0), int64(field(1)), int64(field(2)), int64(field(3))}, hash(data[32:])
+		n.Stamp = tree.Stamp{Inode: field(0), Size: int64(field(1)), Mtime: int64(field(2)), Ctime: int64(field(3))}
+		n.Hash = hash(data[32:])
 		data = data[fileRecordSize:]
 	}
 	return nil

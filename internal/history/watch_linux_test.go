@@ -5,14 +5,12 @@ import (
 	"strconv"
 	"strings"
 	"testing"
-
-	"golang.org/x/sys/unix"
 )
 
 func watchingRig(t *testing.T) *rig {
 	r := newRig(t, Options{})
 	r.sh("mkdir d; printf old > d/f; touch x y")
-	if r.run("true"); r.tracker.watcher == nil {
+	if r.run("true"); r.tracker.cursor.Blind() {
 		t.Skip("inotify is not available here")
 	}
 	return r
@@ -49,7 +47,7 @@ func TestAnOverflowOfEventsLosesNoChange(t *testing.T) {
 func TestRunningOutOfWatchesLosesNoChange(t *testing.T) {
 	r := watchingRig(t)
 	before := r.tree()
-	r.tracker.watcher.addWatch = func(int, string, uint32) (int, error) { return -1, unix.ENOSPC }
+	r.tracker.cursor.Limit(2)
 	r.wantFiles(r.run("mkdir -p new/deep; touch new/deep/a; rm d/f").Files, "delete d/f, add new/deep/a")
 	r.wantFiles(r.run("touch new/deep/b").Files, "add new/deep/b")
 	r.undo(UndoRequest{Steps: 2})

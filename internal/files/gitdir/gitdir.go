@@ -39,13 +39,10 @@ func Find(root string) *Repo {
 	if target, ok := strings.CutPrefix(ReadSmall(repo.DotGit), "gitdir:"); ok {
 		dir = resolve(root, target)
 	}
-	switch common := filepath.Dir(filepath.Dir(dir)); {
+	switch {
 	case !hostpath.Exists(filepath.Join(dir, "HEAD")):
-	case filepath.Base(filepath.Dir(dir)) == "worktrees" && !hostpath.Within(dir, root) &&
-		resolve(dir, ReadSmall(filepath.Join(dir, "gitdir"))) == repo.DotGit &&
-		resolve(dir, ReadSmall(filepath.Join(dir, "commondir"))) == common &&
-		hostpath.Exists(filepath.Join(common, "HEAD")) && hostpath.Exists(filepath.Join(common, "objects")):
-		repo.Dir, repo.Common = dir, common
+	case !hostpath.Within(dir, root) && isWorktreeOf(dir, repo.DotGit):
+		repo.Dir, repo.Common = dir, filepath.Dir(filepath.Dir(dir))
 	case hostpath.Within(dir, root),
 		resolve(dir, coreSetting(filepath.Join(dir, "config"), "worktree")) == root:
 		repo.Dir, repo.Common = dir, dir
@@ -53,8 +50,22 @@ func Find(root string) *Repo {
 	return repo
 }
 
+// isWorktreeOf reports whether dir is where a repository keeps the linked worktree
+// that has the file dotGit.
+func isWorktreeOf(dir, dotGit string) bool {
+	if filepath.Base(filepath.Dir(dir)) != "worktrees" {
+		return false
+	}
+	common := filepath.Dir(filepath.Dir(dir))
+	pointsBack := resolve(dir, ReadSmall(filepath.Join(dir, "gitdir"))) == dotGit
+	pointsUp := resolve(dir, ReadSmall(filepath.Join(dir, "commondir"))) == common
+	isRepository := hostpath.Exists(filepath.Join(common, "HEAD")) && hostpath.Exists(filepath.Join(common, "objects"))
+	return pointsBack && pointsUp && isRepository
+}
+
 func resolve(base, path string) string {
-	if path = strings.TrimSpace(path); !filepath.IsAbs(path) {
+	path = strings.TrimSpace(path)
+	if !filepath.IsAbs(path) {
 		path = filepath.Join(base, path)
 	}
 	return hostpath.Real(path)
@@ -99,8 +110,12 @@ func (r *Repo) GuardedElsewhere(allowWrite []string) (paths []string) {
 		if dir == r.Dir || !entry.IsDir() {
 			continue
 		}
-		if dotGit := resolve(dir, ReadSmall(filepath.Join(dir, "gitdir"))); !hostpath.Within(dotGit, filepath.Dir(r.DotGit)) && hostpath.Exists(dotGit) {
-			paths = append(paths, filepath.Join(dir, "commondir"), filepath.Join(dir, "gitdir"), filepath.Join(dir, "config.worktree"))
+		dotGit := resolve(dir, ReadSmall(filepath.Join(dir, "gitdir")))
+		if hostpath.Within(dotGit, filepath.Dir(r.DotGit)) || !hostpath.Exists(dotGit) {
+			continue
+		}
+		for _, name := range []string{"commondir", "gitdir", "config.worktree"} {
+			paths = append(paths, filepath.Join(dir, name))
 		}
 	}
 	return r.withoutAllowed(paths, allowWrite)
@@ -168,7 +183,9 @@ func packedRef(path, ref string) string {
 	if err != nil {
 		return ""
 	}
-	if last := lastPacked.Load(); last != nil && last.ref == ref && os.SameFile(last.file, info) && last.file.ModTime().Equal(info.ModTime()) {
+	last := lastPacked.Load()
+	sameFile := last != nil && os.SameFile(last.file, info) && last.file.ModTime().Equal(info.ModTime())
+	if sameFile && last.ref == ref {
 		return last.commit
 	}
 	lookup := &packedLookup{file: info, ref: ref}
@@ -200,7 +217,8 @@ func (r *Repo) ExcludeFiles(env hostpath.Env) []string {
 	}
 	for _, config := range configs {
 		if path := coreSetting(config, "excludesfile"); path != "" {
-			if global = env.Expand(path); !filepath.IsAbs(global) && r != nil {
+			global = env.Expand(path)
+			if !filepath.IsAbs(global) && r != nil {
 				global = filepath.Join(filepath.Dir(r.DotGit), global)
 			}
 		}

@@ -36,10 +36,12 @@ func Compile(text string) (*Pattern, error) {
 	p := &Pattern{nameOnly: !strings.Contains(text, "/")}
 	text = strings.TrimLeft(strings.TrimPrefix(text, "./"), "/")
 	if name, ok := strings.CutPrefix(text, "**/"); ok && !strings.Contains(name, "/") {
-		text, p.nameOnly = name, true
+		text = name
+		p.nameOnly = true
 	}
 	const special = `*?[]{}\`
-	p.text, p.suffix = text, text[strings.LastIndexAny(text, special+"/")+1:]
+	p.text = text
+	p.suffix = text[strings.LastIndexAny(text, special+"/")+1:]
 	if !p.nameOnly {
 		literal := text[:strings.IndexAny(text+"*", special)]
 		p.prefix = literal[:strings.LastIndexByte(literal, '/')+1]
@@ -62,7 +64,8 @@ func choices(text string) int {
 		case text[i] == ',' && len(open) > 0:
 			open[len(open)-1]++
 		case text[i] == '}' && len(open) > 0:
-			n, open = n*open[len(open)-1], open[:len(open)-1]
+			n *= open[len(open)-1]
+			open = open[:len(open)-1]
 		case strings.HasPrefix(text[i:], "**"):
 			n *= 4
 		}
@@ -100,10 +103,11 @@ type Set []*Pattern
 func CompileSet(texts []string) (Set, error) {
 	set := make(Set, len(texts))
 	for i, text := range texts {
-		var err error
-		if set[i], err = Compile(text); err != nil {
+		pattern, err := Compile(text)
+		if err != nil {
 			return nil, err
 		}
+		set[i] = pattern
 	}
 	return set, nil
 }

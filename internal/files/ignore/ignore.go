@@ -35,7 +35,8 @@ func (r *Rules) Add(dir, file string) *Rules {
 		if !ok {
 			continue
 		}
-		if i := int32(len(next.rules)); parsed.suffix == "" {
+		i := int32(len(next.rules))
+		if parsed.suffix == "" {
 			next.others = append(next.others, i)
 		} else {
 			last := parsed.suffix[len(parsed.suffix)-1]
@@ -82,7 +83,8 @@ func (r *Rules) Ignores(rel string, isDir bool) bool {
 	for ; r != nil; r = r.parent {
 		below := rel[len(r.dir):]
 		last := r.lastMatch(r.byLastByte[rel[len(rel)-1]], -1, below, name, isDir)
-		if last = r.lastMatch(r.others, last, below, name, isDir); last >= 0 {
+		last = r.lastMatch(r.others, last, below, name, isDir)
+		if last >= 0 {
 			return !r.rules[last].negated
 		}
 	}
@@ -92,12 +94,13 @@ func (r *Rules) Ignores(rel string, isDir bool) bool {
 // lastMatch returns the last of the candidates after best that matches, or best.
 func (r *Rules) lastMatch(candidates []int32, best int32, below, name string, isDir bool) int32 {
 	for i := len(candidates) - 1; i >= 0 && candidates[i] > best; i-- {
-		rule, text := &r.rules[candidates[i]], name
+		rule := &r.rules[candidates[i]]
+		text := name
 		if rule.anchored {
 			text = below
 		}
-		if (isDir || !rule.dirOnly) && strings.HasSuffix(text, rule.suffix) && strings.HasPrefix(text, rule.prefix) &&
-			wildmatch(rule.pattern, text) {
+		endsFit := strings.HasSuffix(text, rule.suffix) && strings.HasPrefix(text, rule.prefix)
+		if (isDir || !rule.dirOnly) && endsFit && wildmatch(rule.pattern, text) {
 			return candidates[i]
 		}
 	}

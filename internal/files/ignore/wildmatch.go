@@ -21,7 +21,8 @@ func wildmatch(pattern, text string) bool {
 				return true
 			case whole && pattern[p] == '/':
 				p++
-				deepP, deepT, starP = p, t, -1
+				deepP, deepT = p, t
+				starP = -1
 			default:
 				starP, starT = p, t
 			}
@@ -43,7 +44,8 @@ func wildmatch(pattern, text string) bool {
 			return false
 		}
 		deepT += slash + 1
-		p, t, starP = deepP, deepT, -1
+		p, t = deepP, deepT
+		starP = -1
 	}
 	return true
 }
@@ -75,10 +77,12 @@ func matchClass(pattern string, b byte) (size int, ok bool) {
 		case c == ']' && i > first:
 			return i + 1, ok != negated
 		case c == '-' && previous >= 0 && i+1 < len(pattern) && pattern[i+1] != ']':
-			if i++; pattern[i] == '\\' && i+1 < len(pattern) {
+			i++
+			if pattern[i] == '\\' && i+1 < len(pattern) {
 				i++
 			}
-			ok, previous = ok || previous <= int(b) && b <= pattern[i], -1
+			ok = ok || previous <= int(b) && b <= pattern[i]
+			previous = -1
 			continue
 		case strings.HasPrefix(pattern[i:], "[:"):
 			if inner, _, closed := strings.Cut(pattern[i+2:], "]"); closed && strings.HasSuffix(inner, ":") {
@@ -89,14 +93,16 @@ func matchClass(pattern string, b byte) (size int, ok bool) {
 				for ; ranges != ""; ranges = ranges[2:] {
 					ok = ok || ranges[0] <= b && b <= ranges[1]
 				}
-				i, previous = i+2+len(inner), -1
+				i += 2 + len(inner)
+				previous = -1
 				continue
 			}
 		case c == '\\' && i+1 < len(pattern):
 			i++
 			c = pattern[i]
 		}
-		ok, previous = ok || c == b, int(c)
+		ok = ok || c == b
+		previous = int(c)
 	}
 	return 0, false
 }

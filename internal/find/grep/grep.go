@@ -14,7 +14,7 @@ import (
 
 	"example.com/loomtools/internal/base/linematch"
 	"example.com/loomtools/internal/files/glob"
-	"example.com/loomtools/internal/files/walk"
+	"example.com/loomtools/internal/files/tree"
 	"example.com/loomtools/internal/files/workspace"
 )
 
@@ -43,16 +43,15 @@ type Result struct {
 	Busiest []File
 	// These count files, or directories in the case of Ignored.
 	Searched, Binary, Ignored, InPieces int
-	Unreadable                          walk.Unreadable
+	Unreadable                          tree.Unreadable
 }
 
 // Search searches a file, or everything below a directory.
 func Search(ctx context.Context, ws *workspace.Workspace, start workspace.Path, options Options) (*Result, error) {
 	c := &collector{Options: options, below: make(map[string]int)}
 	if start.Kind == workspace.Dir {
-		w := walk.Walk{Workspace: ws, Start: start, IncludeIgnored: options.IncludeIgnored, Unreadable: &c.Unreadable,
-			NewVisitor: func() walk.Visitor { return c.newWorker(ctx).visit }}
-		if err := w.Run(ctx); err != nil {
+		w := tree.Walk{Unreadable: c.Unreadable.Add, NewVisitor: func() tree.Visitor { return c.newWorker(ctx).visit }}
+		if err := w.Run(ctx, ws, start, options.IncludeIgnored); err != nil {
 			return nil, err
 		}
 	} else {
@@ -96,7 +95,7 @@ func (c *collector) newWorker(ctx context.Context) *worker {
 	return w
 }
 
-func (w *worker) visit(e *walk.Entry) bool {
+func (w *worker) visit(e *tree.Entry) bool {
 	only := w.c.Glob
 	wanted := e.Kind == workspace.Dir && (only == nil || only.MayMatchBelow(e.Below)) ||
 		e.Kind == workspace.File && (only == nil || only.Match(e.Below))

@@ -1,4 +1,4 @@
-package walk_test
+package tree_test
 
 import (
 	"cmp"
@@ -12,23 +12,23 @@ import (
 
 	"pgregory.net/rapid"
 
-	"example.com/loomtools/internal/files/walk"
+	"example.com/loomtools/internal/files/tree"
 	"example.com/loomtools/internal/files/workspace"
 	"example.com/loomtools/internal/testkit"
 )
 
-func list(t testkit.T, root string, env []string, options walk.ListOptions) *walk.Listing {
+func list(t testkit.T, root string, env []string, options tree.ListOptions) *tree.Listing {
 	t.Helper()
 	ws, err := workspace.Open(root, workspace.Options{Env: env, StateDir: "/nonexistent"})
 	testkit.Must(t, err)
 	defer ws.Close()
 	options.Recursive, options.Limit = true, cmp.Or(options.Limit, 10_000)
-	listing, err := walk.List(context.Background(), ws, ws.At("."), options)
+	listing, err := tree.List(context.Background(), ws, ws.At("."), options)
 	testkit.Must(t, err)
 	return listing
 }
 
-func tree(t *rapid.T) (files map[string]string, dirs []string) {
+func someTree(t *rapid.T) (files map[string]string, dirs []string) {
 	dirNames := rapid.SampledFrom([]string{"a", "b", "ab", "d.x", "s p"})
 	fileNames := rapid.SampledFrom([]string{"f", "g.x", "f.y", "a.x", "#c", "!n", "t ", "[b]", "é", "7", "-", `\`, "*"})
 	files, dirs = make(map[string]string), []string{""}
@@ -59,7 +59,7 @@ func TestIgnoreRulesEqualGits(t *testing.T) {
 		testkit.Must(t, err)
 		defer os.RemoveAll(home)
 		root, env := filepath.Join(home, "repo"), []string{"HOME=" + home, "GIT_CONFIG_NOSYSTEM=1"}
-		files, dirs := tree(t)
+		files, dirs := someTree(t)
 		files[".git/HEAD"], files[".git/objects/"], files[".git/refs/"] = "ref: refs/heads/main\n", "", ""
 		for range rapid.IntRange(1, 4).Draw(t, "ignore files") {
 			switch where := rapid.SampledFrom(append(dirs, "", "", "exclude", "global", "configured")).Draw(t, "where"); where {
@@ -80,7 +80,7 @@ func TestIgnoreRulesEqualGits(t *testing.T) {
 		testkit.Must(t, err)
 		want := strings.FieldsFunc(string(out), func(r rune) bool { return r == 0 })
 		var got []string
-		for _, item := range list(t, root, env, walk.ListOptions{}).Items {
+		for _, item := range list(t, root, env, tree.ListOptions{}).Items {
 			if item.Kind == workspace.File {
 				got = append(got, item.Path)
 			}
@@ -97,12 +97,12 @@ func TestALimitKeepsExactlyTheShallowest(t *testing.T) {
 		root, err := os.MkdirTemp(base, "")
 		testkit.Must(t, err)
 		defer os.RemoveAll(root)
-		files, _ := tree(t)
+		files, _ := someTree(t)
 		testkit.Write(t, root, files)
-		all := slices.SortedFunc(slices.Values(list(t, root, nil, walk.ListOptions{}).Items), walk.Shallower)
+		all := slices.SortedFunc(slices.Values(list(t, root, nil, tree.ListOptions{}).Items), tree.Shallower)
 		limit := rapid.IntRange(1, len(all)+1).Draw(t, "limit")
-		got, want := list(t, root, nil, walk.ListOptions{Limit: limit}), all[:min(limit, len(all))]
-		if slices.SortFunc(want, walk.ByPath); !slices.Equal(got.Items, want) || got.Truncated != (limit < len(all)) {
+		got, want := list(t, root, nil, tree.ListOptions{Limit: limit}), all[:min(limit, len(all))]
+		if slices.SortFunc(want, tree.ByPath); !slices.Equal(got.Items, want) || got.Truncated != (limit < len(all)) {
 			t.Fatalf("got %v (%v), want %v", got.Items, got.Truncated, want)
 		}
 	})
@@ -115,7 +115,7 @@ func TestAnUnreadableDirectoryIsReported(t *testing.T) {
 	if _, err := os.ReadDir(filepath.Join(root, "closed")); err == nil {
 		t.Skip("this user can read any directory")
 	}
-	if l := list(t, root, nil, walk.ListOptions{}); len(l.Items) != 3 || !slices.Equal(l.Unreadable.Paths, []string{"closed"}) {
+	if l := list(t, root, nil, tree.ListOptions{}); len(l.Items) != 3 || !slices.Equal(l.Unreadable.Paths, []string{"closed"}) {
 		t.Errorf("%v, %v", l.Items, l.Unreadable.Paths)
 	}
 }

@@ -1,14 +1,11 @@
-package walk
+package tree
 
 import (
 	"cmp"
 	"context"
-	"path"
-	"runtime"
 	"slices"
 	"strings"
 	"sync"
-	"sync/atomic"
 
 	"golang.org/x/sys/unix"
 
@@ -56,9 +53,8 @@ func ByPath(a, b Item) int { return strings.Compare(a.Path, b.Path) }
 func List(ctx context.Context, ws *workspace.Workspace, start workspace.Path, options ListOptions) (*Listing, error) {
 	l := &lister{ListOptions: options}
 	l.Items = make([]Item, 0, 256)
-	w := Walk{Workspace: ws, Start: start, IncludeIgnored: options.IncludeIgnored || !options.Recursive,
-		Unreadable: &l.Unreadable, NewVisitor: func() Visitor { return l.visit }}
-	if err := w.Run(ctx); err != nil {
+	w := Walk{Unreadable: l.Unreadable.Add, NewVisitor: func() Visitor { return l.visit }}
+	if err := w.Run(ctx, ws, start, options.IncludeIgnored || !options.Recursive); err != nil {
 		return nil, err
 	}
 	l.cut()
@@ -91,7 +87,8 @@ func (l *lister) visit(e *Entry) (enter bool) {
 		l.Ignored++
 	}
 	if matches && (!l.Truncated || Shallower(item, l.last) < 0) {
-		if l.Items = append(l.Items, item); len(l.Items) >= 2*l.Limit {
+		l.Items = append(l.Items, item)
+		if len(l.Items) >= 2*l.Limit {
 			l.cut()
 		}
 	}
@@ -102,58 +99,12 @@ func (l *lister) visit(e *Entry) (enter bool) {
 	return enter && (!l.Truncated || e.Depth < l.last.Depth)
 }
 
-// measure fills in the sizes. That is most of a listing's cost, so it is done only
-// for what is listed, and in parallel.
-func measure(ws *workspace.Workspace, items []Item) {
-	const batch = 8
-	var taken, done atomic.Int64
-	finished := make(chan struct{})
-	work := func() {
-		dir, fd := "", -1
-		for end := taken.Add(batch); end-batch < int64(len(items)); end = taken.Add(batch) {
-			part := items[end-batch : min(end, int64(len(items)))]
-			for i := range part {
-				if part[i].Kind == workspace.Dir {
-					continue
-				}
-				parent, name := path.Split(part[i].Path)
-				if parent = cmp.Or(strings.TrimSuffix(parent, "/"), "."); parent != dir {
-					closeIfOpen(fd)
-					fd, _ = ws.OpenDir(parent) // if it has gone, the sizes stay 0
-					dir = parent
-				}
-				if st := new(unix.Stat_t); unix.Fstatat(fd, name, st, unix.AT_SYMLINK_NOFOLLOW) == nil {
-					part[i].Size = st.Size
-				}
-			}
-			if done.Add(int64(len(part))) == int64(len(items)) {
-				close(finished)
-			}
-		}
-		closeIfOpen(fd)
-	}
-	// One more than can run: the scheduler holds the latest back for this thread.
-	if threads := min(runtime.GOMAXPROCS(0), 4, len(items)/32); threads > 1 {
-		for range threads {
-			go work()
-		}
-	}
-	// Waiting for the items rather than the goroutines spares one that starts late.
-	if work(); len(items) > 0 {
-		<-finished
-	}
-}
-
-func closeIfOpen(fd int) {
-	if fd >= 0 {
-		unix.Close(fd)
-	}
-}
-
 func (l *lister) cut() {
 	if len(l.Items) > l.Limit {
 		slices.SortFunc(l.Items, Shallower)
-		l.Items, l.last, l.Truncated = l.Items[:l.Limit], l.Items[l.Limit-1], true
+		l.Items = l.Items[:l.Limit]
+		l.last = l.Items[l.Limit-1]
+		l.Truncated = true
 	}
 }
 
@@ -164,8 +115,9 @@ func isEmpty(e *Entry) bool {
 	}
 	defer unix.Close(fd)
 	empty := true
-	return workspace.ReadDir(fd, make([]byte, 1024), func([]byte, workspace.Kind) bool {
+	err = workspace.ReadDir(fd, make([]byte, 1024), func([]byte, workspace.Kind) bool {
 		empty = false
 		return false
-	}) == nil && empty
+	})
+	return err == nil && empty
 }

@@ -1,0 +1,258 @@
+package tree
+
+import (
+	"context"
+	"maps"
+	"path"
+	"slices"
+	"strings"
+	"sync"
+
+	"golang.org/x/sys/unix"
+
+	"example.com/loomtools/internal/files/workspace"
+)
+
+// Filter chooses what a Follower reports, and which directories it follows. It is
+// called from several goroutines.
+type Filter func(rel string, kind workspace.Kind) (report, enter bool)
+
+// Update is what a Follower has found. Apply its fields in their order.
+type Update struct {
+	// Rescan voids all that was reported before: Found is the whole tree.
+	Rescan bool
+	// Stale lists the paths that were touched, whatever the filter says of them.
+	// What was reported at or below one is gone, unless Found has it again.
+	Stale []string
+	// Found is sorted by path.
+	Found []Found
+}
+
+// Found is a path that is new, or may have changed.
+type Found struct {
+	Path  string
+	Kind  workspace.Kind
+	Stamp Stamp // zero if it cannot be had
+	// Created is false for a path that has only been written or altered. A file that
+	// was replaced by renaming another over it counts as created.
+	Created bool
+	// Unreadable marks a directory that could not be listed, whatever the filter
+	// says of it. It is tried again by each update.
+	Unreadable bool
+}
+
+// Follower reports what changes in a tree, with no regard to ignore rules. Once it
+// has walked the tree, an update costs only as much as has changed, unless its cursor
+// is blind. It is not safe for concurrent use.
+type Follower struct {
+	source Source
+	filter Filter
+	cursor *Cursor // nil until the first update
+
+	root       rootIdentity
+	failed     bool                       // the last update did, and took changes with it
+	followed   map[string]map[string]bool // the followed directories in each one, by path
+	unreadable []string
+}
+
+// rootIdentity stands in for the events that only a parent would get.
+type rootIdentity struct {
+	inode       uint64
+	mode, owner uint32
+}
+
+// Follow returns a follower. It does nothing until its first update, which is a
+// rescan. The caller closes it.
+func Follow(source Source, filter Filter) *Follower {
+	return &Follower{source: source, filter: filter}
+}
+
+// Close stops the watching. The follower must not be used afterwards.
+func (f *Follower) Close() { f.cursor.Close() }
+
+// Update returns what has changed since the last call.
+func (f *Follower) Update(ctx context.Context) (Update, error) {
+	root, err := identify(f.source)
+	if err != nil {
+		return Update{}, err
+	}
+	if f.cursor == nil {
+		f.cursor = Subscribe(f.source.Root())
+	}
+	changes := f.cursor.Changes()
+	u := updater{Follower: f}
+	rescan := changes.Rescan || f.failed || root != f.root
+	if rescan || !u.lookAt(changes) {
+		f.forget(".")
+		f.followed = map[string]map[string]bool{".": nil}
+		u = updater{Follower: f, Update: Update{Rescan: true}, toWalk: []string{"."}}
+	}
+	f.root = root
+	f.unreadable = nil
+	if len(u.toWalk) > 0 {
+		walk := Walk{Cursor: f.cursor, Unreadable: u.noteUnreadable, NewVisitor: func() Visitor { return u.visit }}
+		err = walk.RunAll(ctx, f.source, u.toWalk...)
+	}
+	f.failed = err != nil
+	slices.SortStableFunc(u.Found, func(a, b Found) int { return strings.Compare(a.Path, b.Path) })
+	return u.Update, err
+}
+
+func identify(source Source) (rootIdentity, error) {
+	fd, err := source.OpenDir(".")
+	if err != nil {
+		return rootIdentity{}, err
+	}
+	defer unix.Close(fd)
+	var st unix.Stat_t
+	err = unix.Fstat(fd, &st)
+	return rootIdentity{st.Ino, workspace.ModeOf(&st), st.Uid}, err
+}
+
+// forget stops following a directory and those below it.
+func (f *Follower) forget(dir string) {
+	for below := range f.followed[dir] {
+		f.forget(below)
+	}
+	delete(f.followed, dir)
+	delete(f.followed[path.Dir(dir)], dir)
+	f.cursor.Unwatch(dir)
+}
+
+// updater is the state of one update.
+type updater struct {
+	*Follower
+	mu sync.Mutex // guards the update and the follower during the walk
+	Update
+	toWalk []string
+}
+
+// lookAt examines the touched entries, and reports whether it could.
+func (u *updater) lookAt(changes Changes) bool {
+	if changes.Dirs == nil {
+		changes.Dirs = make(map[string]map[string]Events)
+	}
+	for _, dir := range u.unreadable {
+		if dir == "." {
+			return false
+		}
+		parent := path.Dir(dir)
+		if changes.Dirs[parent] == nil {
+			changes.Dirs[parent] = make(map[string]Events)
+		}
+		changes.Dirs[parent][path.Base(dir)] |= Altered
+	}
+	// Parents come first, since what is found there can void the events below.
+	for _, dir := range ParentsFirst(changes.Dirs) {
+		_, followed := u.followed[dir]
+		if followed && !u.lookIn(dir, changes.Dirs[dir]) {
+			return false
+		}
+	}
+	for _, dir := range u.toWalk {
+		u.follow(dir)
+	}
+	return true
+}
+
+// ParentsFirst returns the keys of a map by directory, each before those below it.
+func ParentsFirst[V any](byDir map[string]V) []string {
+	return slices.SortedFunc(maps.Keys(byDir), func(a, b string) int {
+		return strings.Compare(workspace.Join(a, ""), workspace.Join(b, ""))
+	})
+}
+
+func (u *updater) lookIn(dir string, names map[string]Events) bool {
+	fd, err := u.source.OpenDir(dir)
+	if err != nil {
+		return workspace.IsMissing(err) // then its parent has an event on the way
+	}
+	defer unix.Close(fd)
+	for name, events := range names {
+		rel := workspace.Join(dir, name)
+		if u.source.Hides(rel) {
+			continue
+		}
+		u.Stale = append(u.Stale, rel)
+		if _, followed := u.followed[rel]; followed {
+			u.forget(rel)
+		}
+		var st unix.Stat_t
+		err := unix.Fstatat(fd, name, &st, unix.AT_SYMLINK_NOFOLLOW)
+		if workspace.IsMissing(err) {
+			continue
+		}
+		if err != nil {
+			return false
+		}
+		kind := workspace.KindOf(&st)
+		report, enter := u.filter(rel, kind)
+		if report {
+			u.Found = append(u.Found, Found{Path: rel, Kind: kind, Stamp: StampOf(&st), Created: events&Created != 0})
+		}
+		if enter && kind == workspace.Dir {
+			u.toWalk = append(u.toWalk, rel)
+		}
+	}
+	return true
+}
+
+func (u *updater) follow(dir string) {
+	parent := path.Dir(dir)
+	if u.followed[parent] == nil {
+		u.followed[parent] = make(map[string]bool)
+	}
+	u.followed[parent][dir] = true
+	u.followed[dir] = nil
+}
+
+func (u *updater) visit(e *Entry) bool {
+	report, enter := u.filter(e.Path, e.Kind)
+	enter = enter && e.Kind == workspace.Dir
+	if !report && !enter {
+		return false
+	}
+	found := Found{Path: e.Path, Kind: e.Kind, Created: true}
+	var st unix.Stat_t
+	if report && e.Stat(&st) == nil {
+		found.Stamp = StampOf(&st)
+	}
+	u.mu.Lock()
+	defer u.mu.Unlock()
+	if report {
+		u.Found = append(u.Found, found)
+	}
+	if enter {
+		u.follow(e.Path)
+	}
+	return enter
+}
+
+func (u *updater) noteUnreadable(dir string) {
+	u.mu.Lock()
+	defer u.mu.Unlock()
+	u.unreadable = append(u.unreadable, dir)
+	u.Found = append(u.Found, Found{Path: dir, Kind: workspace.Dir, Unreadable: true})
+}
+
+// Apply brings up to date a map, by path, of all that a follower has found.
+func (u Update) Apply(known map[string]Found) {
+	if u.Rescan {
+		clear(known)
+	}
+	if len(u.Stale) > 0 {
+		stale := make(map[string]bool, len(u.Stale))
+		for _, rel := range u.Stale {
+			stale[rel] = true
+		}
+		maps.DeleteFunc(known, func(rel string, _ Found) bool {
+			for rel != "." && !stale[rel] {
+				rel = path.Dir(rel)
+			}
+			return stale[rel]
+		})
+	}
+	for _, found := range u.Found {
+		known[found.Path] = found
+	}
+}
