@@ -18,8 +18,9 @@
 // A Stamp tells, during a rescan, whether a file has changed.
 //
 // A Follower does the watching and the listing for a subscriber that only wants
-// the paths that have changed, ignored ones included.
+// the paths that have changed, ignored ones included. A Mirror also remembers them,
+// and so turns a rescan too into what was added, changed and removed.
 //
-// Locks: the table of watchers, then one watcher. Neither is held while a
-// subscriber's code runs.
+// Locks: a mirror, the table of watchers, then one watcher. The last two are never
+// held while a subscriber's code runs.
 package tree

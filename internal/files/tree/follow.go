@@ -21,9 +21,10 @@ type Filter func(rel string, kind workspace.Kind) (report, enter bool)
 type Update struct {
 	// Rescan voids all that was reported before: Found is the whole tree.
 	Rescan bool
-	// Stale lists the paths that were touched, whatever the filter says of them.
-	// What was reported at or below one is gone, unless Found has it again.
-	Stale []string
+	// Stale lists the paths that were touched, whatever the filter says of them, and
+	// StaleDirs those of them that were followed directories. What was reported at
+	// the one or below the other is gone, unless Found has it again.
+	Stale, StaleDirs []string
 	// Found is sorted by path.
 	Found []Found
 }
@@ -33,9 +34,8 @@ type Found struct {
 	Path  string
 	Kind  workspace.Kind
 	Stamp Stamp // zero if it cannot be had
-	// Created is false for a path that has only been written or altered. A file that
-	// was replaced by renaming another over it counts as created.
-	Created bool
+	// Racy means that the stamp is too fresh to show the next change.
+	Racy bool
 	// Unreadable marks a directory that could not be listed, whatever the filter
 	// says of it. It is tried again by each update.
 	Unreadable bool
@@ -79,6 +79,7 @@ func (f *Follower) Update(ctx context.Context) (Update, error) {
 	if f.cursor == nil {
 		f.cursor = Subscribe(f.source.Root())
 	}
+	began := Clock()
 	changes := f.cursor.Changes()
 	u := updater{Follower: f}
 	rescan := changes.Rescan || f.failed || root != f.root
@@ -94,6 +95,9 @@ func (f *Follower) Update(ctx context.Context) (Update, error) {
 		err = walk.RunAll(ctx, f.source, u.toWalk...)
 	}
 	f.failed = err != nil
+	for i := range u.Found {
+		u.Found[i].Racy = u.Found[i].Stamp.Racy(began)
+	}
 	slices.SortStableFunc(u.Found, func(a, b Found) int { return strings.Compare(a.Path, b.Path) })
 	return u.Update, err
 }
@@ -168,13 +172,14 @@ func (u *updater) lookIn(dir string, names map[string]Events) bool {
 		return workspace.IsMissing(err) // then its parent has an event on the way
 	}
 	defer unix.Close(fd)
-	for name, events := range names {
+	for name := range names {
 		rel := workspace.Join(dir, name)
 		if u.source.Hides(rel) {
 			continue
 		}
 		u.Stale = append(u.Stale, rel)
 		if _, followed := u.followed[rel]; followed {
+			u.StaleDirs = append(u.StaleDirs, rel)
 			u.forget(rel)
 		}
 		var st unix.Stat_t
@@ -188,7 +193,7 @@ func (u *updater) lookIn(dir string, names map[string]Events) bool {
 		kind := workspace.KindOf(&st)
 		report, enter := u.filter(rel, kind)
 		if report {
-			u.Found = append(u.Found, Found{Path: rel, Kind: kind, Stamp: StampOf(&st), Created: events&Created != 0})
+			u.Found = append(u.Found, Found{Path: rel, Kind: kind, Stamp: StampOf(&st)})
 		}
 		if enter && kind == workspace.Dir {
 			u.toWalk = append(u.toWalk, rel)
@@ -212,7 +217,7 @@ func (u *updater) visit(e *Entry) bool {
 	if !report && !enter {
 		return false
 	}
-	found := Found{Path: e.Path, Kind: e.Kind, Created: true}
+	found := Found{Path: e.Path, Kind: e.Kind}
 	var st unix.Stat_t
 	if report && e.Stat(&st) == nil {
 		found.Stamp = StampOf(&st)
@@ -235,24 +240,3 @@ func (u *updater) noteUnreadable(dir string) {
 	u.Found = append(u.Found, Found{Path: dir, Kind: workspace.Dir, Unreadable: true})
 }
 
-// Apply brings up to date a map, by path, of all that a follower has found.
-func (u Update) Apply(known map[string]Found) {
-	if u.Rescan {
-		clear(known)
-	}
-	if len(u.Stale) > 0 {
-		stale := make(map[string]bool, len(u.Stale))
-		for _, rel := range u.Stale {
-			stale[rel] = true
-		}
-		maps.DeleteFunc(known, func(rel string, _ Found) bool {
-			for rel != "." && !stale[rel] {
-				rel = path.Dir(rel)
-			}
-			return stale[rel]
-		})
-	}
-	for _, found := range u.Found {
-		known[found.Path] = found
-	}
-}

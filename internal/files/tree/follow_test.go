@@ -28,19 +28,19 @@ func needWatcher(t *testing.T) {
 	}
 }
 
-func TestFollowersKnowWhatAWalkWouldFind(t *testing.T) {
+func TestMirrorsKnowWhatAWalkWouldFind(t *testing.T) {
 	base := testkit.Dir(t, nil)
 	rapid.Check(t, func(t *rapid.T) {
 		root, err := os.MkdirTemp(base, "")
 		testkit.Must(t, err)
 		defer os.RemoveAll(root)
 		// Two share the watcher, and ask at different times.
-		var followers [2]*tree.Follower
-		var known [2]map[string]tree.Found
-		for i := range followers {
-			followers[i] = tree.Follow(tree.Unfiltered(root), everything)
-			known[i] = make(map[string]tree.Found)
-			defer followers[i].Close()
+		var mirrors [2]*tree.Mirror
+		var known [2]map[string]bool
+		for i := range mirrors {
+			mirrors[i] = tree.NewMirror(tree.Unfiltered(root), everything)
+			known[i] = make(map[string]bool)
+			defer mirrors[i].Close()
 		}
 		names := rapid.SliceOfN(rapid.SampledFrom([]string{"a", "a-", "-", ".git"}), 1, 3)
 		somePath := func(t *rapid.T) string { return filepath.Join(root, filepath.Join(names.Draw(t, "path")...)) }
@@ -51,10 +51,18 @@ func TestFollowersKnowWhatAWalkWouldFind(t *testing.T) {
 			"remove": func(t *rapid.T) { _ = os.RemoveAll(somePath(t)) },
 			"rename": func(t *rapid.T) { _ = unix.Rename(somePath(t), somePath(t)) },
 			"ask": func(t *rapid.T) {
-				i := rapid.IntRange(0, 1).Draw(t, "follower")
-				update, err := followers[i].Update(context.Background())
+				i := rapid.IntRange(0, 1).Draw(t, "mirror")
+				diff, err := mirrors[i].Update(context.Background())
 				testkit.Must(t, err)
-				update.Apply(known[i])
+				for _, rel := range diff.Removed {
+					delete(known[i], rel)
+				}
+				for _, rel := range diff.Added {
+					known[i][rel] = true
+				}
+				if all := mirrors[i].All(); len(all) != len(known[i]) {
+					t.Fatalf("it holds %v, but reported %v", all, known[i])
+				}
 				var want []string
 				testkit.Must(t, filepath.WalkDir(root, func(path string, _ fs.DirEntry, err error) error {
 					if rel, below := strings.CutPrefix(path, root+"/"); below {
@@ -86,7 +94,7 @@ func TestAnUpdateLooksOnlyAtWhatWasTouched(t *testing.T) {
 	testkit.Must(t, os.WriteFile(filepath.Join(root, "node_modules/a/x"), []byte("new"), 0o644))
 	update, err := f.Update(context.Background())
 	testkit.Must(t, err)
-	if update.Rescan || looks.Load() != 1 || len(update.Found) != 1 || update.Found[0].Created {
+	if update.Rescan || looks.Load() != 1 || len(update.Found) != 1 {
 		t.Errorf("%d looks gave %+v", looks.Load(), update)
 	}
 }
