@@ -23,7 +23,8 @@ func (b *bench) workspace(lines, files int) string {
 	check(os.WriteFile(filepath.Join(root, "a.go"), []byte(source(lines)), 0o644))
 	check(os.Mkdir(filepath.Join(root, "many"), 0o755))
 	for n := range files {
-		check(os.WriteFile(filepath.Join(root, "many", fmt.Sprintf("file%d.txt", n)), fmt.Appendf(nil, "text %d\n", n), 0o644))
+		name := filepath.Join(root, "many", fmt.Sprintf("file%d.txt", n))
+		check(os.WriteFile(name, fmt.Appendf(nil, "text %d\n", n), 0o644))
 	}
 	sh(root, "git init -q")
 	return root
@@ -34,7 +35,8 @@ func editing(c *client, name, path, oldKey, newKey string) func() time.Duration 
 	n := 100
 	return func() time.Duration {
 		n++
-		edit := object{oldKey: fmt.Sprintf("value100 := compute(%d,", n-1), newKey: fmt.Sprintf("value100 := compute(%d,", n)}
+		const line = "value100 := compute(%d,"
+		edit := object{oldKey: fmt.Sprintf(line, n-1), newKey: fmt.Sprintf(line, n)}
 		return c.call(name, object{"path": path, "edits": []object{edit}}, "")
 	}
 }
@@ -62,20 +64,43 @@ func (b *bench) calls() {
 			return timed(func() { c = b.startMCP(command...) })
 		}
 	}
-	beside("Start, to the reply to `initialize`", race(9, starting(commands[0]), starting(commands[1]), starting(commands[2])), 0.05)
+	f := race(9, starting(commands[0]), starting(commands[1]), starting(commands[2]))
+	beside("Start, to the reply to `initialize`", f, 0.05)
 
 	const rounds = 300
-	ours, fs, p := b.startMCP(commands[0]...), b.startMCP(commands[1]...), b.startMCP(commands[2]...)
-	file, many := filepath.Join(roots[1], "a.go"), filepath.Join(roots[1], "many")
-	beside("Read a 200-line file", race(rounds, ours.calling("read_file", object{"path": "a.go"}, "value199"),
-		fs.calling("read_text_file", object{"path": file}, "value199"), p.calling("read", object{"path": "a.go"}, "value199")), 0.7)
-	beside("List 200 files (ours with sizes)", race(rounds, ours.calling("list_files", object{"path": "many"}, "file199"),
-		fs.calling("list_directory", object{"path": many}, "file199"), p.calling("ls", object{"path": "many"}, "file199")), 0.8)
-	f := race(rounds, ours.calling("list_files", object{"path": "many"}, "file199"), fs.calling("list_directory_with_sizes", object{"path": many}, "file199"))
+	ours := b.startMCP(commands[0]...)
+	fs := b.startMCP(commands[1]...)
+	p := b.startMCP(commands[2]...)
+	file := filepath.Join(roots[1], "a.go")
+	many := filepath.Join(roots[1], "many")
+
+	f = race(rounds,
+		ours.calling("read_file", object{"path": "a.go"}, "value199"),
+		fs.calling("read_text_file", object{"path": file}, "value199"),
+		p.calling("read", object{"path": "a.go"}, "value199"))
+	beside("Read a 200-line file", f, 0.7)
+
+	f = race(rounds,
+		ours.calling("list_files", object{"path": "many"}, "file199"),
+		fs.calling("list_directory", object{"path": many}, "file199"),
+		p.calling("ls", object{"path": "many"}, "file199"))
+	beside("List 200 files (ours with sizes)", f, 0.8)
+
+	f = race(rounds,
+		ours.calling("list_files", object{"path": "many"}, "file199"),
+		fs.calling("list_directory_with_sizes", object{"path": many}, "file199"))
 	b.row("List 200 files (both with sizes)", f[0], f[1], "filesystem", 0)
-	beside("One edit (ours synced and recorded)", race(rounds, editing(ours, "edit_file", "a.go", "old_str", "new_str"),
-		editing(fs, "edit_file", file, "oldText", "newText"), editing(p, "edit", "a.go", "oldText", "newText")), 1)
-	f = race(rounds, ours.calling("bash", object{"command": "true"}, "exit code 0"), bareShell("true"), p.calling("bash", object{"command": "true"}, ""))
+
+	f = race(rounds,
+		editing(ours, "edit_file", "a.go", "old_str", "new_str"),
+		editing(fs, "edit_file", file, "oldText", "newText"),
+		editing(p, "edit", "a.go", "oldText", "newText"))
+	beside("One edit (ours synced and recorded)", f, 1)
+
+	f = race(rounds,
+		ours.calling("bash", object{"command": "true"}, "exit code 0"),
+		bareShell("true"),
+		p.calling("bash", object{"command": "true"}, ""))
 	b.row("`true` (ours confined and tracked)", f[0], f[1], "bare `bash -c true`", 1.5)
 	b.row("`true` (ours confined and tracked)", f[0], f[2], "pi", 0)
 	beside("Peak memory after those calls", []figure{ours.peak(), fs.peak(), p.peak()}, 0.3)

@@ -26,8 +26,11 @@ type client struct {
 
 func (b *bench) start(args ...string) *client {
 	c := &client{cmd: exec.Command(args[0], args[1:]...)}
-	c.cmd.Env = append(os.Environ(), "XDG_STATE_HOME="+filepath.Join(b.scratch, "state"), "XDG_CONFIG_HOME="+filepath.Join(b.scratch, "config"))
-	c.in, c.out = must(c.cmd.StdinPipe()), bufio.NewReaderSize(must(c.cmd.StdoutPipe()), 1<<20)
+	c.cmd.Env = append(os.Environ(),
+		"XDG_STATE_HOME="+filepath.Join(b.scratch, "state"),
+		"XDG_CONFIG_HOME="+filepath.Join(b.scratch, "config"))
+	c.in = must(c.cmd.StdinPipe())
+	c.out = bufio.NewReaderSize(must(c.cmd.StdoutPipe()), 1<<20)
 	check(c.cmd.Start())
 	return c
 }
@@ -45,14 +48,19 @@ func (c *client) exchange(message object) (reply []byte, took time.Duration) {
 func (c *client) request(method string, params object) ([]byte, time.Duration) {
 	c.id++
 	reply, took := c.exchange(object{"jsonrpc": "2.0", "id": c.id, "method": method, "params": params})
-	expect(bytes.Contains(reply, []byte(`"result":`)) && !bytes.Contains(reply, []byte(`"isError":true`)), "%v: %.500s", params, reply)
+	succeeded := bytes.Contains(reply, []byte(`"result":`)) && !bytes.Contains(reply, []byte(`"isError":true`))
+	expect(succeeded, "%v: %.500s", params, reply)
 	return reply, took
 }
 
 // startMCP returns a server that has answered initialize.
 func (b *bench) startMCP(args ...string) *client {
 	c := b.start(args...)
-	c.request("initialize", object{"protocolVersion": "2025-06-18", "capabilities": object{}, "clientInfo": object{"name": "bench", "version": "1"}})
+	c.request("initialize", object{
+		"protocolVersion": "2025-06-18",
+		"capabilities":    object{},
+		"clientInfo":      object{"name": "bench", "version": "1"},
+	})
 	must(io.WriteString(c.in, `{"jsonrpc":"2.0","method":"notifications/initialized"}`+"\n"))
 	return c
 }

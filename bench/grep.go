@@ -32,7 +32,8 @@ type found struct {
 
 // grep times whole processes on both sides.
 func (b *bench) grep() {
-	tree, rg := b.linux(), b.ripgrep()
+	tree := b.linux()
+	rg := b.ripgrep()
 	var peak figure
 	compare := func(work string, rounds int, atMost float64, tool string, arguments object, rgArgs ...string) {
 		var ours found
@@ -51,7 +52,8 @@ func (b *bench) grep() {
 			decode(reply, &ours)
 			return took
 		}, timing(func() {
-			cmd := exec.Command(rg, slices.Concat([]string{"--hidden", "--no-require-git", "--no-config"}, rgArgs, []string{"."})...)
+			likeOurs := []string{"--hidden", "--no-require-git", "--no-config"}
+			cmd := exec.Command(rg, slices.Concat(likeOurs, rgArgs, []string{"."})...)
 			cmd.Dir = tree
 			theirs = must(cmd.Output())
 		}))
@@ -72,17 +74,20 @@ func (b *bench) grep() {
 		}
 		slices.Sort(got)
 		slices.Sort(want)
-		expect(len(got) > 0 && slices.Equal(got, want), "%s: %d matches, and ripgrep has %d or others", work, len(got), len(want))
+		agree := len(got) > 0 && slices.Equal(got, want)
+		expect(agree, "%s: %d matches, and ripgrep has %d or others", work, len(got), len(want))
 		b.row(fmt.Sprintf("%s, %d matches", escape(work), len(got)), f[0], f[1], "ripgrep", atMost)
 	}
 	for _, pattern := range []string{"PM_RESUME", "[A-Z]+_SUSPEND", "ERR_SYS|PME_TURN_OFF|LINK_REQ_RST|CFG_BME_EVT"} {
 		compare("`"+pattern+"`", 9, 1.1, "grep", object{"pattern": pattern}, "-n", pattern)
 	}
-	compare("`PM_RESUME`, any case", 9, 1.1, "grep", object{"pattern": "PM_RESUME", "ignore_case": true}, "-ni", "PM_RESUME")
+	compare("`PM_RESUME`, any case", 9, 1.1, "grep", object{"pattern": "PM_RESUME", "ignore_case": true},
+		"-ni", "PM_RESUME")
 	compare("The glob `**/*.dts`", 9, 1.1, "list_files", object{"pattern": "**/*.dts"}, "--files", "-g", "**/*.dts")
 	// RE2's \w and \s are ASCII, so ripgrep's are made so too.
 	const noLiteral = `\w{5}\s+\w{5}\s+\w{5}`
-	compare("`"+noLiteral+"`, counted by file", 3, 0, "grep", object{"pattern": noLiteral, "mode": "files"}, "-c", "--no-unicode", noLiteral)
+	compare("`"+noLiteral+"`, counted by file", 3, 0, "grep", object{"pattern": noLiteral, "mode": "files"},
+		"-c", "--no-unicode", noLiteral)
 	b.row("Peak memory", peak, figure{100, "MiB"}, "limit", 1)
 
 	// Copies of one subtree, so that only the number of files differs.
@@ -91,7 +96,9 @@ func (b *bench) grep() {
 	sh(copies, `for n in 0 1 2 3 4 5 6 7 8 9; do cp -al "$1/drivers/net" $n; done`, tree)
 	c := b.ours(copies)
 	defer c.close()
-	f := race(9, c.calling("grep", object{"pattern": "PM_RESUME"}, ""), c.calling("grep", object{"pattern": "PM_RESUME", "path": "0"}, ""))
+	f := race(9,
+		c.calling("grep", object{"pattern": "PM_RESUME"}, ""),
+		c.calling("grep", object{"pattern": "PM_RESUME", "path": "0"}, ""))
 	b.row("Ten times the files", f[0], f[1], "a tenth", 12)
 	check(os.RemoveAll(copies))
 }

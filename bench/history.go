@@ -7,7 +7,8 @@ import (
 )
 
 func (b *bench) history() {
-	tree, gitDir := b.linux(), filepath.Join(b.scratch, "git")
+	tree := b.linux()
+	gitDir := filepath.Join(b.scratch, "git")
 	git := func(args string) { sh(tree, `git --git-dir="$1" --work-tree=. `+args, gitDir) }
 	command := object{"command": "true"}
 	// The first command, from the start of the process.
@@ -43,10 +44,12 @@ func (b *bench) history() {
 	f = race(21, reading(), reading("--no-history"))
 	b.row("Start, read a file, exit", f[0], f[1], "`--no-history`", 0)
 
-	with, without := b.ours(tree), b.ours(tree, "--no-history")
+	with := b.ours(tree)
+	without := b.ours(tree, "--no-history")
 	defer with.close()
 	defer without.close()
 	f = race(300, with.calling("bash", command, "exit code 0"), without.calling("bash", command, "exit code 0"))
-	b.row("What history adds to a command that changes nothing", figure{f[0].value - f[1].value, "ms"}, figure{1, "ms"}, "limit", 1)
+	added := figure{f[0].value - f[1].value, "ms"}
+	b.row("What history adds to a command that changes nothing", added, figure{1, "ms"}, "limit", 1)
 	b.row("Peak memory", with.peak(), without.peak(), "`--no-history`", 0)
 }

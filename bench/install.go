@@ -14,7 +14,8 @@ var piServer []byte
 // sh runs a script in dir, with args as $1 and on, and returns its output.
 func sh(dir, script string, args ...string) string {
 	cmd := exec.Command("sh", append([]string{"-ec", script, "sh"}, args...)...)
-	cmd.Dir, cmd.Stderr = dir, os.Stderr
+	cmd.Dir = dir
+	cmd.Stderr = os.Stderr
 	return string(must(cmd.Output()))
 }
 
@@ -43,7 +44,8 @@ func (b *bench) ripgrep() string {
 	if version, _ := exec.Command("rg", "--version").Output(); strings.HasPrefix(string(version), "ripgrep 15.") {
 		return "rg"
 	}
-	return filepath.Join(b.install("ripgrep", `micromamba create -q -y -p "$PWD/env" -c conda-forge 'ripgrep>=15,<16'`), "env/bin/rg")
+	dir := b.install("ripgrep", `micromamba create -q -y -p "$PWD/env" -c conda-forge 'ripgrep>=15,<16'`)
+	return filepath.Join(dir, "env/bin/rg")
 }
 
 // linux returns Debian's kernel source, without the two rules that ignore it all.

@@ -40,7 +40,8 @@ type bench struct {
 
 func main() {
 	b := &bench{}
-	flag.StringVar(&b.dir, "dir", filepath.Join(must(os.UserCacheDir()), "loomtools-bench"), "where peers and inputs are kept; it should be on a real disk")
+	flag.StringVar(&b.dir, "dir", filepath.Join(must(os.UserCacheDir()), "loomtools-bench"),
+		"where peers and inputs are kept; it should be on a real disk")
 	bare := flag.String("bare-server", "", "serve this reply and nothing else, as the proxy's peer")
 	flag.Parse()
 	if *bare != "" {
@@ -90,7 +91,8 @@ func (f figure) String() string {
 
 // row prints ours beside another figure. A target of 0 is none.
 func (b *bench) row(work string, ours, other figure, otherName string, atMost float64) {
-	ratio, target := ours.value/other.value, ""
+	ratio := ours.value / other.value
+	target := ""
 	if atMost > 0 {
 		target = fmt.Sprintf("≤ %g", atMost)
 	}

@@ -35,11 +35,13 @@ func (b *bench) edits() {
 			{"typography", "if it's(ready) {\n\tgo()\n}"},
 			{"The closest lines", "\t\tgo()\n\t\tgo()\n\t\tstop()"},
 		} {
-			b.tenfold(fmt.Sprintf("%s, 10 MB of %s lines", strings.ToLower(rung[0]), kind), 5, 20_000, func(lines int) func() time.Duration {
+			work := fmt.Sprintf("%s, 10 MB of %s lines", strings.ToLower(rung[0]), kind)
+			b.tenfold(work, 5, 20_000, func(lines int) func() time.Duration {
 				name := fmt.Sprint(kind, lines)
 				check(os.WriteFile(filepath.Join(root, name), []byte(bodies[kind](lines)+snippet), 0o644))
 				return func() time.Duration {
-					reply, took := c.exchange(object{"name": "edit_file", "arguments": object{"path": name, "old_str": rung[1], "new_str": "done()", "dry_run": true}})
+					edit := object{"path": name, "old_str": rung[1], "new_str": "done()", "dry_run": true}
+					reply, took := c.exchange(object{"name": "edit_file", "arguments": edit})
 					expect(strings.Contains(string(reply), rung[0]), "not %s: %.600s", rung[0], reply)
 					return took
 				}
@@ -80,14 +82,18 @@ func (b *bench) scale() {
 	b.tenfold("1,000 edits in one call", 10, 100, func(n int) func() time.Duration {
 		var edits []object
 		for i := range n {
-			edits = append(edits, object{"old_str": fmt.Sprintf("value%d :=", i), "new_str": fmt.Sprintf("other%d :=", i)})
+			edits = append(edits, object{
+				"old_str": fmt.Sprintf("value%d :=", i),
+				"new_str": fmt.Sprintf("other%d :=", i),
+			})
 		}
 		return open(2000, 0).calling("edit_file", object{"path": "a.go", "edits": edits, "dry_run": true}, "Dry run")
 	})
 	b.tenfold("10,000 calls in one run", 3, 1000, func(n int) func() time.Duration {
 		root := b.workspace(200, 0)
 		return timing(func() {
-			out := sh(root, `yes '{"name":"read_file","arguments":{"path":"a.go"}}' | head -n "$2" | "$1" run -w . | wc -l`, b.binary, fmt.Sprint(n))
+			const script = `yes '{"name":"read_file","arguments":{"path":"a.go"}}' | head -n "$2" | "$1" run -w . | wc -l`
+			out := sh(root, script, b.binary, fmt.Sprint(n))
 			expect(strings.TrimSpace(out) == fmt.Sprint(n), "%s outcomes", out)
 		})
 	})
@@ -110,8 +116,11 @@ func (b *bench) soak() {
 	const calls = 100_000
 	var memory, descriptors, processes figure
 	for n := range calls {
-		if round[n%len(round)](); n == calls/2 {
-			memory, descriptors, processes = c.peak(), c.descriptors(), figure{float64(len(c.family())), "alive"}
+		round[n%len(round)]()
+		if n == calls/2 {
+			memory = c.peak()
+			descriptors = c.descriptors()
+			processes = figure{float64(len(c.family())), "alive"}
 		}
 	}
 	b.row("Peak memory after 100,000 mixed calls", c.peak(), memory, "after 50,000", 1.1)

@@ -28,14 +28,16 @@ func freeAddress() string {
 
 func (b *bench) serve() {
 	const clients, each = 256, 100
-	hit := `{"title":"A title of the usual length","link":"https://example.com/a/page","snippet":"` + strings.Repeat("some words ", 15) + `"}`
+	hit := `{"title":"A title of the usual length","link":"https://example.com/a/page","snippet":"` +
+		strings.Repeat("some words ", 15) + `"}`
 	provider := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
 		_, _ = io.WriteString(w, `{"organic":[`+strings.Repeat(hit+",", 4)+hit+`]}`) // the client checks what it gets
 	}))
 	defer provider.Close()
 	web := &http.Client{Transport: &http.Transport{MaxIdleConnsPerHost: clients}, Timeout: time.Minute}
 	post := func(address string) (string, error) {
-		req := must(http.NewRequest(http.MethodPost, "http://"+address+"/proxy/cse", strings.NewReader(`{"query":"some words"}`)))
+		query := strings.NewReader(`{"query":"some words"}`)
+		req := must(http.NewRequest(http.MethodPost, "http://"+address+"/proxy/cse", query))
 		req.Header.Set("Authorization", "Bearer bench")
 		resp, err := web.Do(req)
 		if err != nil {
@@ -47,7 +49,12 @@ func (b *bench) serve() {
 	}
 	launch := func(address string, args ...string) (cmd *exec.Cmd, reply string) {
 		cmd = exec.Command(args[0], append(args[1:], address)...)
-		cmd.Env = []string{"LOOM_SERVER_TOKEN=bench", "SERPER_API_KEY=bench", "SERPER_URL=" + provider.URL, "HOME=" + b.scratch}
+		cmd.Env = []string{
+			"LOOM_SERVER_TOKEN=bench",
+			"SERPER_API_KEY=bench",
+			"SERPER_URL=" + provider.URL,
+			"HOME=" + b.scratch,
+		}
 		check(cmd.Start())
 		for tries := 0; reply == "" && tries < 100; tries++ {
 			time.Sleep(50 * time.Millisecond)

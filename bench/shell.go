@@ -12,7 +12,8 @@ func (b *bench) shell() {
 	root := b.workspace(1, 1)
 	config := sandbox.Config{Root: root, StateDir: filepath.Join(b.scratch, "state")}
 	run := func(box *sandbox.Sandbox) {
-		code, _ := must(box.Start(context.Background(), sandbox.Command{Args: []string{"bash", "-c", "true"}})).Wait()
+		command := sandbox.Command{Args: []string{"bash", "-c", "true"}}
+		code, _ := must(box.Start(context.Background(), command)).Wait()
 		expect(code == 0, "true exited with %d", code)
 	}
 	box := must(sandbox.New(config))
@@ -35,7 +36,8 @@ func (b *bench) shell() {
 	}
 	last := ""
 	for range 32 {
-		reply, _ := c.request("tools/call", object{"name": "bash", "arguments": object{"command": "seq 200000000 | head -c 100M", "background": true}})
+		flood := object{"command": "seq 200000000 | head -c 100M", "background": true}
+		reply, _ := c.request("tools/call", object{"name": "bash", "arguments": flood})
 		last = between(string(reply), "Started job ", ".")
 	}
 	c.call("job", object{"action": "wait", "id": last, "timeout_secs": 300}, "exit code 0")

@@ -28,8 +28,10 @@ const (
 )
 
 func main() {
-	model, root := flag.String("model", "", "the model's name"), flag.String("w", "", "the workspace")
-	if flag.Parse(); *model == "" || *root == "" || flag.NArg() == 0 {
+	model := flag.String("model", "", "the model's name")
+	root := flag.String("w", "", "the workspace")
+	flag.Parse()
+	if *model == "" || *root == "" || flag.NArg() == 0 {
 		fmt.Fprintln(os.Stderr, "usage: agent -model MODEL -w DIR TASK")
 		os.Exit(2)
 	}
@@ -52,8 +54,13 @@ func run(model, root, task string) error {
 
 // work asks the model and runs its calls, until it has no more.
 func work(ctx context.Context, client openai.Client, model string, tools *loomtools.Toolset, task string, log io.Writer) error {
-	request := openai.ChatCompletionNewParams{Model: model,
-		Messages: []openai.ChatCompletionMessageParamUnion{openai.SystemMessage(instructions), openai.UserMessage(task)}}
+	request := openai.ChatCompletionNewParams{
+		Model: model,
+		Messages: []openai.ChatCompletionMessageParamUnion{
+			openai.SystemMessage(instructions),
+			openai.UserMessage(task),
+		},
+	}
 	definitions, err := modelapi.OpenAI.Definitions(tools.Definitions())
 	if err != nil {
 		return err

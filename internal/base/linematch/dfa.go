@@ -45,23 +45,28 @@ func newDFA(prog *syntax.Prog) *dfa {
 }
 
 func (d *dfa) reset() {
-	d.table, d.states, d.known = d.table[:0], nil, make(map[string]int32)
+	d.table = d.table[:0]
+	d.states = nil
+	d.known = make(map[string]int32)
 	d.intern(dfaState{last: -1})
 }
 
 // match returns matched, unmatched or undecided.
 func (d *dfa) match(line []byte) int32 {
 	if len(d.states) >= maxStates {
-		if d.resets++; d.resets > maxResets {
+		d.resets++
+		if d.resets > maxResets {
 			return undecided // this expression has too many states to pay
 		}
 		d.reset()
 	}
-	state, table := int32(0), d.table
+	state := int32(0)
+	table := d.table
 	for _, b := range line {
 		next := table[state+int32(b)]
 		if next <= 0 {
-			if next = d.step(state, b); next < 0 {
+			next = d.step(state, b)
+			if next < 0 {
 				return next
 			}
 			table = d.table
@@ -96,7 +101,8 @@ func (d *dfa) successor(from dfaState, r rune) int32 {
 	// A match may begin anywhere, so the start is always among the threads.
 	for todo := append([]uint32{uint32(d.prog.Start)}, from.waiting...); len(todo) > 0; {
 		pc := todo[len(todo)-1]
-		if todo = todo[:len(todo)-1]; d.marked[pc] {
+		todo = todo[:len(todo)-1]
+		if d.marked[pc] {
 			continue
 		}
 		d.marked[pc] = true
@@ -134,7 +140,9 @@ func (d *dfa) intern(s dfaState) int32 {
 	offset, ok := d.known[string(key)]
 	if !ok {
 		offset = int32(len(d.table))
-		d.known[string(key)], d.states, d.table = offset, append(d.states, s), append(d.table, make([]int32, 256)...)
+		d.known[string(key)] = offset
+		d.states = append(d.states, s)
+		d.table = append(d.table, make([]int32, 256)...)
 	}
 	return offset
 }

@@ -28,7 +28,8 @@ type Pattern struct {
 func Compile(expr string, isLiteral, ignoreCase bool) (*Pattern, error) {
 	const maxSize = 64 << 10
 	if len(expr) > maxSize {
-		return nil, fault.New(fault.TooLarge, "The pattern is longer than %s", words.Size(maxSize)).WithHint("Search for a part of it.")
+		return nil, fault.New(fault.TooLarge, "The pattern is longer than %s", words.Size(maxSize)).
+			WithHint("Search for a part of it.")
 	}
 	if isLiteral {
 		expr = regexp.QuoteMeta(expr)
@@ -107,7 +108,8 @@ func (c *cancellable) ReadRune() (rune, int, error) {
 
 // Reset starts on a text of whole lines.
 func (m *Matcher) Reset(text []byte) {
-	if m.text = text; m.candidates != nil {
+	m.text = text
+	if m.candidates != nil {
 		m.candidates.Reset(text)
 	}
 }
@@ -117,13 +119,16 @@ func (m *Matcher) Reset(text []byte) {
 func (m *Matcher) Next(from int) (start, after int) {
 	for ; from < len(m.text); from = after {
 		at := from
-		if start = from; m.candidates != nil {
-			if at = m.candidates.Next(from); at < 0 {
+		start = from
+		if m.candidates != nil {
+			at = m.candidates.Next(from)
+			if at < 0 {
 				break
 			}
 			start += bytes.LastIndexByte(m.text[from:at], '\n') + 1
 		}
-		if after = LineEnd(m.text, at); m.Matches(Body(m.text[start:after])) {
+		after = LineEnd(m.text, at)
+		if m.Matches(Body(m.text[start:after])) {
 			return start, after
 		}
 	}
@@ -142,7 +147,8 @@ func LineEnd(text []byte, at int) int {
 func Body(line []byte) []byte {
 	n := len(line)
 	if n > 0 && line[n-1] == '\n' {
-		if n--; n > 0 && line[n-1] == '\r' {
+		n--
+		if n > 0 && line[n-1] == '\r' {
 			n--
 		}
 	}
@@ -170,7 +176,9 @@ func (m *Matcher) Locate(line []byte) int {
 // MatchesPiece is Matches for a part of a line. It keeps ^ and $ from matching
 // where the line was merely cut.
 func (m *Matcher) MatchesPiece(piece []byte, first, last bool) bool {
-	if m.Reset(piece); m.candidates != nil && m.candidates.Next(0) < 0 || !m.Matches(piece) {
+	m.Reset(piece)
+	lacksLiterals := m.candidates != nil && m.candidates.Next(0) < 0
+	if lacksLiterals || !m.Matches(piece) {
 		return false
 	}
 	if !m.anchored() {

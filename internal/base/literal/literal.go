@@ -16,10 +16,12 @@ func Exactly(text string) Literal { return Literal{text, strings.Repeat("\x00", 
 
 // AnyCase returns the literal that matches text in any ASCII case.
 func AnyCase(text string) Literal {
-	lower, fold := []byte(text), make([]byte, len(text))
+	lower := []byte(text)
+	fold := make([]byte, len(text))
 	for i, b := range lower {
 		if b|0x20 >= 'a' && b|0x20 <= 'z' {
-			lower[i], fold[i] = b|0x20, 0x20
+			lower[i] = b | 0x20
+			fold[i] = 0x20
 		}
 	}
 	return Literal{string(lower), string(fold)}
@@ -69,7 +71,9 @@ func NewFinder(l Literal) *Finder {
 				best, bestScore = i, score
 			}
 		}
-		f.offset[p], f.value[p], f.fold[p] = best, l.Text[best], l.Fold[best]
+		f.offset[p] = best
+		f.value[p] = l.Text[best]
+		f.fold[p] = l.Fold[best]
 	}
 	return f
 }
@@ -98,7 +102,9 @@ next:
 
 // portableCandidate returns the first of the starts at which the probes match.
 func portableCandidate(p *probes, text []byte, starts int) int {
-	first, second, third := text[p.offset[0]:][:starts], text[p.offset[1]:][:starts], text[p.offset[2]:][:starts]
+	first := text[p.offset[0]:][:starts]
+	second := text[p.offset[1]:][:starts]
+	third := text[p.offset[2]:][:starts]
 	for i := 0; i < starts; i++ {
 		if p.fold[0] == 0 {
 			skip := bytes.IndexByte(first[i:], p.value[0])
@@ -145,7 +151,8 @@ func (s *Set) Next(from int) int {
 	first := len(s.text)
 	for i, f := range s.finders {
 		if s.next[i] < from {
-			if s.next[i] = len(s.text); from < len(s.text) {
+			s.next[i] = len(s.text)
+			if from < len(s.text) {
 				if at := f.Index(s.text[from:]); at >= 0 {
 					s.next[i] = from + at
 				}

@@ -26,12 +26,14 @@ func Count[N int | int64](n N, noun string) string {
 
 // Size writes a number of bytes for a reader.
 func Size(n int64) string {
-	value, unit := float64(n), ""
+	value := float64(n)
+	unit := ""
 	for _, next := range []string{"KiB", "MiB", "GiB", "TiB"} {
 		if value < 1024 {
 			break
 		}
-		value, unit = value/1024, next
+		value /= 1024
+		unit = next
 	}
 	if unit == "" {
 		return fmt.Sprintf("%d B", n)
@@ -106,14 +108,17 @@ func Nearest(name string, candidates []string) string {
 		return ""
 	}
 	name = strings.ToLower(name)
-	best, bestDistance := "", max(2, len(name)/3+1)
+	best := ""
+	bestDistance := max(2, len(name)/3+1)
 	if len(name) > 3 {
 		bestDistance = max(bestDistance, 3)
 	}
 	for _, candidate := range candidates {
 		lower := strings.ToLower(candidate)
 		distance := levenshtein.ComputeDistance(name, lower)
-		if len(name) > 2 && strings.HasPrefix(lower, name) || strings.HasSuffix(name, "_"+lower) {
+		abbreviated := len(name) > 2 && strings.HasPrefix(lower, name)
+		prefixed := strings.HasSuffix(name, "_"+lower)
+		if abbreviated || prefixed {
 			distance = min(distance, 2)
 		}
 		if distance == 2 && sameLetters(name, lower) { // two are swapped

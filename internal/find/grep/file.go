@@ -69,14 +69,26 @@ func fill(r io.Reader, p []byte) (n int, err error) {
 	return n, err
 }
 
+// reset forgets the previous file.
+func (s *fileSearch) reset(keep int) {
+	s.keep = keep
+	s.matches = nil
+	s.count = 0
+	s.line = 1
+	s.recent = s.recent[:0]
+	s.binary = false
+	s.inPieces = false
+}
+
 func (s *fileSearch) search(ctx context.Context, r io.Reader, keep int) error {
-	s.keep, s.matches, s.count, s.line, s.recent, s.binary, s.inPieces = keep, nil, 0, 1, s.recent[:0], false, false
+	s.reset(keep)
 	if len(s.buf) != bufferSize {
 		s.buf = make([]byte, bufferSize)
 	}
 	n, err := fill(r, s.buf)
 	codec, _ := textfile.Detect(s.buf[:n], "") // only a label can be refused
-	if s.binary = codec.IsBinary(s.buf[:n]); s.binary {
+	s.binary = codec.IsBinary(s.buf[:n])
+	if s.binary {
 		return nil
 	}
 	if codec.BOM != nil {
@@ -92,12 +104,14 @@ func (s *fileSearch) search(ctx context.Context, r io.Reader, keep int) error {
 		case len(s.buf) < MaxLine:
 			s.buf = append(s.buf, make([]byte, min(3*len(s.buf), MaxLine-len(s.buf)))...)
 		default:
-			if n, err = s.searchPieces(ctx, r); err != nil {
+			n, err = s.searchPieces(ctx, r)
+			if err != nil {
 				continue
 			}
 		}
 		var got int
-		if got, err = fill(r, s.buf[n:]); ctx.Err() != nil {
+		got, err = fill(r, s.buf[n:])
+		if ctx.Err() != nil {
 			return ctx.Err()
 		}
 		n += got
@@ -118,7 +132,8 @@ func (s *fileSearch) searchLines(text []byte, more bool) {
 		if start < 0 {
 			break
 		}
-		if s.count++; s.count <= s.keep {
+		s.count++
+		if s.count <= s.keep {
 			s.pass(text[passed:start])
 			line := linematch.Body(text[start:after])
 			s.record(s.clipAroundMatch(line))
@@ -126,7 +141,8 @@ func (s *fileSearch) searchLines(text []byte, more bool) {
 		}
 		from = after
 	}
-	if s.keep > 0 && (more && s.count < s.keep || s.context > 0) {
+	needsLineNumber := more && s.count < s.keep
+	if s.keep > 0 && (needsLineNumber || s.context > 0) {
 		s.pass(text[passed:])
 	}
 }
@@ -142,7 +158,8 @@ func (s *fileSearch) pass(text []byte) {
 				for i := 0; i < s.context && from > 0; i++ {
 					from = bytes.LastIndexByte(text[:from-1], '\n') + 1
 				}
-				text, s.line = text[from:], end-bytes.Count(text[from:], []byte("\n"))
+				text = text[from:]
+				s.line = end - bytes.Count(text, []byte("\n"))
 			}
 			after := linematch.LineEnd(text, 0)
 			s.advance(clip(linematch.Body(text[:after]), 0))
@@ -166,7 +183,8 @@ func (s *fileSearch) advance(text string) {
 	for i := len(s.matches) - 1; i >= 0 && s.line-s.matches[i].Line <= s.context; i-- {
 		s.matches[i].After = append(s.matches[i].After, text)
 	}
-	if s.line++; s.context > 0 {
+	s.line++
+	if s.context > 0 {
 		s.recent = append(s.recent[max(0, len(s.recent)-s.context+1):], text)
 	}
 }
@@ -179,12 +197,14 @@ func (s *fileSearch) clipAroundMatch(line []byte) string {
 }
 
 func clip(line []byte, focus int) string {
-	prefix, suffix := "", ""
+	var prefix, suffix string
 	if from := min(focus-shownWidth/4, len(line)-shownWidth); from > 0 {
-		line, prefix = words.Tail(line, len(line)-from), "…"
+		line = words.Tail(line, len(line)-from)
+		prefix = "…"
 	}
 	if len(line) > shownWidth {
-		line, suffix = words.Head(line, shownWidth), "…"
+		line = words.Head(line, shownWidth)
+		suffix = "…"
 	}
 	return prefix + textfile.Lossy(line) + suffix
 }
@@ -193,12 +213,15 @@ func clip(line []byte, focus int) string {
 // at the buffer's start.
 func (s *fileSearch) searchPieces(ctx context.Context, r io.Reader) (n int, err error) {
 	s.inPieces = true
-	text, found := clip(s.buf, 0), false
-	for n, first := len(s.buf), true; ; first = false {
+	text := clip(s.buf, 0)
+	found := false
+	n = len(s.buf)
+	for first := true; ; first = false {
 		end := linematch.LineEnd(s.buf[:n], 0)
 		last := s.buf[end-1] == '\n' || err != nil
 		if piece := linematch.Body(s.buf[:end]); !found && s.MatchesPiece(piece, first, last) {
-			text, found = s.clipAroundMatch(piece), true
+			text = s.clipAroundMatch(piece)
+			found = true
 		}
 		if last {
 			if found {
@@ -212,7 +235,8 @@ func (s *fileSearch) searchPieces(ctx context.Context, r io.Reader) (n int, err 
 			return copy(s.buf, s.buf[end:n]), err
 		}
 		kept := copy(s.buf, words.Tail(s.buf, pieceOverlap))
-		if n, err = fill(r, s.buf[kept:]); ctx.Err() != nil {
+		n, err = fill(r, s.buf[kept:])
+		if ctx.Err() != nil {
 			return 0, ctx.Err()
 		}
 		n += kept

@@ -97,15 +97,17 @@ func (c *collector) newWorker(ctx context.Context) *worker {
 
 func (w *worker) visit(e *tree.Entry) bool {
 	only := w.c.Glob
-	wanted := e.Kind == workspace.Dir && (only == nil || only.MayMatchBelow(e.Below)) ||
-		e.Kind == workspace.File && (only == nil || only.Match(e.Below))
+	wantedDir := e.Kind == workspace.Dir && (only == nil || only.MayMatchBelow(e.Below))
+	wantedFile := e.Kind == workspace.File && (only == nil || only.Match(e.Below))
+	wanted := wantedDir || wantedFile
 	if wanted && e.Ignored() && e.Name != ".git" {
 		w.ignored++
 	}
 	if !wanted || e.Ignored() || e.Kind == workspace.Dir {
 		return wanted
 	}
-	fd, err := unix.Openat(e.DirFD, e.Name, unix.O_RDONLY|unix.O_NOFOLLOW|unix.O_NONBLOCK|unix.O_NOCTTY|unix.O_CLOEXEC, 0)
+	const flags = unix.O_RDONLY | unix.O_NOFOLLOW | unix.O_NONBLOCK | unix.O_NOCTTY | unix.O_CLOEXEC
+	fd, err := unix.Openat(e.DirFD, e.Name, flags, 0)
 	if err == nil {
 		err = w.searchFile(fd, e.Path, e.Below)
 		unix.Close(fd)
@@ -118,7 +120,8 @@ func (w *worker) visit(e *tree.Entry) bool {
 
 func (w *worker) searchFile(fd int, rel, below string) error {
 	keep := w.c.Limit
-	if w.c.FilesOnly || w.cutoff != "" && rel > w.cutoff {
+	pastCutoff := w.cutoff != "" && rel > w.cutoff
+	if w.c.FilesOnly || pastCutoff {
 		keep = 0
 	}
 	if err := w.search(w.ctx, descriptor(fd), keep); err != nil {
@@ -128,7 +131,8 @@ func (w *worker) searchFile(fd int, rel, below string) error {
 		w.skipped++
 		return nil
 	}
-	if w.searched++; w.inPieces {
+	w.searched++
+	if w.inPieces {
 		w.clipped++
 	}
 	if w.count > 0 {
@@ -149,7 +153,8 @@ func (c *collector) add(f File, below string) (cutoff string) {
 	}
 	if c.cutoff == "" || f.Path < c.cutoff {
 		c.Files = append(c.Files, f)
-		if c.held += max(len(f.Matches), 1); c.held >= 2*c.Limit {
+		c.held += max(len(f.Matches), 1)
+		if c.held >= 2*c.Limit {
 			c.cut()
 		}
 	}
@@ -169,8 +174,10 @@ func (c *collector) cut() {
 	for i := range c.Files {
 		f := &c.Files[i]
 		f.Matches = f.Matches[:min(len(f.Matches), c.Limit-c.held)]
-		if c.held += max(len(f.Matches), 1); c.held == c.Limit {
-			c.Files, c.cutoff = slices.Delete(c.Files, i+1, len(c.Files)), f.Path
+		c.held += max(len(f.Matches), 1)
+		if c.held == c.Limit {
+			c.cutoff = f.Path
+			c.Files = slices.Delete(c.Files, i+1, len(c.Files))
 			return
 		}
 	}
