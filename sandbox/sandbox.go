@@ -10,19 +10,12 @@
 package sandbox
 
 import (
-	"cmp"
 	"context"
-	"errors"
 	"net"
-	"path/filepath"
-	"slices"
-	"strconv"
-	"sync"
 
 	"example.com/loomtools/internal/base/fault"
-	"example.com/loomtools/internal/base/hostpath"
-	"example.com/loomtools/internal/base/netrule"
-	"example.com/loomtools/internal/files/glob"
+	"example.com/loomtools/internal/confine/box"
+	"example.com/loomtools/internal/confine/policy"
 )
 
 // Mode is a way of confining commands.
@@ -79,74 +72,27 @@ type Config struct {
 }
 
 // Sandbox runs commands under one Config. It is safe for concurrent use.
-type Sandbox struct {
-	config Config
-	env    hostpath.Env
-	hidden glob.Set
-	rules  netrule.Rules
-	notes  notes
+type Sandbox box.Box
 
-	credentialsOnce sync.Once
-	credentialList  []string
-
-	mu      sync.Mutex
-	closed  bool
-	scratch *hostpath.Scratch
-	caches  *cacheDir
-	session *session
-	// fallback is why Auto passed over a stronger mode.
-	fallback error
-	absent   []string // git files that did not exist when the running commands began
-	running  int
-}
+func (s *Sandbox) box() *box.Box { return (*box.Box)(s) }
 
 // New checks the configuration. Nothing is started until it is needed.
 func New(config Config) (*Sandbox, error) {
-	s := &Sandbox{env: hostpath.OrEnviron(config.Env)}
-	config.Mode = cmp.Or(config.Mode, Auto)
-	if !slices.Contains([]Mode{Auto, Namespaces, Landlock, Seatbelt, Off}, config.Mode) {
-		return nil, fault.New(fault.Invalid, "--sandbox: unknown mode %q", config.Mode).WithHint("Use auto, namespaces, landlock or off.")
-	}
-	if config.Root == "" {
-		return nil, fault.New(fault.Invalid, "The sandbox has no root directory")
-	}
-	config.Root = hostpath.Real(s.env.Expand(config.Root))
-	config.StateDir = hostpath.Real(cmp.Or(s.env.Expand(config.StateDir), s.env.StateDir()))
-	var errs [5]error
-	s.hidden, errs[0] = glob.CompileSet(config.Hide)
-	s.rules, errs[1] = netrule.Parse(config.AllowNet)
-	config.AllowRead, errs[2] = s.realPaths("--allow-read", config.Root, config.AllowRead)
-	config.AllowWrite, errs[3] = s.realPaths("--allow-write", config.Root, config.AllowWrite)
-	if slices.ContainsFunc(config.Publish, func(port int) bool { return port < 1 || port > 65535 }) {
-		errs[4] = fault.New(fault.Invalid, "--publish: a port is from 1 to 65535")
-	}
-	for _, target := range s.rules.LoopbackPorts() {
-		if _, port, _ := net.SplitHostPort(target); slices.ContainsFunc(config.Publish, func(p int) bool { return strconv.Itoa(p) == port }) {
-			errs[4] = fault.New(fault.Invalid, "--publish %s and --allow-net %s would forward the port to itself", port, target).WithHint("Drop one of them.")
-		}
-	}
-	if err := cmp.Or(errs[:]...); err != nil {
-		return nil, err
-	}
-	s.config = config
-	return s, nil
-}
-
-func (s *Sandbox) realPaths(flag, root string, paths []string) (resolved []string, err error) {
-	for _, path := range paths {
-		named, _ := filepath.Abs(s.env.Expand(path))
-		target := hostpath.Real(named)
-		switch {
-		case hostpath.Within(target, root):
-		case hostpath.Within(named, root):
-			// A command could have made that link, to widen the next sandbox.
-			return nil, fault.New(fault.Invalid, "%s: %s is a link out of the workspace", flag, path).WithHint("Name its target, %s, if that is meant.", target)
-		case !hostpath.Exists(target):
-			return nil, fault.New(fault.Invalid, "%s: %s does not exist", flag, path).WithHint("Create it first.")
-		}
-		resolved = append(resolved, target)
-	}
-	return resolved, nil
+	b, err := box.New(policy.Config{
+		Mode:       policy.Mode(config.Mode),
+		AllowNet:   config.AllowNet,
+		AllowRead:  config.AllowRead,
+		AllowWrite: config.AllowWrite,
+		PassEnv:    config.PassEnv,
+		Publish:    config.Publish,
+		Root:       config.Root,
+		ReadOnly:   config.ReadOnly,
+		Hide:       config.Hide,
+		Protect:    config.Protect,
+		Env:        config.Env,
+		StateDir:   config.StateDir,
+	})
+	return (*Sandbox)(b), fault.Spell(err)
 }
 
 // Status says how commands are confined on this machine.
@@ -161,76 +107,22 @@ type Status struct {
 
 // Status sets the sandbox up if need be, and describes it.
 func (s *Sandbox) Status(ctx context.Context) (Status, error) {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	live, err := s.ensureSession(ctx)
-	if err != nil {
-		return Status{}, err
-	}
-	status := Status{Mode: live.plan.Mode, Limits: limits(live.plan.Mode, landlockABI())}
-	if s.fallback != nil {
-		status.Fallback = s.fallback.Error()
-	}
-	return status, nil
+	status, err := s.box().Status(ctx)
+	return Status{Mode: Mode(status.Mode), Fallback: status.Fallback, Limits: status.Limits}, fault.Spell(err)
+}
+
+// Dial connects to a port on the loopback that commands see.
+func (s *Sandbox) Dial(ctx context.Context, port int) (net.Conn, error) {
+	conn, err := s.box().Dial(ctx, port)
+	return conn, fault.Spell(err)
+}
+
+// Explain returns lines for the reader of a command's output: what the sandbox
+// has refused or removed since it was last asked and, if the command failed, the
+// rule that the output points to, with the flag that lifts it.
+func (s *Sandbox) Explain(output string, failed bool) []string {
+	return s.box().Explain(output, failed)
 }
 
 // Close kills whatever still runs, and removes the private /tmp.
-func (s *Sandbox) Close() error {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	if s.closed {
-		return nil
-	}
-	s.closed = true
-	if s.session != nil {
-		s.session.close()
-	}
-	s.removeAddedGitFiles()
-	var errs []error
-	if s.caches != nil {
-		errs = append(errs, s.caches.close())
-	}
-	if s.scratch != nil {
-		errs = append(errs, s.scratch.Close())
-	}
-	return errors.Join(errs...)
-}
-
-// ensureSession returns a live init, trying each mode that the policy allows.
-func (s *Sandbox) ensureSession(ctx context.Context) (*session, error) {
-	if s.closed {
-		return nil, fault.New(fault.Unavailable, "The sandbox is closed")
-	}
-	modes := []Mode{s.config.Mode}
-	if s.config.Mode == Auto {
-		modes = nativeModes
-	}
-	if s.session != nil {
-		if s.session.alive() {
-			return s.session, nil
-		}
-		s.session.close()
-		modes = []Mode{s.session.plan.Mode} // a restart never weakens the sandbox
-	}
-	var failures []error
-	for _, mode := range modes {
-		if err := ctx.Err(); err != nil {
-			return nil, err
-		}
-		live, err := s.startSession(mode)
-		if err != nil {
-			failures = append(failures, fault.Prefix(string(mode), err))
-			continue
-		}
-		if err := s.connect(live); err != nil {
-			live.close()
-			return nil, err
-		}
-		if s.session = live; len(failures) > 0 {
-			s.fallback = failures[0]
-		}
-		return live, nil
-	}
-	return nil, fault.New(fault.Unavailable, "Commands cannot be confined here, so none is run. %w", errors.Join(failures...)).
-		WithHint("`loomtools doctor` tells the user how to mend it; --sandbox off runs commands unconfined.")
-}
+func (s *Sandbox) Close() error { return fault.Spell(s.box().Close()) }

@@ -1,0 +1,164 @@
+package box
+
+import (
+	"context"
+	"errors"
+	"io"
+	"os"
+	"path/filepath"
+	"slices"
+	"syscall"
+
+	"example.com/loomtools/internal/base/fault"
+	"example.com/loomtools/internal/base/hostpath"
+	"example.com/loomtools/internal/confine/caches"
+	"example.com/loomtools/internal/confine/guard"
+	"example.com/loomtools/internal/confine/helper"
+	"example.com/loomtools/internal/confine/kernel"
+	"example.com/loomtools/internal/confine/plan"
+	"example.com/loomtools/internal/confine/policy"
+)
+
+// session is the life of one init.
+type session struct {
+	plan *plan.Plan
+	env  hostpath.Env // what commands get
+	init *helper.Init
+
+	// These are guarded by the box's lock.
+	idle    []*helper.Runner
+	busy    map[*helper.Runner]bool
+	guards  *guard.Keeper
+	closers []io.Closer
+}
+
+// ensureSession returns a live init, trying each mode that the policy allows.
+// The box is locked.
+func (b *Box) ensureSession(ctx context.Context) (*session, error) {
+	if b.closed {
+		return nil, fault.New(fault.Unavailable, "The sandbox is closed")
+	}
+	modes := []policy.Mode{b.policy.Mode}
+	if b.policy.Mode == policy.Auto {
+		modes = kernel.Modes
+	}
+	if b.session != nil {
+		if b.session.init.Alive() {
+			return b.session, nil
+		}
+		b.session.close()
+		modes = []policy.Mode{b.session.plan.Mode} // a restart never weakens the sandbox
+	}
+	var failures []error
+	for _, mode := range modes {
+		if err := ctx.Err(); err != nil {
+			return nil, err
+		}
+		live, err := b.startSession(mode)
+		if err != nil {
+			failures = append(failures, errors.New(string(mode)+": "+fault.Text(err)))
+			continue
+		}
+		if err := b.connect(live); err != nil {
+			live.close()
+			return nil, err
+		}
+		b.session = live
+		if len(failures) > 0 {
+			b.fallback = failures[0]
+		}
+		return live, nil
+	}
+	const noMode = "Commands cannot be confined here, so none is run. %w"
+	return nil, fault.New(fault.Unavailable, noMode, errors.Join(failures...)).
+		WithHint("`loomtools doctor` tells the user how to mend it; --sandbox off runs commands unconfined.")
+}
+
+// liveSession is ensureSession for a caller that does not hold the lock.
+func (b *Box) liveSession(ctx context.Context) (*session, error) {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	return b.ensureSession(ctx)
+}
+
+func (b *Box) startSession(mode policy.Mode) (*session, error) {
+	planned, err := b.plan(mode)
+	if err != nil {
+		return nil, err
+	}
+	init, err := helper.StartInit(planned)
+	if err != nil {
+		return nil, withAdvice(mode, err)
+	}
+	return &session{
+		plan:   planned,
+		env:    b.commandEnv(planned, init.NotOverlaid),
+		init:   init,
+		busy:   make(map[*helper.Runner]bool),
+		guards: guard.NewKeeper(b.policy, planned, &b.git, init.Guard),
+	}, nil
+}
+
+// plan makes the private directories, and plans a mode around them.
+func (b *Box) plan(mode policy.Mode) (*plan.Plan, error) {
+	if mode == policy.Off {
+		return &plan.Plan{Mode: mode}, nil
+	}
+	if !slices.Contains(kernel.Modes, mode) {
+		return nil, errors.New("this system does not have it")
+	}
+	if err := plan.Check(b.policy, mode); err != nil {
+		return nil, err
+	}
+	if b.scratch == nil {
+		scratch, err := hostpath.NewScratch(b.policy.StateDir)
+		if err != nil {
+			return nil, err
+		}
+		b.scratch = scratch
+		b.caches = caches.Open(b.policy, scratch.Path)
+	}
+	temp := filepath.Join(b.scratch.Path, "tmp")
+	if err := os.MkdirAll(temp, 0o700); err != nil {
+		return nil, err
+	}
+	return plan.New(b.policy, mode, plan.Private{Temp: temp, Cache: b.caches.Private(), Overlays: b.caches.Overlays})
+}
+
+// withAdvice says how to get namespaces, if they were refused.
+func withAdvice(mode policy.Mode, err error) error {
+	if mode != policy.Namespaces || kernel.LandlockABI() < 1 {
+		return err
+	}
+	cause := err.Error()
+	if errors.Is(err, syscall.ENOSPC) { // which is no full disk here
+		cause = "no more may be created"
+	}
+	return errors.New(cause + ". " + kernel.NamespaceAdvice())
+}
+
+// runner returns one that is idle, or starts another.
+func (live *session) runner() (*helper.Runner, error) {
+	if len(live.idle) == 0 {
+		return live.init.Spawn()
+	}
+	last := len(live.idle) - 1
+	runner := live.idle[last]
+	live.idle = live.idle[:last]
+	return runner, nil
+}
+
+func (live *session) close() {
+	for _, runner := range live.idle {
+		runner.Close()
+	}
+	for runner := range live.busy {
+		runner.HangUp()
+	}
+	for _, closer := range live.closers {
+		closer.Close()
+	}
+	live.idle = nil
+	live.closers = nil
+	live.init.Close()
+}

@@ -1,0 +1,98 @@
+package guard
+
+import (
+	"errors"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	"golang.org/x/sys/unix"
+
+	"example.com/loomtools/internal/base/hostpath"
+	"example.com/loomtools/internal/confine/plan"
+	"example.com/loomtools/internal/confine/policy"
+	"example.com/loomtools/internal/files/gitdir"
+)
+
+// Git keeps commands from making git run code outside the sandbox. It is not safe
+// for concurrent use.
+type Git struct {
+	Policy *policy.Policy
+	// Note is told of each file that is removed.
+	Note func(line string)
+
+	absent []string // the guarded files that did not exist when the running commands began
+}
+
+// Forget is called when no command runs any more: what appears now is the user's.
+func (g *Git) Forget() { g.absent = nil }
+
+// guard guards the repository's files, and notes which of them are absent.
+func (g *Git) guard(list *list, p *plan.Plan) {
+	g.RemoveAdded()
+	repo := gitdir.Find(g.Policy.Root)
+	if repo == nil || !hostpath.WithinAny(repo.DotGit, p.Write) {
+		return
+	}
+	guarded := repo.Guarded(g.Policy.AllowWrite)
+	if len(guarded) > 0 {
+		list.add(plan.Pinned, repo.DotGit)
+	}
+	for _, path := range append(guarded, repo.GuardedElsewhere(g.Policy.AllowWrite)...) {
+		missing := list.add(plan.ReadOnly, path)
+		if missing != "" && hostpath.WithinAny(missing, p.Write) && !slices.Contains(g.absent, missing) {
+			g.absent = append(g.absent, missing)
+		}
+	}
+}
+
+// RemoveAdded undoes what no mount can prevent: the creation of a file.
+func (g *Git) RemoveAdded() {
+	for _, path := range g.absent {
+		dir, name := filepath.Dir(path), filepath.Base(path)
+		var st unix.Stat_t
+		if err := unix.Lstat(path, &st); err != nil && !errors.Is(err, unix.EACCES) {
+			continue
+		}
+		// Without mounts, a command can put a link to another repository in its place.
+		if hostpath.Real(dir) != dir || name == "config.worktree" && !usesWorktreeConfig(g.Policy.Root) {
+			continue
+		}
+		if info, err := os.Lstat(dir); err == nil && info.Mode()&0o700 != 0o700 {
+			_ = os.Chmod(dir, info.Mode()|0o700) // a failure shows below
+		}
+		if _, err := os.Lstat(path); errors.Is(err, fs.ErrNotExist) {
+			continue
+		}
+		g.Note(path + " can make git run code outside the sandbox, so it was " + disable(path) + ".")
+	}
+}
+
+// disable takes a file out of git's sight, and says how.
+func disable(path string) (outcome string) {
+	aside := path + ".disabled"
+	if hostpath.Exists(aside) {
+		aside += "-" + strconv.FormatInt(time.Now().UnixNano(), 36)
+	}
+	// The user may have made any other meanwhile, so it is kept if it can be.
+	if filepath.Base(path) != "commondir" && os.Rename(path, aside) == nil {
+		return "renamed to " + filepath.Base(aside)
+	}
+	if err := os.RemoveAll(path); err != nil {
+		return "left, since it cannot be removed (" + err.Error() + "); the user must remove it before running git"
+	}
+	return "removed"
+}
+
+func usesWorktreeConfig(root string) bool {
+	repo := gitdir.Find(root)
+	if repo == nil {
+		return false
+	}
+	config := gitdir.ReadSmall(filepath.Join(repo.Common, "config"))
+	return strings.Contains(strings.ToLower(config), "worktreeconfig")
+}

@@ -1,0 +1,122 @@
+package helper
+
+import (
+	"os"
+	"runtime"
+	"slices"
+	"syscall"
+	"time"
+
+	"example.com/loomtools/internal/confine/wire"
+)
+
+// Runner is the caller's side of a runner. It runs one command at a time: Start,
+// then AwaitExit and, if processes are left, AwaitRest.
+type Runner struct {
+	init *Init
+	conn wire.Conn[runnerRequest, runnerEvent]
+	pid  int      // as the init sees it
+	env  []string // that of its last command
+}
+
+// Command is a program for a runner.
+type Command struct {
+	Args []string
+	Dir  string
+	// Env is the whole environment.
+	Env []string
+	// Files are stdin, stdout and stderr. A nil file is /dev/null.
+	Files [3]*os.File
+	// Terminal gives the command a new terminal instead of those files.
+	Terminal bool
+}
+
+// StartError says why a program could not be started. The runner can be used again.
+type StartError string
+
+func (e StartError) Error() string { return string(e) }
+
+// Spawn starts a runner. It returns before the runner is ready.
+func (in *Init) Spawn() (*Runner, error) {
+	conn, theirs, err := wire.Pair[runnerRequest, runnerEvent]()
+	if err != nil {
+		return nil, err
+	}
+	defer syscall.Close(theirs)
+	reply, _, err := in.call(initRequest{Op: opSpawn}, theirs)
+	if err != nil {
+		conn.Close()
+		return nil, err
+	}
+	return &Runner{init: in, conn: conn, pid: reply.PID}, nil
+}
+
+// Start starts a command, and returns the controlling side of its terminal if it
+// has one. After any error but a StartError the runner is lost.
+func (r *Runner) Start(c *Command) (terminal *os.File, err error) {
+	request := runnerRequest{Args: pack(c.Args), Dir: []byte(c.Dir), Terminal: c.Terminal}
+	if r.env == nil || !slices.Equal(r.env, c.Env) {
+		request.Env = pack(c.Env)
+		r.env = slices.Clone(c.Env)
+	}
+	var files []int
+	for i, f := range c.Files {
+		if f != nil && !c.Terminal {
+			request.Files[i] = true
+			files = append(files, int(f.Fd()))
+		}
+	}
+	_ = r.conn.SetDeadline(time.Now().Add(replyTimeout)) // Send reports a closed socket
+	err = r.conn.Send(request, files...)
+	runtime.KeepAlive(c)
+	if err != nil {
+		return nil, err
+	}
+	started, fds, err := r.conn.Receive()
+	if err != nil {
+		return nil, err
+	}
+	if started.Error != "" {
+		return nil, StartError(started.Error)
+	}
+	_ = r.conn.SetDeadline(time.Time{}) // AwaitExit reports a closed socket
+	if len(fds) > 0 {
+		_ = syscall.SetNonblock(fds[0], true) // only deadlines depend on it
+		terminal = os.NewFile(uintptr(fds[0]), "terminal")
+		wire.CloseAll(fds[1:])
+	}
+	return terminal, nil
+}
+
+// AwaitExit waits for the program itself. alone means that it left no process behind.
+func (r *Runner) AwaitExit() (status syscall.WaitStatus, alone bool, err error) {
+	event, fds, err := r.conn.Receive()
+	wire.CloseAll(fds)
+	return event.Status, event.Alone, err
+}
+
+// AwaitRest waits for the processes that the program left behind.
+func (r *Runner) AwaitRest() error {
+	_, fds, err := r.conn.Receive()
+	wire.CloseAll(fds)
+	return err
+}
+
+// Stop has the runner end its command: SIGTERM first, and SIGKILL after KillDelay.
+func (r *Runner) Stop() {
+	_ = r.conn.Send(runnerRequest{Stop: true}) // whoever awaits it notices a runner that has gone
+}
+
+// Kill has the init kill the runner, and waits for what that leaves behind.
+func (r *Runner) Kill() {
+	_, _, _ = r.init.call(initRequest{Op: opKill, PID: r.pid}) // a lost init has been killed too
+}
+
+// HangUp makes the runner kill its command and exit, even if the init has died.
+// What it still reports can be awaited.
+func (r *Runner) HangUp() {
+	_ = r.conn.CloseWrite() // it may have gone already
+}
+
+// Close makes the runner exit.
+func (r *Runner) Close() { r.conn.Close() }

@@ -1,0 +1,53 @@
+package kernel
+
+import (
+	"os"
+	"os/exec"
+	"syscall"
+
+	"example.com/loomtools/internal/confine/plan"
+	"example.com/loomtools/internal/confine/policy"
+)
+
+// Modes lists this system's modes.
+var Modes = []policy.Mode{policy.Seatbelt}
+
+// LandlockABI returns 0.
+func LandlockABI() int { return 0 }
+
+// NamespaceAdvice has none to give.
+func NamespaceAdvice() string { return "" }
+
+// OwnExecutable names this program.
+func OwnExecutable() (string, error) { return os.Executable() }
+
+// InitCommand returns the command that starts this program as a plan's init.
+func InitCommand(planned *plan.Plan, _ string) (*exec.Cmd, error) {
+	executable, err := OwnExecutable()
+	if err != nil {
+		return nil, err
+	}
+	cmd := exec.Command(executable)
+	if planned.Mode == policy.Seatbelt {
+		cmd = exec.Command("/usr/bin/sandbox-exec", append(seatbeltArgs(planned), executable)...)
+	}
+	cmd.SysProcAttr = &syscall.SysProcAttr{Setsid: true}
+	return cmd, nil
+}
+
+// Confinement has nothing to do: sandbox-exec has confined the whole init.
+type Confinement struct {
+	// Relay is never set here.
+	Relay interface {
+		Listen(string) (*os.File, error)
+	}
+}
+
+// SetUp does nothing.
+func (Confinement) SetUp(*plan.Plan) ([]string, error) { return nil, nil }
+
+// Guard does nothing.
+func (Confinement) Guard([]plan.Guard) error { return nil }
+
+// Do calls a function.
+func (Confinement) Do(do func()) { do() }

@@ -1,0 +1,28 @@
+package plan
+
+import (
+	"example.com/loomtools/internal/confine/policy"
+)
+
+// Limits lists what a mode does not enforce, given the kernel's Landlock version.
+func Limits(mode policy.Mode, abi int) []string {
+	if mode == policy.Off {
+		return []string{"Nothing is confined: commands can do all that the user can, whatever --hide and --read-only say."}
+	}
+	list := []string{"Nested repositories and submodules, and hooks whose code lies in the workspace, are not protected."}
+	add := func(applies bool, limit string) {
+		if applies {
+			list = append(list, limit)
+		}
+	}
+	add(mode == policy.Seatbelt, "This mode is untested. A process that leaves its process group and its parent may outlive its command.")
+	add(mode == policy.Namespaces && abi < 9, "Before Landlock ABI 9, only the Unix sockets under /run, /tmp and $XDG_RUNTIME_DIR are hidden.")
+	add(mode != policy.Namespaces, "There is no loopback, and no --publish or --hide; $TMPDIR stands in for /tmp.")
+	add(mode == policy.Seatbelt, "There is no --allow-net.")
+	add(mode == policy.Landlock, "git's hooks and config are writable; modes and times outside the workspace can change.")
+	add(mode == policy.Landlock, "Other processes' command lines, and the names of hidden files, are visible; /dev/shm and terminals are shared with the host.")
+	add(mode == policy.Landlock && abi < 9, "Before Landlock ABI 9, commands get socket pairs but no other Unix sockets.")
+	add(mode == policy.Landlock && abi < 6, "Before Landlock ABI 6, commands can signal the user's other processes.")
+	add(mode != policy.Seatbelt && abi < 2, "With Landlock ABI 1, files cannot be renamed or linked across directories.")
+	return list
+}
