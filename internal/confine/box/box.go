@@ -41,16 +41,9 @@ func New(config policy.Config) (*Box, error) {
 	if err != nil {
 		return nil, err
 	}
-	b := &Box{policy: pol, hidden: guard.WalkHidden(pol.Root, pol.Hidden)}
+	b := &Box{policy: pol, hidden: guard.NewHidden(pol.Root, pol.Hidden)}
 	b.git = guard.Git{Policy: pol, Note: b.notes.Add}
 	return b, nil
-}
-
-// FindHiddenWith replaces the way in which the paths of --hide are found.
-func (b *Box) FindHiddenWith(hidden guard.Hidden) {
-	b.mu.Lock()
-	defer b.mu.Unlock()
-	b.hidden = hidden
 }
 
 // Status has the fields of sandbox.Status, which describes them.
@@ -86,6 +79,7 @@ func (b *Box) Close() error {
 	if b.session != nil {
 		b.session.close()
 	}
+	b.hidden.Close()
 	b.git.RemoveAdded()
 	var errs []error
 	if b.caches != nil {
