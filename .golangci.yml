@@ -8,6 +8,7 @@ linters:
     - copyloopvar
     - errorlint
     - exhaustive
+    - forbidigo
     - gocritic
     - misspell
     - nilerr
@@ -23,6 +24,10 @@ linters:
         - syscall.Close
     exhaustive:
       default-signifies-exhaustive: true
+    forbidigo:
+      forbid:
+        - pattern: \.Skip(f|Now)?$
+          msg: a sandbox test must not skip under CI; use testkit.NoMode, Lacks or NotApplicable
     nolintlint:
       require-explanation: true
       require-specific: true
@@ -32,6 +37,9 @@ linters:
         - all
         - -ST1005 # messages are whole sentences, for a model to read
   exclusions:
+    rules:
+      - linters: [forbidigo]
+        path-except: (sandbox|internal/confine)/.*_test\.go
     presets:
       - std-error-handling # closing what was only read, and printing
 formatters:
