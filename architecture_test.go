@@ -1,6 +1,7 @@
 package loomtools_test
 
 import (
+	"os"
 	"os/exec"
 	"slices"
 	"strings"
@@ -9,44 +10,115 @@ import (
 	"example.com/loomtools/internal/testkit"
 )
 
-// layers run from the front ends down. A package imports only from its own layer
-// and those below, and front ends skip the tools and the engines.
+// layers run from the front ends down. A name stands for a subject: a package and
+// those below it. A subject imports only from itself and from lower layers.
 var layers = [][]string{
-	{"cmd/loomtools", "internal/cli", "internal/cli/doctor"},
-	{"mcpserver", "modelapi", "proxy", "tool/tooltest"},
+	{"cmd"},
+	{"internal/cli"},
+	{"proxy"},
+	{"mcpserver", "modelapi", "tool/tooltest"},
 	{"."},
-	{"internal/builtin", "search"},
+	{"internal/builtin"},
+	{"search", "internal/code"},
+	{"internal/find", "internal/history", "internal/run", "internal/web"},
+	{"sandbox"},
+	{"internal/confine"},
+	{"internal/files"},
+	{"internal/edit", "internal/call"},
+	{"internal/content"},
+	{"internal/base"},
+	// Package tool defines the error type, so all else lies above it and its helpers.
 	{"tool"},
-	engines,
-	{"internal/files/workspace", "sandbox"},
-	nil, // all the others are helpers, which anyone may use
+	{"internal/call/habit"},
+	{"internal/call/args"},
+	{"internal/base/jsontext", "internal/base/words"},
 }
 
-var engines = []string{"internal/web/fetch", "internal/find/grep", "internal/history", "internal/run/jobs", "internal/files/tree"}
+var (
+	frontEnds = []string{"cmd", "internal/cli", "proxy", "mcpserver", "modelapi", "tool/tooltest"}
+	// A front end that used these would go around the policy.
+	behindTheToolset = []string{
+		"internal/builtin", "internal/edit", "internal/files/workspace", "internal/files/tree",
+		"internal/find", "internal/history", "internal/run", "internal/web/fetch",
+	}
+	onlyForTesting = []string{"bench", "internal/testkit"}
+)
 
-func layerOf(pkg string) int {
-	return slices.IndexFunc(layers, func(layer []string) bool { return layer == nil || slices.Contains(layer, pkg) })
+func within(pkg string, subjects ...string) bool {
+	return slices.ContainsFunc(subjects, func(subject string) bool {
+		return pkg == subject || strings.HasPrefix(pkg, subject+"/")
+	})
+}
+
+// place returns the most specific subject that holds a package, and its layer.
+func place(pkg string) (subject string, layer int) {
+	for i, subjects := range layers {
+		for _, candidate := range subjects {
+			if within(pkg, candidate) && len(candidate) > len(subject) {
+				subject, layer = candidate, i
+			}
+		}
+	}
+	return subject, layer
+}
+
+func mayImport(pkg, imported string) bool {
+	subject, layer := place(pkg)
+	importedSubject, importedLayer := place(imported)
+	goesAroundPolicy := within(pkg, frontEnds...) && within(imported, behindTheToolset...)
+	return !goesAroundPolicy && (importedSubject == subject || importedLayer > layer)
+}
+
+type sourcePackage struct {
+	path       string
+	documented bool
+	imports    []string // of this module
+}
+
+func sourcePackages(t *testing.T) (all []sourcePackage) {
+	const format = `{{.ImportPath}} {{len .Doc}} {{join .Imports " "}}`
+	out, err := exec.Command("go", "list", "-f", format, "./...").Output()
+	testkit.Must(t, err)
+	local := strings.NewReplacer("example.com/loomtools/", "", "example.com/loomtools", ".")
+	for line := range strings.Lines(string(out)) {
+		fields := strings.Fields(line)
+		pkg := sourcePackage{path: local.Replace(fields[0]), documented: fields[1] != "0"}
+		for _, path := range fields[2:] {
+			if imported := local.Replace(path); imported != path {
+				pkg.imports = append(pkg.imports, imported)
+			}
+		}
+		all = append(all, pkg)
+	}
+	return all
 }
 
 func TestACallFlowsOneWay(t *testing.T) {
-	out, err := exec.Command("go", "list", "-f", `{{.ImportPath}} {{len .Doc}} {{join .Imports " "}}`, "./...").Output()
-	testkit.Must(t, err)
-	local := strings.NewReplacer("example.com/loomtools/", "", "example.com/loomtools", ".")
-	behindTheRegistry := append([]string{"internal/builtin", "internal/files/workspace", "internal/edit/match", "internal/edit/patch"}, engines...)
-	for line := range strings.Lines(string(out)) {
-		fields := strings.Fields(line)
-		pkg := local.Replace(fields[0])
-		if fields[1] == "0" {
-			t.Errorf("%s has no doc comment", pkg)
-		}
-		if pkg == "bench" || pkg == "internal/testkit" {
+	for _, pkg := range sourcePackages(t) {
+		if within(pkg.path, onlyForTesting...) {
 			continue
 		}
-		for _, path := range fields[2:] {
-			imported := local.Replace(path)
-			if imported != path && (layerOf(imported) < layerOf(pkg) || imported == "internal/testkit" || layerOf(pkg) < 2 && slices.Contains(behindTheRegistry, imported)) {
-				t.Errorf("%s imports %s", pkg, imported)
+		if subject, _ := place(pkg.path); subject == "" {
+			t.Errorf("%s belongs to no layer", pkg.path)
+		}
+		for _, imported := range pkg.imports {
+			if !mayImport(pkg.path, imported) {
+				t.Errorf("%s imports %s", pkg.path, imported)
 			}
+		}
+	}
+}
+
+func TestEveryPackageIsDescribed(t *testing.T) {
+	page, err := os.ReadFile("docs/architecture.md")
+	testkit.Must(t, err)
+	for _, pkg := range sourcePackages(t) {
+		if !pkg.documented {
+			t.Errorf("%s has no doc comment", pkg.path)
+		}
+		name := "`" + strings.TrimPrefix(pkg.path, "internal/") + "`"
+		if pkg.path != "." && !strings.Contains(string(page), name) {
+			t.Errorf("docs/architecture.md does not name %s", name)
 		}
 	}
 }
