@@ -8,6 +8,7 @@ import (
 	"example.com/loomtools/internal/base/hostpath"
 	"example.com/loomtools/internal/base/netrule"
 	"example.com/loomtools/internal/call/audit"
+	"example.com/loomtools/internal/confine/box"
 	"example.com/loomtools/internal/files/seen"
 	"example.com/loomtools/internal/files/workspace"
 	"example.com/loomtools/internal/history"
@@ -118,12 +119,8 @@ func (t *Toolset) openWeb() (err error) {
 	if err != nil {
 		return err
 	}
-	rules, err := netrule.Parse(t.options.Sandbox.AllowNet)
-	if err != nil {
-		return err
-	}
-	if len(rules) > 0 || e.Search != nil {
-		e.Fetcher = fetch.New(rules)
+	if len(t.options.Sandbox.AllowNet) > 0 || e.Search != nil {
+		e.Fetcher = fetch.New((*box.Box)(e.Sandbox).Rules, netrule.NewUpstream(t.env()))
 	}
 	return nil
 }

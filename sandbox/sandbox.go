@@ -41,6 +41,7 @@ type Policy struct {
 	// Mode is Auto if empty.
 	Mode Mode
 	// AllowNet opens hosts, as HOST, *.HOST or HOST:PORT, through a proxy.
+	// The value @packages stands for the registries that the user's toolchains use.
 	AllowNet []string
 	// AllowRead shows paths that are masked: credentials, or what lies in /tmp.
 	AllowRead []string

@@ -29,6 +29,7 @@
 //	policy      the checked configuration, credentials and withheld variables
 //	plan        turns a policy into a plan, and changes nothing
 //	caches      private copies of build tools' caches
+//	toolchain   asks the user's toolchains for their settings and registries
 //	guard       works out the guards, and watches git's own files
 //	helper      the init and the runner, their protocols, and the caller's side of each
 //	kernel      applies a plan: mounts, Landlock, seccomp, capabilities, Seatbelt

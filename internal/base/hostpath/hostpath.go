@@ -49,6 +49,11 @@ func (e Env) With(pairs ...string) Env {
 	return append(out, pairs...)
 }
 
+// Extended returns the NAME=value pair that adds options to a variable's own.
+func (e Env) Extended(name, options string) string {
+	return name + "=" + strings.TrimSpace(e.Get(name)+" "+options)
+}
+
 // Home returns the home directory, or "".
 func (e Env) Home() string { return e.Dir("HOME", "") }
 

@@ -20,26 +20,53 @@ import (
 type rule struct {
 	host string // a name, "*.name", "*" or an address
 	port int    // 0 for any
+	// mirror lets the name lead to a private address, as a company's registry does.
+	mirror bool
 }
 
 // Rules is a parsed list of --allow-net values.
 type Rules []rule
 
-// Parse reads values of the form HOST[:PORT].
+// Packages is the value that stands for the user's package registries. It allows
+// nothing until [Rules.Expand] has replaced it.
+const Packages = "@packages"
+
+// Parse reads values of the form HOST[:PORT], and [Packages].
 func Parse(values []string) (Rules, error) {
 	var rules Rules
 	for _, value := range values {
 		r, ok := parseRule(value)
 		if !ok {
 			return nil, fault.New(fault.Invalid, "--allow-net: %q is not HOST or HOST:PORT", value).
-				WithHint("Give no scheme or path, as in example.com, *.example.com or 127.0.0.1:5432.")
+				WithHint("Give no scheme or path, as in example.com, *.example.com, 127.0.0.1:5432 or @packages.")
 		}
 		rules = append(rules, r)
 	}
 	return rules, nil
 }
 
+// Expand returns the rules with [Packages] replaced by the registries, each of
+// which is a HOST:PORT. It asks for them only if it has to.
+func (rules Rules) Expand(registries func() []string) Rules {
+	isPreset := func(r rule) bool { return r.host == Packages }
+	if !slices.ContainsFunc(rules, isPreset) {
+		return rules
+	}
+	expanded := slices.DeleteFunc(slices.Clone(rules), isPreset)
+	for _, address := range registries() {
+		r, ok := parseRule(address)
+		if ok && r.port != 0 && !strings.Contains(r.host, "*") {
+			r.mirror = true
+			expanded = append(expanded, r)
+		}
+	}
+	return expanded
+}
+
 func parseRule(value string) (rule, bool) {
+	if value == Packages {
+		return rule{host: Packages}, true
+	}
 	host, portText, err := net.SplitHostPort(value)
 	if err != nil {
 		host = strings.Trim(value, "[]")
@@ -146,16 +173,31 @@ func (rules Rules) Check(address string) error {
 // Dial connects to address, whose host the caller has checked. Each address is
 // judged as it is dialled, so a name cannot resolve differently afterwards.
 func (rules Rules) Dial(ctx context.Context, _, address string) (net.Conn, error) {
-	dialer := net.Dialer{Timeout: 15 * time.Second, Control: func(_, resolved string, _ syscall.RawConn) error {
+	host, _, _ := net.SplitHostPort(address)
+	dialer := net.Dialer{Timeout: dialTimeout, Control: func(_, resolved string, _ syscall.RawConn) error {
 		target, err := netip.ParseAddrPort(resolved)
-		addr := target.Addr().Unmap()
-		permitted := IsPublic(addr) || rules.names(addr, int(target.Port()))
-		if err != nil || !permitted {
+		if err != nil {
 			return &Denied{Target: resolved, Local: true}
 		}
-		return nil
+		return rules.checkResolved(host, target)
 	}}
 	return dialer.DialContext(ctx, "tcp", address)
+}
+
+const dialTimeout = 15 * time.Second
+
+// checkResolved returns a *Denied unless an allowed host may lead to target.
+func (rules Rules) checkResolved(host string, target netip.AddrPort) error {
+	addr := target.Addr().Unmap()
+	port := int(target.Port())
+	isMirror := slices.ContainsFunc(rules, func(r rule) bool {
+		return r.mirror && r.host == canonical(host) && r.port == port
+	})
+	// No registry lives at a link-local address, and a cloud's metadata service does.
+	if IsPublic(addr) || rules.names(addr, port) || isMirror && !addr.IsLinkLocalUnicast() {
+		return nil
+	}
+	return &Denied{Target: target.String(), Local: true}
 }
 
 // IsPublic reports whether an address belongs to the Internet at large.

@@ -85,3 +85,13 @@ func Redactor(values ...string) *strings.Replacer {
 	}
 	return strings.NewReplacer(pairs...)
 }
+
+// WithoutLogins removes the name and the password from each URL in value.
+func WithoutLogins(value string) string {
+	parts := strings.Split(value, "://")
+	for i := 1; i < len(parts); i++ {
+		authority := parts[i][:strings.IndexAny(parts[i]+"/", "/ \n")]
+		parts[i] = parts[i][strings.LastIndexByte(authority, '@')+1:]
+	}
+	return strings.Join(parts, "://")
+}

@@ -8,6 +8,7 @@ import (
 	"sync"
 
 	"example.com/loomtools/internal/base/hostpath"
+	"example.com/loomtools/internal/base/netrule"
 	"example.com/loomtools/internal/confine/caches"
 	"example.com/loomtools/internal/confine/diagnose"
 	"example.com/loomtools/internal/confine/guard"
@@ -45,6 +46,9 @@ func New(config policy.Config) (*Box, error) {
 	b.git = guard.Git{Policy: pol, Note: b.notes.Add}
 	return b, nil
 }
+
+// Rules returns the hosts that are allowed, which web_fetch obeys too.
+func (b *Box) Rules() netrule.Rules { return b.policy.Rules() }
 
 // Status has the fields of sandbox.Status, which describes them.
 type Status struct {

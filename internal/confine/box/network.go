@@ -78,7 +78,7 @@ func (b *Box) publish(ctx context.Context, live *session) error {
 // forwardHostPorts makes the allowed ports of the host's loopback appear inside,
 // and returns their addresses there.
 func (b *Box) forwardHostPorts(ctx context.Context, live *session) (forwarded []string, err error) {
-	for _, target := range b.policy.Net.LoopbackPorts() {
+	for _, target := range b.policy.Rules().LoopbackPorts() {
 		host, port, _ := net.SplitHostPort(target)
 		if host == "localhost" {
 			host = "127.0.0.1"
@@ -93,7 +93,7 @@ func (b *Box) forwardHostPorts(ctx context.Context, live *session) (forwarded []
 		}
 		forwarded = append(forwarded, inside)
 		live.closers = append(live.closers, listener)
-		egress.Forward(ctx, listener, func() (net.Conn, error) { return b.policy.Net.Dial(ctx, "tcp", target) })
+		egress.Forward(ctx, listener, func() (net.Conn, error) { return b.policy.Rules().Dial(ctx, "tcp", target) })
 	}
 	return forwarded, nil
 }
@@ -113,7 +113,8 @@ func (b *Box) startProxy(ctx context.Context, live *session, forwarded []string)
 	refused := func(denied *netrule.Denied) {
 		b.notes.Add(fmt.Sprintf("The proxy refused a connection: %v.", denied))
 	}
-	live.closers = append(live.closers, egress.ServeProxy(ctx, listener, b.policy.Net, refused))
-	live.env = live.env.With(egress.Variables(listener.Addr())...)
+	upstream := netrule.NewUpstream(b.policy.Env)
+	live.closers = append(live.closers, egress.ServeProxy(ctx, listener, b.policy.Rules(), upstream, refused))
+	live.env = live.env.With(egress.Variables(live.env, listener.Addr(), true)...)
 	return nil
 }

@@ -24,21 +24,23 @@ type Proxy struct {
 	refused   func(*netrule.Denied)
 	tunnels   context.Context // ends them
 	server    *http.Server
-	transport *http.Transport
+	upstream  *netrule.Upstream
+	transport *netrule.Transport
 	plain     *httputil.ReverseProxy
 }
 
 // ServeProxy serves a listener in the background, and tells refused of each
 // request that the rules deny. ctx ends the tunnels.
-func ServeProxy(ctx context.Context, listener net.Listener, rules netrule.Rules, refused func(*netrule.Denied)) *Proxy {
+func ServeProxy(
+	ctx context.Context, listener net.Listener, rules netrule.Rules, upstream *netrule.Upstream, refused func(*netrule.Denied),
+) *Proxy {
 	quiet := log.New(io.Discard, "", 0)
-	p := &Proxy{rules: rules, refused: refused, tunnels: ctx}
-	p.transport = &http.Transport{
-		DialContext:        rules.Dial,
+	p := &Proxy{rules: rules, upstream: upstream, refused: refused, tunnels: ctx}
+	p.transport = upstream.Transport(func() netrule.Rules { return rules }, &http.Transport{
 		DisableCompression: true,
 		MaxIdleConns:       32,
 		IdleConnTimeout:    time.Minute,
-	}
+	})
 	p.plain = &httputil.ReverseProxy{
 		// The query would otherwise lose what Go cannot parse.
 		Rewrite:       func(r *httputil.ProxyRequest) { r.Out.URL.RawQuery = r.In.URL.RawQuery },
@@ -63,18 +65,6 @@ func (p *Proxy) Close() error {
 	return p.server.Close()
 }
 
-// Variables returns the NAME=value pairs that lead programs to a proxy.
-func Variables(proxy net.Addr) []string {
-	const direct = "localhost,127.0.0.1,::1"
-	url := "http://" + proxy.String()
-	return []string{
-		"HTTP_PROXY=" + url, "http_proxy=" + url,
-		"HTTPS_PROXY=" + url, "https_proxy=" + url,
-		"NO_PROXY=" + direct, "no_proxy=" + direct,
-		"NODE_USE_ENV_PROXY=1",
-	}
-}
-
 func (p *Proxy) handle(w http.ResponseWriter, r *http.Request) {
 	address := netrule.Address(r.URL)
 	if r.URL.Host == "" || len(address) > longestAddress {
@@ -93,7 +83,7 @@ func (p *Proxy) handle(w http.ResponseWriter, r *http.Request) {
 }
 
 func (p *Proxy) tunnel(w http.ResponseWriter, r *http.Request, address string) {
-	to, err := p.rules.Dial(r.Context(), "tcp", address)
+	to, err := p.upstream.Tunnel(r.Context(), p.rules, address)
 	if err != nil {
 		p.fail(w, r, err)
 		return

@@ -13,6 +13,7 @@ import (
 	"example.com/loomtools/internal/base/fault"
 	"example.com/loomtools/internal/base/hostpath"
 	"example.com/loomtools/internal/base/netrule"
+	"example.com/loomtools/internal/confine/toolchain"
 	"example.com/loomtools/internal/files/glob"
 )
 
@@ -51,6 +52,10 @@ type Policy struct {
 	Hidden glob.Set
 	// Net is AllowNet, parsed.
 	Net netrule.Rules
+	// Toolchains asks the user's own, out of the commands' reach.
+	Toolchains *toolchain.Asker
+
+	expandedNet func() netrule.Rules
 
 	credentialsOnce sync.Once
 	credentials     []string
@@ -87,6 +92,8 @@ func New(config Config) (*Policy, error) {
 	if err := p.checkPublish(); err != nil {
 		return nil, err
 	}
+	p.Toolchains = p.newAsker()
+	p.expandedNet = sync.OnceValue(func() netrule.Rules { return p.Net.Expand(p.Toolchains.Registries) })
 	return p, nil
 }
 

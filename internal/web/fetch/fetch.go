@@ -35,21 +35,19 @@ type Page struct {
 
 // Fetcher is safe for concurrent use.
 type Fetcher struct {
-	rules     netrule.Rules
-	transport *http.Transport
+	rules     func() netrule.Rules
+	transport *netrule.Transport
 	found     *lru.Cache[string, struct{}]
 	recent    *lru.Cache[string, *Page]
 }
 
 // New returns a fetcher for the hosts that the rules allow.
-func New(rules netrule.Rules) *Fetcher {
-	// There is no proxy, since then the address that is dialled could not be checked.
-	f := &Fetcher{rules: rules, transport: &http.Transport{
-		DialContext:            rules.Dial,
+func New(rules func() netrule.Rules, upstream *netrule.Upstream) *Fetcher {
+	f := &Fetcher{rules: rules, transport: upstream.Transport(rules, &http.Transport{
 		ForceAttemptHTTP2:      true,
 		DisableKeepAlives:      true,
 		MaxResponseHeaderBytes: 256 << 10,
-	}}
+	})}
 	f.found, _ = lru.New[string, struct{}](10_000) // these fail only on a bad size
 	f.recent, _ = lru.New[string, *Page](2)
 	return f
@@ -75,7 +73,7 @@ func (f *Fetcher) check(u, first *url.URL) error {
 	if f.found.Contains(identity(u)) || f.found.Contains(identity(first)) && site(u) == site(first) {
 		return nil
 	}
-	return f.rules.Check(netrule.Address(u))
+	return f.rules().Check(netrule.Address(u))
 }
 
 // Fetch gets a page. If continued, the copy that was last fetched will do, so
