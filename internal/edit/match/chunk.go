@@ -91,19 +91,37 @@ func (p *placer) placeAll(ctx context.Context, chunks []Chunk) ([]placed, error)
 // checkAllUnique makes sure that the first fits are the only arrangement, which they
 // are if no chunk could move towards the next.
 func (p *placer) checkAllUnique(ctx context.Context, all []placed) error {
+	// A chunk of only context that fits once is an anchor: the next takes its first fit.
+	for i := 1; i < len(all); i++ {
+		if err := ctx.Err(); err != nil {
+			return err
+		}
+		above := &all[i-1]
+		if above.onlyContext() && all[i].anchor == 0 && p.rivals(above, len(p.text)).count == 1 && !above.gaveUp {
+			all[i].settled = true
+		}
+	}
 	limit := len(p.text)
 	for i := range slices.Backward(all) {
 		if err := ctx.Err(); err != nil {
 			return err
 		}
-		if err := p.checkUnique(&all[i], limit); err != nil {
-			return inChunk(i, len(all), err)
+		c := &all[i]
+		found := p.rivals(c, limit)
+		// Where a chunk that changes nothing stands matters only to the chunk above it.
+		uncounted := c.gaveUp && !c.settled && !c.AtEnd && c.anchor == 0
+		if uncounted || found.count > 1 && !c.onlyContext() {
+			return inChunk(i, len(all), p.ambiguous(found))
 		}
-		if len(all[i].lines) > 0 {
-			limit = all[i].start
+		if len(c.lines) > 0 {
+			limit = found.last
 		}
 	}
 	return nil
+}
+
+func (c *placed) onlyContext() bool {
+	return len(c.Lines) > 0 && !slices.ContainsFunc(c.Lines, func(l Line) bool { return l.Op != Keep })
 }
 
 // assemble writes the text with the chunks, which are in its order, applied.
@@ -179,15 +197,15 @@ func (p *placer) place(c *placed) error {
 	}
 	stated := -1
 	if c.Numbered && c.After >= p.passed {
-		stated = p.cursor
-		for n := p.passed; n < c.After && stated < len(p.text); n++ {
-			stated = lineAt(p.text, stated).next
-		}
+		stated = linesOn(p.text, p.cursor, c.After-p.passed)
 	}
 	switch {
 	case len(c.lines) > 0:
 		if !p.search(c, from, stated) {
 			return p.noFit(c, from)
+		}
+		if start, ok := c.applied(p.text, from); ok {
+			return appliedAlready(p.text, start, c.start, c.rung)
 		}
 	case c.anchor > 0 && !c.AtEnd:
 		c.span = span{from, from}
@@ -225,10 +243,7 @@ func (p *placer) search(c *placed, from, stated int) bool {
 	}
 	for c.rung = first; c.rung <= Typography && !c.gaveUp; c.rung++ {
 		if stated >= 0 {
-			end := stated
-			for range c.lines {
-				end = lineAt(p.text, end).next
-			}
+			end := linesOn(p.text, stated, len(c.lines))
 			if found, ok := firstOf(c.fits(p.text, stated, end, c.rung)); ok {
 				c.fit = found
 				c.settled = true
@@ -294,33 +309,33 @@ func findAnchor(text []byte, from int, anchor string) (l line, whole, ok bool) {
 	return line{}, false, false
 }
 
-func (p *placer) checkUnique(c *placed, limit int) error {
+// rivals returns the places that a chunk could have before limit, its own among them.
+func (p *placer) rivals(c *placed, limit int) (found places) {
+	if !c.settled && !c.AtEnd && c.anchor == 0 {
+		return gatherFits(c.fits(p.text, c.start, limit, c.rung))
+	}
+	found.add(c.fit)
 	if c.settled || c.AtEnd {
-		return nil
+		return found
 	}
-	var found places
-	if c.anchor > 0 {
-		// An anchor settles nothing if it stands twice, with a fit after each.
-		other := *c
-		from, err := p.afterAnchors(&other, c.anchor)
-		if err != nil || other.anchor == 0 || !sameLine(p.text, c.anchor, other.anchor) {
-			return nil //nolint:nilerr // there is no second anchor
-		}
-		ok := from <= limit
-		other.span = span{from, from}
-		if ok && len(c.lines) > 0 {
-			other.fit, ok = firstOf(c.fits(p.text, from, limit, c.rung))
-		}
-		if !ok || other.start == c.start {
-			return nil
-		}
-		found = places{[]fit{c.fit, other.fit}, 2}
-	} else {
-		found = gatherFits(c.fits(p.text, c.start, limit, c.rung))
+	// An anchor settles nothing if it stands twice, with a fit after each.
+	other := *c
+	from, err := p.afterAnchors(&other, c.anchor)
+	if err != nil || other.anchor == 0 || !sameLine(p.text, c.anchor, other.anchor) {
+		return found
 	}
-	if found.count == 1 && !c.gaveUp {
-		return nil
+	ok := from <= limit
+	other.span = span{from, from}
+	if ok && len(c.lines) > 0 {
+		other.fit, ok = firstOf(c.fits(p.text, from, limit, c.rung))
 	}
+	if ok && other.start != c.start {
+		found.add(other.fit)
+	}
+	return found
+}
+
+func (p *placer) ambiguous(found places) error {
 	return fault.New(fault.Invalid, "it fits in more than one place").
 		WithHint("It fits at %s. Add context lines, or put a line that comes before it, and only once, after @@.",
 			found.lineList(p.text))

@@ -16,6 +16,8 @@ import (
 type Edit struct {
 	Old, New string
 	All      bool
+	// After, if set, is the number of the line that New is inserted after, or 0 for the top.
+	After *int
 }
 
 // Report says how an edit was applied.
@@ -63,6 +65,9 @@ type document struct {
 }
 
 func (d *document) apply(e Edit) (Report, error) {
+	if e.After != nil {
+		return d.insert(*e.After, e)
+	}
 	if e.Old == "" {
 		end := span{len(d.text), len(d.text)}
 		return d.splice(end, d.exactText(end, e), Exact)
@@ -101,6 +106,11 @@ func (d *document) apply(e Edit) (Report, error) {
 		if err := refuseReindent(d.text, at, old, added); err != nil {
 			return Report{}, err
 		}
+		if rung > LineEndings {
+			if start, ok := d.editApplied(e, at.span, rung); ok {
+				return Report{}, appliedAlready(d.text, start, at.start, rung)
+			}
+		}
 		replacement, lastEnding, err := rewrite(d.text, at, align(old, added), false)
 		if err != nil {
 			return Report{}, err
@@ -115,6 +125,32 @@ func (d *document) apply(e Edit) (Report, error) {
 		return d.splice(at.span, replacement, rung)
 	}
 	return Report{}, notFound(d.text, e)
+}
+
+// insert puts the new text after a line, as whole lines.
+func (d *document) insert(after int, e Edit) (Report, error) {
+	if e.Old != "" {
+		return Report{}, fault.New(fault.Invalid, "Both insert_line and old_str are given").WithHint("Give only one.")
+	}
+	if after > 0 && linesOn(d.text, 0, after-1) == len(d.text) {
+		count := lineNumber(d.text, max(len(d.text)-1, 0)) * min(len(d.text), 1)
+		return Report{}, fault.New(fault.Invalid, "insert_line is %d, but the file has %s", after, words.Count(count, "line")).
+			WithHint("Give a number from 0, which is the top, to %d.", count)
+	}
+	at := linesOn(d.text, 0, after)
+	ending := "\n"
+	if strings.Contains(e.New, "\r") { // such a text is written as it is
+		ending = cmp.Or(endingAt(d.text, at), ending)
+	}
+	switch {
+	case at > 0 && d.text[at-1] != '\n': // after a last line that has no ending
+		e.New = ending + e.New
+	case !strings.HasSuffix(e.New, "\n"):
+		e.New += ending
+	}
+	report, err := d.splice(span{at, at}, d.exactText(span{at, at}, e), Exact)
+	report.Line = after + 1
+	return report, err
 }
 
 // find returns the places of old on one rung. Whole lines are returned without

@@ -115,7 +115,7 @@ func TestExactEditsEqualAPlainModel(t *testing.T) {
 			runes := []rune(want)
 			from := rapid.IntRange(0, len(runes)).Draw(t, "from")
 			to := rapid.IntRange(from, len(runes)).Draw(t, "to")
-			e := Edit{string(runes[from:to]), textOf(4, pieces...).Draw(t, "new"), rapid.Bool().Draw(t, "all")}
+			e := Edit{Old: string(runes[from:to]), New: textOf(4, pieces...).Draw(t, "new"), All: rapid.Bool().Draw(t, "all")}
 			switch edits = append(edits, e); {
 			case e.Old == "":
 				want += e.New
@@ -163,7 +163,7 @@ func FuzzEdit(f *testing.F) {
 			t.Skip("arguments come from JSON")
 		}
 		input := []byte(text)
-		out, reports, err := Apply(t.Context(), input, []Edit{{old, replacement, all}}, 1<<22)
+		out, reports, err := Apply(t.Context(), input, []Edit{{Old: old, New: replacement, All: all}}, 1<<22)
 		if string(input) != text {
 			t.Fatal("the input was changed")
 		}
@@ -178,7 +178,7 @@ func FuzzEdit(f *testing.F) {
 		if !strings.HasPrefix(string(out), above) {
 			t.Fatalf("%q does not start with %q", out, above)
 		}
-		if same, _, err := edit(text, Edit{old, old, all}); old != "" && err == nil && same != text {
+		if same, _, err := edit(text, Edit{Old: old, New: old, All: all}); old != "" && err == nil && same != text {
 			t.Fatalf("an edit that repeats its text gave %q", same)
 		}
 		if all || !utf8.ValidString(text) {

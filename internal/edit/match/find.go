@@ -127,11 +127,13 @@ func (b *block) fits(text []byte, from, to int, rung Rung) iter.Seq[fit] {
 type places struct {
 	first []fit
 	count int
+	last  int // where the last one starts
 }
 
 func (p *places) add(f fit) {
 	const shown = 20
 	p.count++
+	p.last = f.start
 	if len(p.first) < shown {
 		p.first = append(p.first, f)
 	}

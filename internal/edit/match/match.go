@@ -57,6 +57,14 @@ func linesBack(text []byte, start, n int) int {
 	return start
 }
 
+// linesOn returns the start of the nth line after the one starting at start, or the text's end.
+func linesOn(text []byte, start, n int) int {
+	for ; n > 0 && start < len(text); n-- {
+		start = lineAt(text, start).next
+	}
+	return start
+}
+
 func lineNumber(text []byte, at int) int { return 1 + bytes.Count(text[:at], []byte("\n")) }
 
 // endingAt returns the ending of the line that holds at, or of the line before

@@ -25,6 +25,7 @@ func isFileMarker(line string) bool {
 
 // envelope reads one or more envelopes, so that a second is not dropped unseen.
 func (r *reader) envelope() ([]File, error) {
+	r.unindentEnd()
 	var files []File
 	open := true
 	for !r.done() {
@@ -55,6 +56,21 @@ func (r *reader) envelope() ([]File, error) {
 			WithHint("Add a section such as %s PATH.", updateMarker)
 	}
 	return files, nil
+}
+
+// unindentEnd takes " *** End Patch" as the end, and not as a line of context, if no
+// more of the patch follows it.
+func (r *reader) unindentEnd() {
+	for i := len(r.lines) - 1; i > r.at; i-- {
+		line := strings.TrimSpace(r.lines[i])
+		if line == endMarker {
+			r.lines[i] = endMarker
+			return
+		}
+		if line != "" && (r.inBody(i) || strings.HasPrefix(line, "@@") || strings.HasPrefix(line, "***")) {
+			return
+		}
+	}
 }
 
 func (r *reader) envelopeFile(header string) (File, error) {

@@ -133,6 +133,9 @@ func (r *reader) startsPart(i int) bool {
 	if i >= len(r.lines) || strings.HasPrefix(r.lines[i], "@@") || strings.HasPrefix(r.lines[i], "diff ") {
 		return true
 	}
+	if startsCommit(r.lines[i]) {
+		return true
+	}
 	return isFileHeader(r.lines, i) && i+2 < len(r.lines) && strings.HasPrefix(r.lines[i+2], "@@")
 }
 

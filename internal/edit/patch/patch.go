@@ -3,6 +3,7 @@
 package patch
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"slices"
@@ -36,7 +37,20 @@ type File struct {
 	Executable *bool
 	// Symlink means that the contents are the target of a link.
 	Symlink bool
+	// FromGit means that git wrote the headers, so the paths may be from a repository's top.
+	FromGit bool
+	// OldName is set if the header --- has another name than Path, and nothing says that
+	// the file moves. Either may be the file that is meant.
+	OldName string
+
+	binary *binaryChange
 }
+
+// Source returns the path of the file that the change starts from.
+func (f *File) Source() string { return cmp.Or(f.From, f.Path) }
+
+// ChangesContents reports whether there is more to the change than a name or a mode.
+func (f *File) ChangesContents() bool { return len(f.Chunks) > 0 || f.binary != nil }
 
 // Parse reads a patch in either format.
 func Parse(text string) ([]File, error) {
@@ -44,7 +58,8 @@ func Parse(text string) ([]File, error) {
 	for i, line := range lines {
 		line = strings.TrimSuffix(line, "\r")
 		envelope := strings.HasSuffix(strings.TrimSpace(line), beginMarker) || isFileMarker(line)
-		if !envelope && !strings.HasPrefix(line, "diff --git ") && !isFileHeader(lines, i) {
+		unified := strings.HasPrefix(line, "diff --git ") || isFileHeader(lines, i) || startsCommit(line)
+		if !envelope && !unified {
 			continue
 		}
 		// If even the headers end in CRLF, the CRs are not part of any file.
@@ -59,7 +74,11 @@ func Parse(text string) ([]File, error) {
 		}
 		return r.unified()
 	}
-	return nil, fault.New(fault.Invalid, "The patch is neither a unified diff nor an envelope").
+	return nil, notAPatch()
+}
+
+func notAPatch() error {
+	return fault.New(fault.Invalid, "The patch is neither a unified diff nor an envelope").
 		WithHint("Start with --- a/PATH and +++ b/PATH, or with %s and %s PATH.", beginMarker, updateMarker)
 }
 
@@ -114,6 +133,10 @@ const prefixHint = "Start each line of a chunk with a space (context), - (remove
 // Apply returns the bytes of the file after its chunks, and the most forgiving
 // rung that they needed.
 func (f *File) Apply(ctx context.Context, data []byte) ([]byte, match.Rung, error) {
+	if f.binary != nil {
+		data, err := f.binary.apply(data)
+		return data, match.Exact, err
+	}
 	if len(f.Chunks) == 0 {
 		return data, match.Exact, nil
 	}

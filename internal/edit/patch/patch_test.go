@@ -42,6 +42,10 @@ func TestApply(t *testing.T) {
 		{"a gap before Move to", "a\n", update("\n*** Move to: g\n-a\n+b\n"), "b\n"},
 		{"End of File settles", "x\nx\n", update("-x\n+y\n*** End of File\n"), "x\ny\n"},
 		{"the order settles", "x\nm\nx\n", update("-x\n+y\n@@\n-m\n+n\n"), "y\nn\nx\n"},
+		{"a chunk of context settles", "f\nx\ng\nx\nh\nx\n", update("@@\n g\n@@\n-x\n+y\n"), "f\nx\ng\ny\nh\nx\n"},
+		{"context may fit twice", "c\nc\nx\n", update("@@\n c\n@@\n-x\n+y\n"), "c\nc\ny\n"},
+		{"an indented end", "a\n", "*** Begin Patch\n*** Update File: f\n-a\n+b\n *** End Patch\nEOF\n", "b\n"},
+		{"the end as context", "*** End Patch\na\n", update(" *** End Patch\n-a\n+b\n"), "*** End Patch\nb\n"},
 		{"numbers settle", "x\nx\n", fileHeader + "@@ -2 +2 @@\n-x\n+y\n", "x\ny\n"},
 		{"numbers settle in CRLF with no last ending", "x\r\nx", fileHeader + "@@ -1 +1 @@\n-x\n+y\n", "y\r\nx"},
 		{"wrong numbers", "a\nb\n", fileHeader + "@@ -40,7 +41,9 @@\n a\n-b\n+c\n", "a\nc\n"},
@@ -169,4 +173,15 @@ func FuzzUnified(f *testing.F) {
 	f.Add("a\r\n", "diff --git a/f b/g\nold mode 100644\nnew mode 100755\nrename from f\nrename to \"g\\n\"\n--- a/f\n+++ b/g\n@@ -1,0 +2 @@\n+b\r\n-- \n2.0\n")
 	f.Add("", "```\ndiff --git a/f b/f\ndeleted file mode 120000\n```\n")
 	f.Fuzz(checkPatch)
+}
+
+func TestContextThatFitsTwiceIsNoAnchor(t *testing.T) {
+	for _, c := range []struct{ text, body string }{
+		{"g\nx\ng\nx\n", "@@\n g\n@@\n-x\n+y\n"},
+		{"x\nc\nx\nc\nz\n", "-x\n+y\n@@\n c\n@@\n-z\n"},
+	} {
+		if got, err := applyFirst(c.text, update(c.body)); err == nil || !strings.Contains(err.Error(), "more than one place") {
+			t.Errorf("%q: got %q, %v", c.body, got, err)
+		}
+	}
 }

@@ -1,10 +1,10 @@
 package patch
 
 import (
-	"path"
 	"slices"
 	"strconv"
 	"strings"
+	"time"
 
 	"example.com/loomtools/internal/edit/match"
 )
@@ -19,63 +19,37 @@ func isFileHeader(lines []string, i int) bool {
 }
 
 func (r *reader) unified() ([]File, error) {
-	var files []File
-	fromGit := true
+	var all series
 	for !r.done() {
 		line := r.lines[r.at]
-		isGit := strings.HasPrefix(line, "diff --git ")
 		switch {
-		case isGit || isFileHeader(r.lines, r.at):
+		case startsCommit(line):
+			all.endDiff()
+			r.skipMessage()
+		case strings.HasPrefix(line, "diff --git ") || isFileHeader(r.lines, r.at):
 			file, err := r.unifiedFile()
 			if err != nil {
 				return nil, err
 			}
-			files = append(files, file)
-			fromGit = fromGit && isGit
+			all.add(file)
 		case strings.HasPrefix(line, "@@"), strings.HasPrefix(line, "--- "), strings.HasPrefix(line, "Binary files "):
 			return nil, r.fail("it is not part of a text file's diff")
 		default:
 			r.at++
 		}
 	}
-	if fromGit {
-		freeNamesFirst(files)
+	all.endDiff()
+	if len(all.files) == 0 {
+		return nil, notAPatch()
 	}
-	return files, nil
-}
-
-// freeNamesFirst orders the files of git's diff, which sorts them by name and
-// means all at once: sources are copied before they change, and a name is freed
-// before it is taken.
-func freeNamesFirst(files []File) {
-	dirs := make(map[string]bool)
-	for _, f := range files {
-		if f.Action == Move && len(f.Path) <= longestPath {
-			for dir := path.Dir(f.Path); !dirs[dir]; dir = path.Dir(dir) {
-				dirs[dir] = true
-			}
-		}
-	}
-	rank := func(f File) int {
-		switch {
-		case f.Action == Add && f.From != "":
-			return 0
-		case f.Action == Delete:
-			return 1
-		case f.Action == Move && dirs[f.From]:
-			return 2
-		case f.Action == Move:
-			return 3
-		}
-		return 4
-	}
-	slices.SortStableFunc(files, func(a, b File) int { return rank(a) - rank(b) })
+	return all.files, nil
 }
 
 func (r *reader) unifiedFile() (File, error) {
 	start := r.at
 	file := File{Action: Update}
 	names, isGit := strings.CutPrefix(r.lines[r.at], "diff --git ")
+	file.FromGit = isGit
 	prefixed := true
 	if isGit {
 		file.Path, prefixed = gitHeaderPath(names)
@@ -84,7 +58,9 @@ func (r *reader) unifiedFile() (File, error) {
 		}
 	}
 	hasHeader := isFileHeader(r.lines, r.at)
+	var oldAbsent, newAbsent bool
 	if hasHeader {
+		oldAbsent, newAbsent = hasEpoch(r.lines[r.at]), hasEpoch(r.lines[r.at+1])
 		from, to := headerPath(r.lines[r.at][4:]), headerPath(r.lines[r.at+1][4:])
 		if prefixed {
 			from, to = withoutSides(from, to, isGit)
@@ -98,6 +74,9 @@ func (r *reader) unifiedFile() (File, error) {
 			file.Path = from
 		case file.From == "":
 			file.Path = to
+			if !isGit && from != to {
+				file.OldName = from
+			}
 		}
 		r.at += 2
 	}
@@ -108,8 +87,15 @@ func (r *reader) unifiedFile() (File, error) {
 		}
 		file.Chunks = append(file.Chunks, chunk)
 	}
+	switch {
+	case file.Action != Update || oldAbsent == newAbsent:
+	case oldAbsent && file.only(match.Add):
+		file.Action = Add
+	case newAbsent && file.only(match.Remove):
+		file.Action = Delete
+	}
 	hasPath := file.Path != "" && file.Path != devNull
-	hasChange := len(file.Chunks) > 0 || file.Action != Update || file.Executable != nil
+	hasChange := len(file.Chunks) > 0 || file.Action != Update || file.Executable != nil || file.binary != nil
 	if !hasPath || !hasChange {
 		r.at = start
 		return file, r.fail("no path or no change follows").
@@ -121,7 +107,24 @@ func (r *reader) unifiedFile() (File, error) {
 	return file, nil
 }
 
-func (r *reader) gitHeaders(file *File) error {
+// hasEpoch reports whether a header has the time stamp with which diff -N marks a file
+// that is absent.
+func hasEpoch(header string) bool {
+	_, stamp, _ := strings.Cut(header, "\t")
+	return slices.ContainsFunc([]string{time.DateTime + " -0700", time.DateTime, time.ANSIC}, func(layout string) bool {
+		at, err := time.Parse(layout, stamp)
+		return err == nil && at.Unix() == 0
+	})
+}
+
+// only reports whether the file has one chunk, which does one thing to all its lines.
+func (f *File) only(op match.Op) bool {
+	isOther := func(l match.Line) bool { return l.Op != op }
+	return len(f.Chunks) == 1 && !slices.ContainsFunc(f.Chunks[0].Lines, isOther)
+}
+
+func (r *reader) gitHeaders(file *File) (err error) {
+	var index string
 	for r.at++; !r.done(); r.at++ {
 		line := r.lines[r.at]
 		first, rest, _ := strings.Cut(line, " ")
@@ -143,9 +146,14 @@ func (r *reader) gitHeaders(file *File) error {
 			file.From = unquote(value)
 		case key == "rename to", key == "copy to":
 			file.Path = unquote(value)
-		case key == "Binary files", key == "GIT binary":
-			return r.fail("binary patches are not supported").WithHint("Apply it with git apply, through bash.")
-		case first != "index" && key != "old mode" && key != "similarity index" && key != "dissimilarity index":
+		case key == "Binary files":
+			return r.fail("the diff leaves out a binary file's contents").WithHint(binaryHint)
+		case key == "GIT binary":
+			file.binary, err = r.binaryPatch(index)
+			return err
+		case first == "index":
+			index = second
+		case key != "old mode" && key != "similarity index" && key != "dissimilarity index":
 			return nil
 		}
 		switch {
