@@ -24,7 +24,7 @@ func (s *Server) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	switch {
 	case s.isForeign(r):
 		refuse(w, http.StatusForbidden, "Requests from another origin are refused")
-	case name != "/healthz" && !s.isAuthorized(r):
+	case name != "/healthz" && name != "/health" && !s.isAuthorized(r):
 		w.Header().Set("WWW-Authenticate", "Bearer")
 		refuse(w, http.StatusUnauthorized, "The token is missing or wrong: send LOOM_SERVER_TOKEN as a Bearer token")
 	case !known:

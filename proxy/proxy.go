@@ -74,6 +74,7 @@ func New(options *Options) (*Server, error) {
 	client := search.NewClient(providers...)
 	s.routes = map[string]route{
 		"/healthz":      {http.MethodGet, false, http.HandlerFunc(health)},
+		"/health":       {http.MethodGet, false, http.HandlerFunc(health)},
 		"/metrics":      {http.MethodGet, false, s.metrics.handler()},
 		"/proxy/cse":    {http.MethodPost, true, s.searching(client)},
 		"/proxy/oracle": {http.MethodPost, true, s.asking(oracle.Direct(o.Env))},

@@ -61,6 +61,7 @@ func TestRoutes(t *testing.T) {
 	}
 	try("", "GET", "/proxy/cse", "")
 	try("without a token", "GET", "/healthz", "", "Authorization", "")
+	try("without a token", "GET", "/health", "", "Authorization", "")
 	for _, path := range []string{"/metrics", "/mcp", "/proxy/cse"} {
 		try("with a wrong token", "POST", path, query, "Authorization", "Bearer made-up")
 	}

@@ -220,6 +220,7 @@ func attempt(ctx context.Context, p Provider, q Query) (response *Response, err 
 		return nil, err
 	}
 	response = &Response{Query: q.Text, Provider: words.Shorten(cmp.Or(raw.Provider, p.Name()), 64), Results: []Result{}}
+	response.Note = oneLine(raw.Note, 300)
 	for _, r := range raw.Results {
 		u, err := url.Parse(r.URL)
 		if err != nil || u.Host == "" || len(r.URL) > 2048 || len(response.Results) == q.MaxResults {

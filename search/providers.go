@@ -6,11 +6,9 @@ import (
 	"fmt"
 	"net/http"
 	"net/url"
-	"regexp"
 	"slices"
 	"strconv"
 	"strings"
-	"sync"
 
 	"golang.org/x/net/html"
 
@@ -46,7 +44,8 @@ func Providers(env []string) (providers []Provider) {
 		}
 		providers = append(providers, a)
 	}
-	if key, cx := get("GOOGLE_CSE_API_KEY"), get("GOOGLE_CSE_CX"); key != "" && cx != "" {
+	orLooms := func(name string) string { return cmp.Or(get(name), get("LOOM_SERVER_"+name)) }
+	if key, cx := orLooms("GOOGLE_CSE_API_KEY"), orLooms("GOOGLE_CSE_CX"); key != "" && cx != "" {
 		add(&adapter{name: "google", search: google(key, cx), exhausted: mentions("per day")},
 			key, cmp.Or(get("GOOGLE_CSE_URL"), "https://www.googleapis.com/customsearch/v1"), "")
 	}
@@ -60,7 +59,10 @@ func Providers(env []string) (providers []Provider) {
 	}
 	if base := get("SEARXNG_URL"); base != "" {
 		always := func(string) bool { return true } // its limiter counts by the hour
-		add(&adapter{name: "searxng", search: searxng, exhausted: always}, "", service.Join(base, "/search"), "")
+		a := &adapter{name: "searxng", search: searxng, exhausted: always}
+		// The limiter takes a client without these for a bot.
+		a.Header = map[string]string{"Accept": "application/json, text/html;q=0.1", "Accept-Language": "*"}
+		add(a, "", service.Join(base, "/search"), "")
 	}
 	return providers
 }
@@ -162,33 +164,22 @@ func stripHTML(text string) string {
 	return plain.String()
 }
 
-// stripHighlights is for fields that are meant to be plain, where Vec<T> is text.
-func stripHighlights(text string) string {
-	return html.UnescapeString(inlineTag().ReplaceAllStringFunc(text, func(tag string) string {
-		if strings.HasPrefix(tag, "<br") || strings.HasPrefix(tag, "<p") {
-			return " "
-		}
-		return ""
-	}))
-}
-
-var inlineTag = sync.OnceValue(func() *regexp.Regexp {
-	return regexp.MustCompile(`</?(a|b|br|code|em|font|i|mark|p|small|span|strong|sub|sup|u|wbr)(\s[^<>]*)?/?>`)
-})
+// asIs is for fields that are plain text, in which <a> and &region= mean just that.
+func asIs(text string) string { return text }
 
 func google(key, cx string) func(context.Context, *service.Endpoint, Query) (*Response, error) {
 	return func(ctx context.Context, e *service.Endpoint, q Query) (*Response, error) {
 		var reply struct{ Items []hit }
 		query := url.Values{"key": {key}, "cx": {cx}, "q": {q.Text}, "num": {strconv.Itoa(q.MaxResults)}}
 		err := e.Call(ctx, query, nil, &reply)
-		return respond(reply.Items, stripHighlights), err
+		return respond(reply.Items, asIs), err
 	}
 }
 
 func serper(ctx context.Context, e *service.Endpoint, q Query) (*Response, error) {
 	var reply struct{ Organic []hit }
 	err := e.Call(ctx, nil, map[string]any{"q": q.Text, "num": q.MaxResults}, &reply)
-	return respond(reply.Organic, stripHighlights), err
+	return respond(reply.Organic, asIs), err
 }
 
 func brave(ctx context.Context, e *service.Endpoint, q Query) (*Response, error) {
@@ -207,11 +198,12 @@ func searxng(ctx context.Context, e *service.Endpoint, q Query) (*Response, erro
 		Unresponsive []any `json:"unresponsive_engines"`
 	}
 	err := e.Call(ctx, url.Values{"q": {q.Text}, "format": {"json"}}, nil, &reply)
-	if err == nil && len(reply.Results) == 0 && len(reply.Unresponsive) > 0 {
-		message := fmt.Sprintf("no results, and %d of its engines were unresponsive", len(reply.Unresponsive))
-		err = &service.Failure{Message: message, Transient: true}
+	response := respond(reply.Results, asIs)
+	// A suspended engine is listed on every query for days, so asking again would not help.
+	if len(reply.Results) == 0 && len(reply.Unresponsive) > 0 {
+		response.Note = fmt.Sprintf("%d of SearXNG's engines did not answer, so there may be more.", len(reply.Unresponsive))
 	}
-	return respond(reply.Results, stripHighlights), err
+	return response, err
 }
 
 func server(ctx context.Context, e *service.Endpoint, q Query) (*Response, error) {

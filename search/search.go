@@ -6,10 +6,13 @@ package search
 
 import (
 	"context"
+	"encoding/json"
 	"fmt"
 	"strings"
 	"time"
 
+	"example.com/loomtools/internal/call/args"
+	"example.com/loomtools/internal/call/habit"
 	"example.com/loomtools/internal/web/service"
 	"example.com/loomtools/tool"
 )
@@ -36,6 +39,8 @@ type Response struct {
 	Query    string   `json:"query"`
 	Provider string   `json:"provider"`
 	Results  []Result `json:"results"`
+	// Note says why the results may be incomplete.
+	Note string `json:"note,omitempty"`
 }
 
 // Result is one page that was found.
@@ -55,12 +60,15 @@ func Transient(err error, wait time.Duration) error {
 
 // Text lists the results for a model.
 func (r *Response) Text() string {
-	if len(r.Results) == 0 {
-		return "No results. Try fewer or other words."
-	}
 	var text strings.Builder
+	if len(r.Results) == 0 {
+		text.WriteString("No results. Try fewer or other words.\n")
+	}
 	for _, result := range r.Results {
 		fmt.Fprintf(&text, "%d. %s\n%s\n%s\n\n", result.Rank, result.Title, result.URL, result.Snippet)
+	}
+	if r.Note != "" {
+		text.WriteString("[" + r.Note + "]")
 	}
 	return strings.TrimSpace(text.String())
 }
@@ -68,6 +76,28 @@ func (r *Response) Text() string {
 type input struct {
 	Text       string `json:"query"`
 	MaxResults int    `json:"max_results,omitempty" min:"0" default:"5" max:"10" jsonschema:"Default 5, at most 10"`
+}
+
+func (input) Habits() []args.Habit {
+	return []args.Habit{
+		habit.Rename(habit.Of("max_results", "num_results", "numResults", "count")),
+		habit.On("allowed_domains", asOperators("site:", " OR ")),
+		habit.On("blocked_domains", asOperators("-site:", " ")),
+	}
+}
+
+// asOperators adds a list of domains to the query, in the words that every provider takes.
+func asOperators(operator, separator string) func(*args.Object, json.RawMessage) error {
+	return func(o *args.Object, value json.RawMessage) error {
+		domains, ok := habit.Strings(value)
+		if !ok {
+			return args.Refuse("The domains must be a list of strings")
+		}
+		if query := habit.Text(o.Fields["query"]); query != "" && len(domains) > 0 {
+			o.Fields["query"] = habit.JSON(query + " " + operator + strings.Join(domains, separator+operator))
+		}
+		return nil
+	}
 }
 
 // NewTool returns a tool with the arguments of web_search. Its result is a

@@ -35,8 +35,8 @@ func settings(provider, url string) []string {
 }
 
 var hits = map[string]string{
-	"google":  `{"items":[{"title":"T","link":"https://example.com/a","snippet":"Vec<T>\n &amp; more","displayLink":"example.com"}]}`,
-	"serper":  `{"organic":[{"title":"no link"},{"title":"T","link":"https://example.com/a","snippet":"Vec<T><br>& <span class=x>more</span>\u001b","position":2}]}`,
+	"google":  `{"items":[{"title":"T","link":"https://example.com/a","snippet":"Vec<T>\n & more","displayLink":"example.com"}]}`,
+	"serper":  `{"organic":[{"title":"no link"},{"title":"T","link":"https://example.com/a","snippet":"Vec<T> & more\u001b","position":2}]}`,
 	"brave":   `{"web":{"results":[{"title":"T","url":"https://example.com/a","description":"<strong>Vec</strong>&lt;T&gt; &amp; more"}]}}`,
 	"searxng": `{"results":[{"title":"T","url":"https://example.com/a","content":"Vec<T> & more"}],"unresponsive_engines":[["x","timeout"]]}`,
 	"server":  `{"results":[{"title":"T","url":"https://example.com/a","snippet":"Vec<T> & more"}]}`,
@@ -101,7 +101,6 @@ func TestWhichFailuresAreRetriedAndWhichRestAProvider(t *testing.T) {
 		{"brave", reply{Status: 429, Body: `{"error":{"code":"RATE_LIMITED"}}`}, retried},
 		{"brave", reply{Status: 503, Header: []string{"Retry-After", "120"}}, rested},
 		{"searxng", reply{Status: 403}, rested},
-		{"searxng", reply{Status: 200, Body: `{"results":[],"unresponsive_engines":[["x","timeout"]]}`}, retried},
 		{"server", reply{Status: 408}, retried},
 		{"server", reply{Status: 500}, final},
 		{"server", reply{Status: 502, Body: `{"error":"no","retryable":false}`}, final},
@@ -118,6 +117,36 @@ func TestWhichFailuresAreRetriedAndWhichRestAProvider(t *testing.T) {
 			}
 		})
 	}
+}
+
+func TestPlainSnippetsStayAsTheyAre(t *testing.T) {
+	const text = "<a>: <b>?x=1&region=eu&amp;</b>"
+	hit := `[{"title":"` + text + `","link":"https://example.com/","snippet":"` + text + `"}]`
+	for provider, list := range map[string]string{"google": "items", "serper": "organic", "searxng": "results"} {
+		mock := testkit.NewMock(t, reply{Status: 200, Body: `{"` + list + `":` + hit + `}`})
+		response, err := ask(client(t, settings(provider, mock.URL)...), "q")
+		testkit.Must(t, err)
+		if r := response.Results[0]; r.Title != text || r.Snippet != text {
+			t.Errorf("%s: %+v", provider, r)
+		}
+	}
+}
+
+func TestNoHitsBesideASuspendedEngineIsAnAnswer(t *testing.T) {
+	mock := testkit.NewMock(t, reply{Status: 200, Body: `{"results":[],"unresponsive_engines":[["x","Suspended"]]}`})
+	response, err := ask(client(t, settings("searxng", mock.URL)...), "q")
+	testkit.Must(t, err)
+	testkit.Contains(t, response.Text(), "No results", "[1 of SearXNG's engines did not answer")
+	if n := len(mock.Requests()); n != 1 {
+		t.Errorf("%d requests", n)
+	}
+}
+
+func TestLoomsVariables(t *testing.T) {
+	mock := testkit.NewMock(t, reply{Status: 200, Body: hits["google"]})
+	_, err := ask(client(t, "GOOGLE_CSE_URL="+mock.URL, "LOOM_SERVER_GOOGLE_CSE_API_KEY=k", "LOOM_SERVER_GOOGLE_CSE_CX=c"), "q")
+	testkit.Must(t, err)
+	testkit.Contains(t, mock.Requests()[0].URL.String(), "cx=c&key=k&")
 }
 
 func TestAKeyInTheURLStaysOutOfConnectionErrors(t *testing.T) {

@@ -2,10 +2,9 @@
 package oracle
 
 import (
-	"cmp"
 	"context"
 	"errors"
-	"fmt"
+	"net/http"
 	"strings"
 	"time"
 
@@ -27,6 +26,10 @@ const (
 type Question struct {
 	Query string `json:"query"`
 	Files []File `json:"files,omitempty"`
+
+	SystemPrompt string   `json:"system_prompt,omitempty"`
+	MaxTokens    int      `json:"max_tokens,omitempty"`
+	Temperature  *float64 `json:"temperature,omitempty"`
 }
 
 // File is shown to the model with the question.
@@ -40,6 +43,8 @@ type Answer struct {
 	Answer    string `json:"answer"`
 	Model     string `json:"model"`
 	Truncated bool   `json:"truncated,omitempty"`
+	// Warnings say why the answer may be worth less than it seems.
+	Warnings []string `json:"warnings,omitempty"`
 }
 
 // Client asks one endpoint.
@@ -112,38 +117,9 @@ func (c *Client) Ask(ctx context.Context, q Question) (*Answer, error) {
 
 func (c *Client) askServer(ctx context.Context, q Question) (*Answer, error) {
 	answer := new(Answer)
-	return answer, c.endpoint.Call(ctx, nil, q, answer)
-}
-
-const instructions = "You give a second opinion to a coding agent. You cannot run anything, and see only the files below. " +
-	"Be concrete, and say what you are unsure of."
-
-func (c *Client) askModel(ctx context.Context, q Question) (*Answer, error) {
-	var prompt strings.Builder
-	prompt.WriteString(instructions + "\n\n")
-	for _, f := range q.Files {
-		fmt.Fprintf(&prompt, "<file path=%q>\n%s\n</file>\n\n", f.Path, f.Contents)
+	err := c.endpoint.Call(ctx, nil, q, answer)
+	if failure, ok := errors.AsType[*service.Failure](err); ok && failure.Status == http.StatusNotFound {
+		failure.Message += " (the server at LOOM_SERVER_URL has no oracle; set ORACLE_URL and ORACLE_MODEL)"
 	}
-	prompt.WriteString(q.Query)
-	// One user message and no token limit is what every such endpoint takes.
-	request := map[string]any{
-		"model":    c.model,
-		"messages": []map[string]string{{"role": "user", "content": prompt.String()}},
-	}
-	var reply struct {
-		Model   string
-		Choices []struct {
-			Message      struct{ Content string }
-			FinishReason string `json:"finish_reason"`
-		}
-	}
-	if err := c.endpoint.Call(ctx, nil, request, &reply); err != nil || len(reply.Choices) == 0 {
-		return &Answer{}, err
-	}
-	choice := reply.Choices[0]
-	return &Answer{
-		Answer:    choice.Message.Content,
-		Model:     cmp.Or(reply.Model, c.model),
-		Truncated: choice.FinishReason == "length",
-	}, nil
+	return answer, err
 }

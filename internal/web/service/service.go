@@ -148,14 +148,24 @@ func (e *Endpoint) Call(ctx context.Context, query url.Values, body, reply any) 
 		return &Failure{Status: resp.StatusCode, Message: "the reply is larger than " + words.Size(maxReply)}
 	}
 	var fields map[string]json.RawMessage
-	if json.Unmarshal(data, &fields) != nil || len(fields) == 0 || json.Unmarshal(data, reply) != nil {
-		start := words.Shorten(redact.Replace(string(data)), 80)
-		return &Failure{Status: resp.StatusCode, Message: fmt.Sprintf("the reply is empty or malformed: %q", start)}
-	}
+	_ = json.Unmarshal(unlisted(data), &fields) // anything else leaves it empty
 	if fields["error"] != nil && string(fields["error"]) != "null" {
 		return e.refusal(resp, data, redact)
 	}
+	if len(fields) == 0 || json.Unmarshal(data, reply) != nil {
+		start := words.Shorten(redact.Replace(string(data)), 80)
+		return &Failure{Status: resp.StatusCode, Message: fmt.Sprintf("the reply is empty or malformed: %q", start)}
+	}
 	return nil
+}
+
+// unlisted returns the first item if data is a list, in which Gemini sends its errors.
+func unlisted(data []byte) []byte {
+	var items []json.RawMessage
+	if json.Unmarshal(data, &items) == nil && len(items) > 0 {
+		return items[0]
+	}
+	return data
 }
 
 // isPermanent reports whether a failure to get any reply would only repeat: the
@@ -220,12 +230,15 @@ func (e *Endpoint) refusal(resp *http.Response, data []byte, redact *strings.Rep
 		Message   string
 		Retryable *bool
 	}
-	_ = json.Unmarshal(data, &reply) // it may be a page of HTML
+	_ = json.Unmarshal(unlisted(data), &reply) // it may be a page of HTML
 	cause := reply.Message
+	quotaUsedUp := false
 	switch inner := reply.Error.(type) {
 	case string:
 		cause = inner
 	case map[string]any:
+		// OpenAI sends this with the status of a rate limit, but waiting does not end it.
+		quotaUsedUp = inner["code"] == "insufficient_quota" || inner["type"] == "insufficient_quota"
 		for _, key := range []string{"code", "message", "detail"} {
 			if text, ok := inner[key].(string); ok {
 				cause += " " + text
@@ -239,7 +252,7 @@ func (e *Endpoint) refusal(resp *http.Response, data []byte, redact *strings.Rep
 		Message:    fmt.Sprintf("HTTP %d: %s", resp.StatusCode, cause),
 		Status:     resp.StatusCode,
 		Reason:     cause,
-		Transient:  e.isTransient(resp.StatusCode) && !forbidsRetry,
+		Transient:  e.isTransient(resp.StatusCode) && !forbidsRetry && !quotaUsedUp,
 		RetryAfter: parseRetryAfter(resp.Header.Get("Retry-After")),
 	}
 }
