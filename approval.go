@@ -57,7 +57,7 @@ func (t *Toolset) approve(ctx context.Context, req *tool.Request, proposal works
 		ID:        req.Call.ID,
 		Name:      req.Definition.Name,
 		Arguments: slices.Clone(req.Arguments),
-		ReadOnly:  req.Definition.ReadOnly,
+		ReadOnly:  isPlainRead(req.Definition),
 		Diff:      proposal.Diff,
 		Files:     proposedFiles(proposal.Changes),
 	})

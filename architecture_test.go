@@ -29,7 +29,7 @@ var layers = [][]string{
 	{"internal/base"},
 	// Package tool defines the error type, so all else lies above it and its helpers.
 	{"tool"},
-	{"internal/call/habit"},
+	{"internal/call/habit", "internal/call/batch"},
 	{"internal/call/args"},
 	{"internal/base/jsontext", "internal/base/words"},
 }

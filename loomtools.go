@@ -16,6 +16,7 @@ import (
 	"example.com/loomtools/internal/base/fault"
 	"example.com/loomtools/internal/builtin"
 	"example.com/loomtools/internal/call/audit"
+	"example.com/loomtools/internal/call/dialect"
 	"example.com/loomtools/sandbox"
 	"example.com/loomtools/tool"
 )
@@ -71,6 +72,7 @@ type Command struct {
 // Toolset is the tools of one open workspace. It is safe for concurrent use.
 type Toolset struct {
 	registry *tool.Registry
+	dialect  *dialect.Translator
 	options  Options
 	engines  builtin.Engines
 	audit    *audit.Log
@@ -114,6 +116,7 @@ func Open(root string, options *Options) (_ *Toolset, err error) {
 		MaxText: t.options.MaxText,
 		Logger:  t.options.Logger,
 	})
+	t.dialect = t.newTranslator()
 	t.Use(t.middleware()...)
 	if err := t.registerAll(); err != nil {
 		return nil, err

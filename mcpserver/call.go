@@ -8,6 +8,7 @@ import (
 	"github.com/modelcontextprotocol/go-sdk/jsonrpc"
 	"github.com/modelcontextprotocol/go-sdk/mcp"
 
+	"example.com/loomtools/internal/call/dialect"
 	"example.com/loomtools/tool"
 )
 
@@ -35,7 +36,7 @@ func (s *Server) call(ctx context.Context, req *mcp.CallToolRequest) (mcp.Result
 func (s *Server) reply(req *mcp.CallToolRequest, outcome tool.Outcome) (mcp.Result, error) {
 	_, offered := s.registry.Lookup(req.Params.Name)
 	notFound := !outcome.OK() && outcome.Err.Kind == tool.NotFound
-	if notFound && !offered {
+	if notFound && !offered && !dialect.Knows(req.Params.Name) {
 		message := outcome.Err.Message + ". " + outcome.Err.Hint
 		return nil, &jsonrpc.Error{Code: jsonrpc.CodeInvalidParams, Message: message}
 	}

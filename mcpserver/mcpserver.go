@@ -49,6 +49,7 @@ func New(registry Tools, options *Options) *Server {
 	}
 	identity := &mcp.Implementation{Name: "loomtools", Version: version.String()}
 	s.sdk = mcp.NewServer(identity, &mcp.ServerOptions{
+		Instructions: instructions(registry),
 		Logger:       s.options.Logger,
 		Capabilities: &mcp.ServerCapabilities{Tools: &mcp.ToolCapabilities{}},
 	})

@@ -30,9 +30,33 @@ func (s *Server) result(o tool.Outcome) *callResult {
 		result.Content = append(result.Content, &mcp.ImageContent{MIMEType: image.MIMEType, Data: image.Data})
 	}
 	if s.options.Structured && o.OK() {
-		if data, err := jsontext.Marshal(o.Result); err == nil && data[0] == '{' {
-			result.Structured = data
-		}
+		result.Structured = structured(o)
 	}
 	return result
+}
+
+// structured returns a result with its notes, which a client that shows the model nothing
+// else would lose. It returns nil if the result is not an object.
+func structured(o tool.Outcome) json.RawMessage {
+	data, err := jsontext.Marshal(o.Result)
+	if err != nil || data[0] != '{' {
+		return nil
+	}
+	if len(o.Notes) == 0 {
+		return data
+	}
+	var fields map[string]json.RawMessage
+	if json.Unmarshal(data, &fields) != nil {
+		return data
+	}
+	// A tool's own field of that name stays as it is.
+	name := "notes"
+	for fields[name] != nil {
+		name = "_" + name
+	}
+	notes, _ := jsontext.Marshal(map[string][]string{name: o.Notes}) // strings always marshal
+	if len(fields) == 0 {
+		return notes
+	}
+	return append(append(data[:len(data)-1], ','), notes[1:]...)
 }

@@ -11,6 +11,7 @@ import (
 
 	"example.com/loomtools/internal/base/fault"
 	"example.com/loomtools/internal/base/jsontext"
+	"example.com/loomtools/internal/call/dialect"
 	"example.com/loomtools/internal/content/jsonl"
 	"example.com/loomtools/tool"
 )
@@ -31,15 +32,18 @@ const (
 	OpenAIResponses Format = "openai-responses"
 	Anthropic       Format = "anthropic"
 	Gemini          Format = "gemini"
+	// Gemini25 is for Gemini 2.5, which refuses an image inside a function's response.
+	// Its result is an array of parts: the response, and then any images.
+	Gemini25 Format = "gemini-2.5"
 )
 
 // Formats lists them all.
 func Formats() []Format {
-	return []Format{Native, MCP, OpenAI, OpenAIStrict, OpenAIResponses, Anthropic, Gemini}
+	return []Format{Native, MCP, OpenAI, OpenAIStrict, OpenAIResponses, Anthropic, Gemini, Gemini25}
 }
 
 func (f Format) check() error {
-	if slices.Contains(Formats(), f) {
+	if slices.Contains(Formats(), f.plain()) {
 		return nil
 	}
 	return fault.New(fault.Invalid, "Unknown format %q", string(f)).WithHint("The formats are %s.", Formats())
@@ -52,11 +56,12 @@ func (f Format) Definitions(definitions []tool.Definition) (json.RawMessage, err
 	if err := f.check(); err != nil {
 		return nil, err
 	}
-	entries := make([]any, len(definitions))
-	for i, d := range definitions {
-		entries[i] = f.definition(d)
+	trained, definitions := f.declareTrained(definitions)
+	entries := append([]any{}, trained...)
+	for _, d := range definitions {
+		entries = append(entries, f.plain().definition(d))
 	}
-	if f == Gemini && len(entries) > 0 {
+	if (f == Gemini || f == Gemini25) && len(entries) > 0 {
 		entries = []any{object{"functionDeclarations": entries}}
 	}
 	return jsontext.Marshal(entries)
@@ -84,7 +89,7 @@ func (f Format) definition(d tool.Definition) any {
 		entry["type"] = "function"
 		entry["parameters"] = d.InputSchema
 		entry["strict"] = false // it tries strict unless told not to
-	case Gemini:
+	case Gemini, Gemini25:
 		entry["parametersJsonSchema"] = d.InputSchema
 	}
 	return entry
@@ -93,6 +98,7 @@ func (f Format) definition(d tool.Definition) any {
 // wireCall has the fields of every provider's calls.
 type wireCall struct {
 	ID           string
+	Type         string
 	CallID       string `json:"call_id"`
 	Name         string
 	Arguments    json.RawMessage
@@ -100,11 +106,15 @@ type wireCall struct {
 	Args         json.RawMessage
 	Function     *wireCall
 	FunctionCall *wireCall
+	Custom       *wireCall
+	Operation    json.RawMessage
+	Action       map[string]json.RawMessage
 }
 
 // Call reads one tool call: an entry of OpenAI's tool_calls, a function_call
-// item, a tool_use block or a functionCall part. If it is not one, the call's Err
-// is set, and executing it gives the model that error.
+// item, a tool_use block or a functionCall part, or a call to one of the tools
+// that [Format.Trained] names. If it is not one, the call's Err is set, and
+// executing it gives the model that error.
 func (f Format) Call(data []byte) (call tool.Call) {
 	var w wireCall
 	err := f.check()
@@ -117,16 +127,7 @@ func (f Format) Call(data []byte) (call tool.Call) {
 		err = call.UnmarshalJSON(data)
 	default:
 		err = json.Unmarshal(data, &w)
-	}
-	switch {
-	case (f == OpenAI || f == OpenAIStrict) && w.Function != nil:
-		call = tool.Call{ID: w.ID, Name: w.Function.Name, Arguments: w.Function.Arguments}
-	case f == OpenAIResponses:
-		call = tool.Call{ID: w.CallID, Name: w.Name, Arguments: w.Arguments}
-	case f == Anthropic && w.Arguments == nil:
-		call = tool.Call{ID: w.ID, Name: w.Name, Arguments: w.Input}
-	case f == Gemini && w.FunctionCall != nil:
-		call = tool.Call{ID: w.FunctionCall.ID, Name: w.FunctionCall.Name, Arguments: w.FunctionCall.Args}
+		call = f.fromWire(&w)
 	}
 	if mismatch, ok := errors.AsType[*json.UnmarshalTypeError](err); ok {
 		err = fmt.Errorf("%q has the wrong type", mismatch.Field)
@@ -146,15 +147,35 @@ func (f Format) Call(data []byte) (call tool.Call) {
 		WithHint("A call looks like %s", f.example()))
 }
 
+func (f Format) fromWire(w *wireCall) (call tool.Call) {
+	isChat := f == OpenAI || f == OpenAIStrict
+	switch {
+	case isChat && w.Function != nil:
+		call = tool.Call{ID: w.ID, Name: w.Function.Name, Arguments: w.Function.Arguments}
+	case isChat && w.Custom != nil:
+		call = customCall(w.ID, w.Custom)
+	case f.plain() == OpenAIResponses:
+		call = responsesCall(w)
+	case f.plain() == Anthropic && w.Arguments == nil:
+		call = tool.Call{ID: w.ID, Name: w.Name, Arguments: w.Input}
+		if f != Anthropic && w.Name == "bash" {
+			call.Form = dialect.LastingBash
+		}
+	case (f == Gemini || f == Gemini25) && w.FunctionCall != nil:
+		call = tool.Call{ID: w.FunctionCall.ID, Name: w.FunctionCall.Name, Arguments: w.FunctionCall.Args}
+	}
+	return call
+}
+
 func (f Format) example() string {
-	switch f { //nolint:exhaustive // the rest are alike
+	switch f.plain() { //nolint:exhaustive // the rest are alike
 	case OpenAI, OpenAIStrict:
 		return `{"id":"c1","function":{"name":"list_files","arguments":"{}"}}`
 	case OpenAIResponses:
 		return `{"call_id":"c1","name":"list_files","arguments":"{}"}`
 	case Anthropic:
 		return `{"id":"c1","name":"list_files","input":{}}`
-	case Gemini:
+	case Gemini, Gemini25:
 		return `{"functionCall":{"name":"list_files","args":{}}}`
 	}
 	return `{"id":"c1","name":"list_files","arguments":{}}`
@@ -172,5 +193,6 @@ func refuse(data []byte, err error) (call tool.Call) {
 		_ = call.UnmarshalJSON(salvaged) // the error stands without them
 	}
 	call.Err = err
+	call.Form = salvageForm(data)
 	return call
 }

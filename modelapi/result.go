@@ -5,12 +5,13 @@ import (
 	"encoding/json"
 
 	"example.com/loomtools/internal/base/jsontext"
+	"example.com/loomtools/internal/call/dialect"
 	"example.com/loomtools/tool"
 )
 
 // Result returns the message, item, block or part that answers a call.
 func (f Format) Result(o tool.Outcome) (json.RawMessage, error) {
-	switch f {
+	switch f.plain() {
 	case Native:
 		return o.MarshalJSON()
 	case MCP:
@@ -22,7 +23,9 @@ func (f Format) Result(o tool.Outcome) (json.RawMessage, error) {
 	case Anthropic:
 		return jsontext.Marshal(anthropicResult(o))
 	case Gemini:
-		return jsontext.Marshal(object{"functionResponse": geminiResponse(o)})
+		return jsontext.Marshal(geminiResult(o))
+	case Gemini25:
+		return jsontext.Marshal(gemini25Result(o))
 	default:
 		return nil, f.check()
 	}
@@ -36,6 +39,8 @@ func mcpResult(o tool.Outcome) object {
 	return object{"isError": !o.OK(), "content": content}
 }
 
+const imageNotShown = "\n[The image itself cannot be shown in this conversation.]"
+
 type chatMessage struct {
 	Role    string `json:"role"`
 	ID      string `json:"tool_call_id"`
@@ -44,13 +49,19 @@ type chatMessage struct {
 
 func chatResult(o tool.Outcome) chatMessage {
 	if len(o.Images) > 0 {
-		o.Text += "\n[The image itself cannot be shown in this conversation.]"
+		o.Text += imageNotShown
 	}
 	return chatMessage{Role: "tool", ID: o.ID, Content: o.Text}
 }
 
 func responsesResult(o tool.Outcome) object {
+	if result := trainedResult(o); result != nil {
+		return result
+	}
 	result := object{"type": "function_call_output", "call_id": o.ID, "output": o.Text}
+	if o.Form == dialect.CustomCall {
+		result["type"] = "custom_tool_call_output"
+	}
 	if len(o.Images) == 0 {
 		return result
 	}
@@ -75,22 +86,4 @@ func anthropicResult(o tool.Outcome) object {
 	}
 	result["content"] = content
 	return result
-}
-
-func geminiResponse(o tool.Outcome) object {
-	response := object{"name": o.Name, "response": object{"output": o.Text}}
-	if !o.OK() {
-		response["response"] = object{"error": o.Text}
-	}
-	if o.ID != "" {
-		response["id"] = o.ID
-	}
-	var parts []object
-	for _, image := range o.Images {
-		parts = append(parts, object{"inlineData": object{"mimeType": image.MIMEType, "data": image.Data}})
-	}
-	if parts != nil {
-		response["parts"] = parts
-	}
-	return response
 }

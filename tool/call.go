@@ -22,6 +22,9 @@ type Call struct {
 	// Err is set if the call could not be read. It becomes the outcome, so that a
 	// bad call keeps its place in a batch.
 	Err error `json:"-"`
+	// Form is set by package modelapi for a call that is not an ordinary function
+	// call. It comes back in the outcome, which is then answered in kind.
+	Form string `json:"-"`
 
 	numericID bool
 }
@@ -58,6 +61,10 @@ type Outcome struct {
 	// Text is for the model, whether the call failed or not.
 	Text   string
 	Images []Image
+	// Notes are the remarks that Text ends with, each without its brackets.
+	Notes []string
+	// Form is the call's.
+	Form string
 
 	numericID bool
 }

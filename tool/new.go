@@ -32,7 +32,8 @@ func OpenWorld() Option { return func(d *Definition) { d.OpenWorld = true } }
 // refuse them: say in the description what it should know.
 //
 // Out becomes the result. If it has the method Text() string, that is the text
-// for the model; if it has Images() []Image, those are shown too.
+// for the model; if it has Images() []Image, those are shown too; and
+// Notes() []string gives [Result.Notes].
 //
 // New panics if In cannot be described, which is a mistake in the program.
 func New[In, Out any](
@@ -74,6 +75,9 @@ func (t *typed[In, Out]) Invoke(ctx context.Context, req *Request) (*Result, err
 	}
 	if v, ok := result.Value.(interface{ Images() []Image }); ok {
 		result.Images = v.Images()
+	}
+	if v, ok := result.Value.(interface{ Notes() []string }); ok {
+		result.Notes = v.Notes()
 	}
 	return result, nil
 }

@@ -16,6 +16,7 @@ import (
 
 	"example.com/loomtools/internal/base/words"
 	"example.com/loomtools/internal/call/args"
+	"example.com/loomtools/internal/call/batch"
 	"example.com/loomtools/internal/call/habit"
 )
 
@@ -181,14 +182,16 @@ func (r *Registry) Execute(ctx context.Context, call Call) Outcome {
 		}
 		result = &described
 	}
-	outcome := Outcome{ID: call.ID, Name: call.Name, Err: AsError(err), numericID: call.numericID}
+	outcome := Outcome{ID: call.ID, Name: call.Name, Err: AsError(err), Form: call.Form, numericID: call.numericID}
 	if err == nil {
 		outcome.Result, outcome.Text, outcome.Images = result.Value, result.Text, result.Images
+		outcome.Notes = result.Notes
 	} else {
 		outcome.Text = errorText(outcome.Err)
 	}
 	if notes != "" {
 		outcome.Text = strings.TrimSuffix(outcome.Text, "\n") + notes
+		outcome.Notes = slices.Concat(outcome.Notes, checked.Notes)
 	}
 	outcome.Text = fit(outcome.Text, r.options.MaxText)
 	r.log(ctx, &outcome, checked.Description, time.Since(start))
@@ -252,35 +255,9 @@ func (r *Registry) ExecuteAll(ctx context.Context, calls []Call) []Outcome {
 // before it, and those after it wait for it. Leaving the loop early cancels the
 // calls that have begun.
 func (r *Registry) Stream(ctx context.Context, calls iter.Seq[Call]) iter.Seq[Outcome] {
-	const ahead = 6
-	return func(yield func(Outcome) bool) {
-		ctx, cancel := context.WithCancel(ctx)
-		defer cancel()
-		queue := make(chan chan Outcome, ahead)
-		left := make(chan struct{})
-		defer close(left)
-		go func() {
-			defer close(queue)
-			var reads sync.WaitGroup
-			for call := range calls {
-				slot := make(chan Outcome, 1)
-				select {
-				case queue <- slot:
-				case <-left:
-					return
-				}
-				if t, _ := r.lookup(call.Name); t.definition.ReadOnly {
-					reads.Go(func() { slot <- r.Execute(ctx, call) })
-				} else {
-					reads.Wait()
-					slot <- r.Execute(ctx, call)
-				}
-			}
-		}()
-		for slot := range queue {
-			if !yield(<-slot) {
-				return
-			}
-		}
+	onlyReads := func(call Call) bool {
+		t, _ := r.lookup(call.Name)
+		return t.definition.ReadOnly
 	}
+	return batch.Stream(ctx, calls, onlyReads, r.Execute)
 }

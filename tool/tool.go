@@ -96,6 +96,8 @@ type Result struct {
 	// Text is for the model. If it is empty, it is made from Value.
 	Text   string
 	Images []Image
+	// Notes repeats the remarks in Text, for a front end that shows Value instead.
+	Notes []string
 }
 
 // Image is a picture for the model.

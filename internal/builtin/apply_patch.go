@@ -1,7 +1,6 @@
 package builtin
 
 import (
-	"cmp"
 	"context"
 	"strings"
 	"syscall"
@@ -33,10 +32,11 @@ Move to is optional, as is the line after @@ (one above the change). Each chunk 
 type applyPatchInput struct {
 	Patch  string `json:"patch"`
 	DryRun bool   `json:"dry_run,omitempty" jsonschema:"Only show the diff"`
+	Cwd    string `json:"cwd,omitempty" unlisted:"true"`
 }
 
 func (applyPatchInput) Habits() []args.Habit {
-	return []args.Habit{habit.Rename(habit.Patch)}
+	return []args.Habit{habit.Rename(habit.Patch, habit.Of("patch", "patchText", "diff"), habit.Cwd), habit.Ignore("explanation")}
 }
 
 type applyPatchOutput struct {
@@ -58,14 +58,25 @@ func applyPatch(w writer) tool.Tool {
 }
 
 func (w writer) applyPatch(ctx context.Context, req *tool.Request, in applyPatchInput) (*applyPatchOutput, error) {
-	files, err := patch.Parse(in.Patch)
+	parsed, err := patch.Parse(in.Patch)
 	if err != nil {
 		return nil, err
 	}
-	out := &applyPatchOutput{Files: make([]patchedFile, len(files))}
+	out := &applyPatchOutput{Files: make([]patchedFile, len(parsed))}
+	var dir string
+	if in.Cwd != "" {
+		dir, err = w.workingDir(in.Cwd)
+		if err != nil {
+			return nil, err
+		}
+	}
+	var names *patchNames
+	call := callKey(req)
 	plan := func(tx *workspace.Tx) error {
+		names = &patchNames{tx: tx, dir: dir}
+		files := names.resolve(ctx, parsed)
 		for i := range files {
-			done, err := w.patchFile(ctx, tx, &files[i])
+			done, err := w.patchFile(ctx, tx, &files[i], call)
 			if err != nil {
 				return sayNothingChanged(err, len(files))
 			}
@@ -80,6 +91,7 @@ func (w writer) applyPatch(ctx context.Context, req *tool.Request, in applyPatch
 		return nil, err
 	}
 	p := out.describe(in.DryRun, bodyRoom(req, 1000))
+	p.noteAll(names.notes)
 	p.noteAll(written.Notes)
 	out.shown = p.shown()
 	return out, nil
@@ -126,10 +138,12 @@ func (out *applyPatchOutput) describe(dryRun bool, room int) *page {
 	return p
 }
 
-func (w writer) patchFile(ctx context.Context, tx *workspace.Tx, f *patch.File) (done patchedFile, err error) {
+func (w writer) patchFile(
+	ctx context.Context, tx *workspace.Tx, f *patch.File, call uint64,
+) (done patchedFile, err error) {
 	// Deleting or moving a symlink concerns the link, and changing it its target.
 	follow := f.Action == patch.Update && !f.Symlink
-	source, err := resolveFile(tx, cmp.Or(f.From, f.Path), follow)
+	source, err := resolveFile(tx, f.Source(), follow)
 	if err != nil {
 		return done, err
 	}
@@ -138,6 +152,9 @@ func (w writer) patchFile(ctx context.Context, tx *workspace.Tx, f *patch.File) 
 		return done, err
 	}
 	data, rung, err := f.Apply(ctx, node.Data)
+	if err == nil && f.Action == patch.Update {
+		err = w.repeats.check(call, source.Rel, node.Data, data, rung)
+	}
 	if err != nil {
 		return done, fault.Prefix(source.Rel, err)
 	}
@@ -178,7 +195,7 @@ func (w writer) readPatchSource(tx *workspace.Tx, source workspace.Path, f *patc
 		return node, err
 	case node.Kind == workspace.Absent:
 		return node, w.Workspace.Explain(source, syscall.ENOENT)
-	case node.Kind == workspace.Symlink && !f.Symlink && len(f.Chunks) > 0:
+	case node.Kind == workspace.Symlink && !f.Symlink && f.ChangesContents():
 		return node, fault.New(fault.Invalid, "%s is a symlink", source.Rel).
 			WithHint("Change its target, and move or delete the link, separately.")
 	}

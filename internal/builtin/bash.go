@@ -10,15 +10,11 @@ import (
 	"golang.org/x/sys/unix"
 
 	"example.com/loomtools/internal/base/fault"
-	"example.com/loomtools/internal/call/args"
-	"example.com/loomtools/internal/call/habit"
 	"example.com/loomtools/internal/files/workspace"
 	"example.com/loomtools/internal/history"
 	"example.com/loomtools/internal/run/jobs"
 	"example.com/loomtools/tool"
 )
-
-const bashDescription = `Run a shell command in the workspace root. Each call starts afresh, with empty stdin. It is normally sandboxed: no network, and writes only in the workspace and $TMPDIR. Long output is cut to its start, its end and its failures, so there is no need for head or tail. Changed files are listed. For servers and long tasks, use background, then job.`
 
 type bashInput struct {
 	Command    string `json:"command"`
@@ -26,10 +22,11 @@ type bashInput struct {
 	Timeout    int    `json:"timeout_secs,omitempty" min:"0" default:"60" max:"300" jsonschema:"Default 60, at most 300"`
 	Background bool   `json:"background,omitempty" jsonschema:"Return at once with a job id; no time-out"`
 	TTY        bool   `json:"tty,omitempty" jsonschema:"Use a terminal, e.g. for a REPL"`
-}
 
-func (bashInput) Habits() []args.Habit {
-	return []args.Habit{habit.Rename(habit.Command, habit.Cwd, habit.Timeout, habit.Background), habit.Description}
+	MaxOutput int `json:"max_output_chars,omitempty" min:"0" unlisted:"true"`
+	// Session makes the directory and exported variables last, until Restart.
+	Session bool `json:"session,omitempty" unlisted:"true"`
+	Restart bool `json:"restart,omitempty" unlisted:"true"`
 }
 
 type bashOutput struct {
@@ -49,71 +46,97 @@ type bashOutput struct {
 const commandNotes = 3000
 
 func bash(e *Engines) tool.Tool {
-	return tool.New("bash", bashDescription, func(ctx context.Context, req *tool.Request, in bashInput) (*bashOutput, error) {
-		spec, err := bashSpec(e, in)
-		if err != nil {
-			return nil, err
+	return tool.New("bash", bashDescription(e.Reach), e.bash, e.Reach.hints()...)
+}
+
+func (e *Engines) bash(ctx context.Context, req *tool.Request, in bashInput) (*bashOutput, error) {
+	if in.Restart {
+		e.Session.Reset()
+		if in.Command == "" {
+			return restarted(), nil
 		}
-		if in.Background {
-			return startJob(ctx, e, req, spec)
-		}
-		ran, report, err := runCommand(ctx, e, req, spec)
-		if ran == nil {
-			return nil, err
-		}
-		out := &bashOutput{
-			ExitCode:     ran.Code,
-			Stdout:       ran.Stdout,
-			Stderr:       ran.Stderr,
-			TimedOut:     ran.TimedOut,
-			Truncated:    ran.Truncated,
-			Signal:       signalName(ran.Exit),
-			DurationMS:   ran.Duration.Milliseconds(),
-			JobID:        ran.JobID,
-			ChangedFiles: report.Files,
-		}
-		var p page
-		p.body.WriteString(ran.Text)
-		switch {
-		case ran.TimedOut:
-			p.note("Timed out after %d s, and was %s. Raise timeout_secs (at most 300), or use background.",
-				in.Timeout, describeExit(ran.Exit))
-		case ran.Text == "":
-			p.note("No output; %s.", describeExit(ran.Exit))
-		case ran.Code == nil || *ran.Code != 0:
-			p.note("%s", describeExit(ran.Exit))
-		}
-		if ran.Cut {
-			p.note("Cut. Read more with job action=output id=%s and pattern=… or offset=0.", ran.JobID)
-		}
-		p.noteAftermath(e, ran, report)
-		out.shown = p.within(req.MaxText)
-		if err != nil {
-			return nil, fault.From(err).WithHint("%s", out.text)
-		}
-		return out, nil
-	})
+	}
+	if in.MaxOutput > 0 {
+		req = withMaxText(req, in.MaxOutput)
+	}
+	spec, err := bashSpec(e, in)
+	if err != nil {
+		return nil, err
+	}
+	leaveSession, err := enterSession(e, in, &spec)
+	if err != nil {
+		return nil, err
+	}
+	if in.Background {
+		return startJob(ctx, e, req, spec)
+	}
+	ran, report, err := runCommand(ctx, e, req, spec)
+	sessionNotes := leaveSession()
+	if ran == nil {
+		return nil, err
+	}
+	out := &bashOutput{
+		ExitCode:     ran.Code,
+		Stdout:       ran.Stdout,
+		Stderr:       ran.Stderr,
+		TimedOut:     ran.TimedOut,
+		Truncated:    ran.Truncated,
+		Signal:       signalName(ran.Exit),
+		DurationMS:   ran.Duration.Milliseconds(),
+		JobID:        ran.JobID,
+		ChangedFiles: report.Files,
+	}
+	var p page
+	p.body.WriteString(ran.Text)
+	switch {
+	case ran.TimedOut:
+		p.note("Timed out after %d s, and was %s. Raise timeout_secs (at most 300), or use background.",
+			in.Timeout, describeExit(ran.Exit))
+	case ran.Text == "":
+		p.note("No output; %s.", describeExit(ran.Exit))
+	case ran.Code == nil || *ran.Code != 0:
+		p.note("%s", describeExit(ran.Exit))
+	}
+	if ran.Cut {
+		p.note("Cut. Read more with job action=output id=%s and pattern=… or offset=0.", ran.JobID)
+	}
+	p.noteAll(sessionNotes)
+	p.noteAftermath(e, ran, report)
+	out.shown = p.within(req.MaxText)
+	if err != nil {
+		return nil, fault.From(err).WithHint("%s", out.text)
+	}
+	return out, nil
+}
+
+// workingDir resolves the argument cwd.
+func (e *Engines) workingDir(name string) (string, error) {
+	dir, err := e.Workspace.Resolve(name)
+	switch {
+	case err != nil:
+		return "", err
+	case dir.Kind == workspace.Absent:
+		return "", e.Workspace.Explain(dir, syscall.ENOENT)
+	case dir.Kind != workspace.Dir:
+		return "", fault.New(fault.Invalid, "cwd is not a directory: %s", dir.Abs)
+	}
+	return dir.Abs, nil
 }
 
 func bashSpec(e *Engines, in bashInput) (spec jobs.Spec, err error) {
 	if strings.TrimSpace(in.Command) == "" {
 		return spec, fault.New(fault.Invalid, "command is empty")
 	}
-	dir, err := e.Workspace.Resolve(in.Cwd)
-	switch {
-	case err != nil:
+	dir, err := e.workingDir(in.Cwd)
+	if err != nil {
 		return spec, err
-	case dir.Kind == workspace.Absent:
-		return spec, e.Workspace.Explain(dir, syscall.ENOENT)
-	case dir.Kind != workspace.Dir:
-		return spec, fault.New(fault.Invalid, "cwd is not a directory: %s", dir.Abs)
 	}
 	shell, err := e.Shell()
 	if err != nil {
 		return spec, err
 	}
 	timeout := time.Duration(in.Timeout) * time.Second
-	spec = jobs.Spec{Label: in.Command, Dir: dir.Abs, Terminal: in.TTY, Timeout: timeout}
+	spec = jobs.Spec{Label: in.Command, Dir: dir, Terminal: in.TTY, Timeout: timeout}
 	spec.Args, err = jobs.ShellArgs(shell, in.Command)
 	return spec, err
 }
@@ -165,7 +188,7 @@ func (p *page) noteAftermath(e *Engines, ran *jobs.Outcome, report history.Repor
 		}
 	}
 	if strings.Contains(ran.Stderr, "apply_patch: command not found") {
-		p.note("apply_patch is a tool, not a command.")
+		p.note("apply_patch is a tool. In a command it works only alone, or after one cd, with a here-document.")
 	}
 	p.noteChanges("Changed", report)
 	p.noteSandbox(e, ran.Text, ran.Exit)

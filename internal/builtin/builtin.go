@@ -21,6 +21,8 @@ type Engines struct {
 	Sandbox   *sandbox.Sandbox
 	Jobs      *jobs.Manager
 	Shell     func() (string, error)
+	Reach     Reach
+	Session   jobs.Session
 	History   *history.History
 	// Tracker is the history, unless commands can change nothing.
 	Tracker *history.History
@@ -29,6 +31,7 @@ type Engines struct {
 	Oracle  *oracle.Client
 
 	warming sync.Once
+	repeats repeats
 }
 
 // Entry is a tool, and what policy needs to know of it.

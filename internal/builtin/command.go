@@ -63,5 +63,6 @@ func (c *Command) Invoke(ctx context.Context, req *tool.Request) (*tool.Result, 
 	withNotes := page{notes: p.notes}
 	withNotes.body.WriteString(cmp.Or(result.Text, "Done."))
 	result.Text = withNotes.shown().text
+	result.Notes = p.notes
 	return result, nil
 }

@@ -3,7 +3,7 @@ package builtin
 import (
 	"bytes"
 	"context"
-	"slices"
+	"encoding/json"
 	"strconv"
 	"strings"
 	"syscall"
@@ -24,9 +24,10 @@ const editFileDescription = `Replace text in a file. Edits apply in order, all o
 type editFileInput struct {
 	Path  string `json:"path"`
 	Edits []struct {
-		Old string `json:"old_str"`
-		New string `json:"new_str"`
-		All bool   `json:"replace_all,omitempty" jsonschema:"Replace every occurrence"`
+		Old   string `json:"old_str"`
+		New   string `json:"new_str"`
+		All   bool   `json:"replace_all,omitempty" jsonschema:"Replace every occurrence"`
+		After *int   `json:"insert_line,omitempty" min:"0" unlisted:"true"`
 	} `json:"edits"`
 	DryRun   bool   `json:"dry_run,omitempty" jsonschema:"Only show the diff"`
 	Encoding string `json:"encoding,omitempty" jsonschema:"As for read_file"`
@@ -34,9 +35,21 @@ type editFileInput struct {
 
 func (editFileInput) Habits() []args.Habit {
 	return []args.Habit{
-		habit.Rename(habit.Path, habit.OldStr, habit.NewStr, habit.ReplaceAll),
-		habit.Gather("edits", habit.OldStr, habit.NewStr, habit.ReplaceAll),
+		habit.Ignore("instruction", "explanation", "description"),
+		habit.On("expected_replacements", onlyOneExpected),
+		habit.Rename(habit.Path, habit.OldStr, habit.NewStr, habit.ReplaceAll, allowMultiple),
+		habit.Gather("edits", habit.OldStr, habit.NewStr, habit.ReplaceAll, allowMultiple),
 	}
+}
+
+var allowMultiple = habit.Of("replace_all", "allow_multiple")
+
+// onlyOneExpected refuses any other count, since replace_all would not hold the edit to it.
+func onlyOneExpected(_ *args.Object, count json.RawMessage) error {
+	if n, _ := habit.Number(count); n != 1 {
+		return args.Refuse("expected_replacements can only be 1").WithHint("To replace every occurrence, use replace_all.")
+	}
+	return nil
 }
 
 type editFileOutput struct {
@@ -61,11 +74,14 @@ func (w writer) editFile(ctx context.Context, req *tool.Request, in editFileInpu
 		if err != nil {
 			return err
 		}
-		if old.Kind == workspace.Absent && in.Edits[0].Old != "" {
+		if old.Kind == workspace.Absent && (in.Edits[0].Old != "" || in.Edits[0].After != nil) {
 			return w.Workspace.Explain(path, syscall.ENOENT)
 		}
 		edit = &fileEdit{editFileInput: in, path: path, old: old}
 		if err := edit.apply(ctx); err != nil {
+			return err
+		}
+		if err := w.repeats.check(callKey(req), path.Rel, old.Data, edit.data, edit.loosest()); err != nil {
 			return err
 		}
 		return tx.Put(path.Rel, old.With(edit.data))
@@ -126,6 +142,13 @@ func (f *fileEdit) apply(ctx context.Context) error {
 	return err
 }
 
+func (f *fileEdit) loosest() (rung match.Rung) {
+	for _, r := range f.reports {
+		rung = max(rung, r.Rung)
+	}
+	return rung
+}
+
 func (f *fileEdit) describe(notes []string, room int) *editFileOutput {
 	out := &editFileOutput{
 		Path:          f.path.Abs,
@@ -161,7 +184,7 @@ func (f *fileEdit) describe(notes []string, room int) *editFileOutput {
 		p.printf("Edited %s: %s.\n", name, words.List(places, 20))
 	}
 	// The model knows what an exact edit did.
-	if f.DryRun || slices.ContainsFunc(f.reports, func(r match.Report) bool { return r.Rung >= match.Indentation }) {
+	if f.DryRun || f.loosest() >= match.Indentation {
 		p.addDiff(f.diff, room)
 	}
 	p.noteAll(notes)

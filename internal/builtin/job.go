@@ -30,7 +30,15 @@ type jobInput struct {
 }
 
 func (jobInput) Habits() []args.Habit {
-	return []args.Habit{habit.Rename(habit.Timeout)}
+	return []args.Habit{
+		habit.Rename(habit.Timeout,
+			habit.Alias{Name: "timeout_secs", Others: []string{"yield_time_ms"}, Convert: habit.ToSeconds},
+			habit.Of("id", "job_id", "session_id", "bash_id", "shell_id", "task_id"),
+			habit.Of("text", "chars"),
+			habit.Of("pattern", "filter")),
+		habit.BareTimeout(),
+		habit.Ignore("max_output_tokens"),
+	}
 }
 
 // jobOutput has the shape of a list or of one job, so it has no one schema.

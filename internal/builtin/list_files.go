@@ -9,8 +9,6 @@ import (
 
 	"example.com/loomtools/internal/base/fault"
 	"example.com/loomtools/internal/base/words"
-	"example.com/loomtools/internal/call/args"
-	"example.com/loomtools/internal/call/habit"
 	"example.com/loomtools/internal/files/glob"
 	"example.com/loomtools/internal/files/tree"
 	"example.com/loomtools/internal/files/workspace"
@@ -26,10 +24,6 @@ type listFilesInput struct {
 	MaxDepth       int    `json:"max_depth,omitempty" min:"0" jsonschema:"Default 10; none with a pattern"`
 	IncludeIgnored bool   `json:"include_ignored,omitempty"`
 	Limit          int    `json:"limit,omitempty" min:"0" default:"1000" max:"100000" jsonschema:"Default 1000"`
-}
-
-func (listFilesInput) Habits() []args.Habit {
-	return []args.Habit{habit.Rename(habit.Path)}
 }
 
 type listFilesOutput struct {

@@ -4,6 +4,8 @@ import (
 	"context"
 
 	"example.com/loomtools/internal/base/fault"
+	"example.com/loomtools/internal/call/args"
+	"example.com/loomtools/internal/call/habit"
 	"example.com/loomtools/internal/content/textfile"
 	"example.com/loomtools/internal/web/oracle"
 	"example.com/loomtools/tool"
@@ -14,6 +16,14 @@ const oracleDescription = `Ask another model for a second opinion on a hard bug,
 type oracleInput struct {
 	Query string   `json:"query" jsonschema:"The question, with all its context"`
 	Files []string `json:"files,omitempty" jsonschema:"Paths of files to show it"`
+
+	SystemPrompt string   `json:"system_prompt,omitempty" unlisted:"true"`
+	MaxTokens    int      `json:"max_tokens,omitempty" min:"0" unlisted:"true"`
+	Temperature  *float64 `json:"temperature,omitempty" min:"0" max:"2" unlisted:"true"`
+}
+
+func (oracleInput) Habits() []args.Habit {
+	return []args.Habit{habit.IgnoreAloud("model", "the user chooses the oracle's model.")}
 }
 
 type oracleOutput struct {
@@ -23,7 +33,12 @@ type oracleOutput struct {
 
 func askOracle(e *Engines) tool.Tool {
 	return tool.New("oracle", oracleDescription, func(ctx context.Context, _ *tool.Request, in oracleInput) (*oracleOutput, error) {
-		question := oracle.Question{Query: in.Query}
+		question := oracle.Question{
+			Query:        in.Query,
+			SystemPrompt: in.SystemPrompt,
+			MaxTokens:    in.MaxTokens,
+			Temperature:  in.Temperature,
+		}
 		size := len(in.Query)
 		for _, name := range in.Files {
 			path, err := e.Workspace.Resolve(name)
@@ -53,6 +68,7 @@ func askOracle(e *Engines) tool.Tool {
 		if answer.Truncated {
 			p.note("The answer was cut off at the model's limit. Ask for less.")
 		}
+		p.noteAll(answer.Warnings)
 		return &oracleOutput{*answer, p.shown()}, nil
 	}, tool.ReadOnly(), tool.OpenWorld())
 }

@@ -15,10 +15,16 @@ import (
 )
 
 // shown is embedded in a result to carry its text, which is not part of its JSON.
-type shown struct{ text string }
+type shown struct {
+	text  string
+	notes []string
+}
 
 // Text returns the text for the model.
 func (s shown) Text() string { return s.text }
+
+// Notes returns those that the text ends with.
+func (s shown) Notes() []string { return s.notes }
 
 // page builds the text for a model: a body, then notes in square brackets.
 type page struct {
@@ -57,12 +63,20 @@ func (p *page) shown() shown {
 		}
 		p.body.WriteString("[" + note + "]")
 	}
-	return shown{p.body.String()}
+	return shown{p.body.String(), p.notes}
 }
 
 // bodyRoom is the part of the budget that is left after room for notes.
 func bodyRoom(req *tool.Request, notes int) int {
 	return max(req.MaxText-min(notes, max(req.MaxText/4, 130)), req.MaxText/3)
+}
+
+// withMaxText returns the request with a smaller budget, but one that leaves room to say what was cut.
+func withMaxText(req *tool.Request, characters int) *tool.Request {
+	const least = 400
+	smaller := *req
+	smaller.MaxText = min(req.MaxText, max(characters, least))
+	return &smaller
 }
 
 // within is shown for a text that may overrun: the longest notes give way, so

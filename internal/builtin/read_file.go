@@ -10,8 +10,6 @@ import (
 
 	"example.com/loomtools/internal/base/fault"
 	"example.com/loomtools/internal/base/words"
-	"example.com/loomtools/internal/call/args"
-	"example.com/loomtools/internal/call/habit"
 	"example.com/loomtools/internal/content/picture"
 	"example.com/loomtools/internal/content/textfile"
 	"example.com/loomtools/tool"
@@ -27,10 +25,6 @@ type readFileInput struct {
 	ByteOffset  int64  `json:"byte_offset,omitempty" min:"0" jsonschema:"First byte, instead of offset"`
 	MaxBytes    int    `json:"max_bytes,omitempty" min:"0" default:"1048576" max:"16777216"`
 	Encoding    string `json:"encoding,omitempty" jsonschema:"If not UTF-8 or UTF-16, e.g. windows-1252, shift_jis"`
-}
-
-func (readFileInput) Habits() []args.Habit {
-	return []args.Habit{habit.Rename(habit.Path)}
 }
 
 type readFileOutput struct {

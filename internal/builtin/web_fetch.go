@@ -5,6 +5,8 @@ import (
 
 	"example.com/loomtools/internal/base/fault"
 	"example.com/loomtools/internal/base/words"
+	"example.com/loomtools/internal/call/args"
+	"example.com/loomtools/internal/call/habit"
 	"example.com/loomtools/tool"
 )
 
@@ -13,6 +15,10 @@ const webFetchDescription = `Fetch a web page as Markdown, or other text as it i
 type webFetchInput struct {
 	URL    string `json:"url"`
 	Offset int    `json:"offset,omitempty" min:"0" jsonschema:"To continue a page that was cut"`
+}
+
+func (webFetchInput) Habits() []args.Habit {
+	return []args.Habit{habit.IgnoreAloud("prompt", "this is the page itself."), habit.Ignore("format", "timeout")}
 }
 
 type webFetchOutput struct {

@@ -22,7 +22,7 @@ type writeFileInput struct {
 }
 
 func (writeFileInput) Habits() []args.Habit {
-	return []args.Habit{habit.Rename(habit.Path)}
+	return []args.Habit{habit.Rename(habit.Path, habit.Of("content", "file_text", "contents"))}
 }
 
 type writeFileOutput struct {
@@ -45,6 +45,11 @@ func (w writer) writeFile(ctx context.Context, req *tool.Request, in writeFileIn
 		exists := old.Kind != workspace.Absent
 		if exists && !in.Overwrite && !w.Seen.All(path.Rel, old.Data) {
 			return notSeen(path, old.Data)
+		}
+		if !in.Overwrite {
+			if err := refuseElision(path.Rel, old.Data, in.Content); err != nil {
+				return err
+			}
 		}
 		data, err := textfile.Replace(old.Data, in.Content, in.Encoding)
 		if err != nil {

@@ -4,6 +4,9 @@
 //   - args derives a schema from a Go struct, and checks and repairs arguments against
 //     a schema. It knows no tool, and no argument by its name.
 //   - habit holds the parts that tools declare their habits with.
+//   - dialect turns calls to other agents' tools, by their names or in a provider's own
+//     form, into calls to the built-in tools.
+//   - batch runs a sequence of calls in order, with reads side by side.
 //   - audit writes a line for each call to the audit file.
 //
 // # Terms
@@ -17,7 +20,10 @@
 // habit.Common. An alias is the simplest habit: another name for one argument. Habits
 // are accepted, and never shown to the model.
 //
+// An unlisted argument is checked like any other, and left out of the schema that the
+// model gets. It serves a habit that no listed argument can express.
+//
 // A refusal says why arguments cannot be used, and what to send instead.
 //
-// Package tool imports args and habit, so neither can name tool.Error.
+// Package tool imports args, habit and batch, so they cannot name tool.Error.
 package call

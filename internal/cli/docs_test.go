@@ -130,3 +130,18 @@ func TestThePythonExample(t *testing.T) {
 	cmd.Env = append(os.Environ(), "XDG_STATE_HOME="+testkit.Dir(t, nil), "XDG_CONFIG_HOME="+testkit.Dir(t, nil))
 	testkit.Contains(t, run(t, cmd), "Created hello.txt", "HELLO\n", "Undid write_file")
 }
+
+// A client strips the variables that its set-up does not name.
+func TestTheSetUpLinesPassOnEveryVariable(t *testing.T) {
+	page := read(t, project+"docs/embedding.md")
+	_, codex, _ := strings.Cut(page, "env_vars = [")
+	codex, _, _ = strings.Cut(codex, "]")
+	named := read(t, project+"docs/server.md") + "`XDG_CONFIG_HOME` `XDG_STATE_HOME`"
+	for _, found := range regexp.MustCompile("`([A-Z]+_[A-Z_]+)`").FindAllStringSubmatch(named, -1) {
+		name := found[1]
+		testkit.Contains(t, codex, `"`+name+`"`)
+		if strings.Contains(name, "KEY") || strings.Contains(name, "TOKEN") {
+			testkit.Contains(t, page, `"`+name+`": "$`+name+`"`)
+		}
+	}
+}

@@ -60,6 +60,8 @@ func (s *settings) defineRecordFlags(f flagSet) {
 func (s *settings) defineServerFlags(f flagSet) {
 	f.BoolVar(&s.structured, "structured", false, "add structuredContent and output schemas to MCP")
 	f.onlyFor("structured", "mcp", "serve")
+	f.BoolVar(&s.trained, "trained", false, "use the provider's own tools in place of ours, where --format has some")
+	f.onlyFor("trained", "tools", "run")
 	f.StringVar(&s.listen, "listen", "127.0.0.1:8080", "listen on `ADDR`")
 	f.onlyFor("listen", "serve")
 	f.Float64Var(&s.rateLimit, "rate-limit", proxy.DefaultRateLimit,

@@ -26,6 +26,14 @@ func formatFlag(cmd *cobra.Command, initial, usage string) *choice {
 	return format
 }
 
+// format returns the format that --format and --trained choose.
+func (a *app) format(chosen *choice) modelapi.Format {
+	if a.trained {
+		return modelapi.Format(chosen.value).Trained()
+	}
+	return modelapi.Format(chosen.value)
+}
+
 func (a *app) run() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "run",
@@ -38,7 +46,7 @@ func (a *app) run() *cobra.Command {
 	var asText bool
 	cmd.Flags().BoolVar(&asText, "text", false, "print what the model would see, for a person to read")
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
-		format := modelapi.Format(chosen.value)
+		format := a.format(chosen)
 		return a.withTools(func(tools *loomtools.Toolset) error {
 			input := &callReader{format: format}
 			for outcome := range tools.Stream(cmd.Context(), input.calls(cmd.Context(), a.stdin)) {

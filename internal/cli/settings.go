@@ -22,6 +22,7 @@ type settings struct {
 	options           loomtools.Options
 	mode, logLevel    choice
 	structured        bool
+	trained           bool
 	listen            string
 	rateLimit         float64
 

@@ -36,7 +36,7 @@ func (a *app) tools() *cobra.Command {
 			case err != nil:
 				return err
 			case format.value != "":
-				return a.printDefinitions(modelapi.Format(format.value), all)
+				return a.printDefinitions(a.format(format), all)
 			case len(args) == 1:
 				return printTool(a.stdout, all[0])
 			default:

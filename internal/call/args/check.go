@@ -167,7 +167,41 @@ func unwrap(raw json.RawMessage, kind string) (json.RawMessage, error) {
 			return raw, nil // the string is the list's one item
 		}
 	}
+	inner = escapeControls(inner)
 	return inner, checkText(inner)
+}
+
+// Unwrap returns the JSON of an object, which may stand in a string. It refuses the text
+// that Check would refuse, which decoding could hide.
+func Unwrap(raw json.RawMessage) (json.RawMessage, error) {
+	if err := checkText(raw); err != nil || len(raw) == 0 {
+		return raw, err
+	}
+	return unwrap(raw, "object")
+}
+
+// escapeControls repairs JSON that a model wrote inside a string, where it often escapes a
+// newline or a tab once although twice was needed.
+func escapeControls(raw []byte) []byte {
+	var out []byte
+	copied := 0
+	inString := false
+	for i := 0; i < len(raw); i++ {
+		switch b := raw[i]; {
+		case b == '\\':
+			i++
+		case b == '"':
+			inString = !inString
+		case inString && (b == '\n' || b == '\r' || b == '\t'):
+			out = append(out, raw[copied:i]...)
+			out = append(out, '\\', "nrt"[strings.IndexByte("\n\r\t", b)])
+			copied = i + 1
+		}
+	}
+	if out == nil {
+		return raw
+	}
+	return append(out, raw[copied:]...)
 }
 
 func (c *checker) text(s *jsonschema.Schema, raw json.RawMessage, name string) error {
@@ -252,7 +286,7 @@ func (c *checker) object(s *jsonschema.Schema, raw json.RawMessage, name string)
 	names := propertyNames(s)
 	others := object.Unknown()
 	if len(others) > 0 && !isOpen(s) {
-		return unknown(name, others, names)
+		return unknown(name, others, listedNames(s))
 	}
 	names = append(slices.Clip(names), others...)
 	c.out = append(c.out, '{')

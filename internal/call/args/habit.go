@@ -54,10 +54,12 @@ func (o *Object) Unknown() (names []string) {
 // Describe records what the model said that the call is for.
 func (o *Object) Describe(description string) { o.call.Description = description }
 
+// Note tells the model how its arguments were understood.
+func (o *Object) Note(format string, operands ...any) { o.call.note(format, operands...) }
+
 // Given reports whether a field's value is there, and is not null.
 func Given(value json.RawMessage) bool { return value != nil && string(value) != "null" }
 
-// note tells the model how its arguments were understood.
 func (c *Checked) note(format string, operands ...any) {
 	const mostNotes = 5
 	if len(c.Notes) < mostNotes {

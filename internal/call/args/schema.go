@@ -174,6 +174,9 @@ func applyFieldTags(property *jsonschema.Schema, field reflect.StructField) erro
 			property.Enum = append(property.Enum, value)
 		}
 	}
+	if field.Tag.Get(unlisted) == "true" {
+		property.Comment = unlisted
+	}
 	text, hasDefault := field.Tag.Lookup("default")
 	switch {
 	case !hasDefault:
@@ -204,6 +207,15 @@ func propertyNames(s *jsonschema.Schema) []string {
 		return s.PropertyOrder
 	}
 	return slices.Sorted(maps.Keys(s.Properties))
+}
+
+// unlisted is the tag of an argument that is checked like any other, but that the model is
+// not told of. It serves a habit that no listed argument can express.
+const unlisted = "unlisted"
+
+func listedNames(s *jsonschema.Schema) []string {
+	isUnlisted := func(name string) bool { return s.Properties[name].Comment == unlisted }
+	return slices.DeleteFunc(slices.Clone(propertyNames(s)), isUnlisted)
 }
 
 func quote(v any) []byte {
@@ -237,7 +249,7 @@ func appendPortable(out []byte, s *jsonschema.Schema) []byte {
 	if typeOf(s) == "object" && !isOpen(s) {
 		key("properties")
 		out = append(out, '{')
-		for _, name := range propertyNames(s) {
+		for _, name := range listedNames(s) {
 			key(name)
 			out = appendPortable(out, s.Properties[name])
 		}

@@ -15,6 +15,9 @@ var (
 	Patch      = Of("patch", "input")
 )
 
+// WorkingDir is every name that the built-in tools take for a command's directory.
+var WorkingDir = Of("cwd", "workdir", "working_dir", "working_directory", "directory", "dir_path")
+
 // Common returns the habits of a tool that declares none, as every custom tool is.
 // Programs rely on them, and one more could take a field from a tool with an open
 // schema, so the list does not change.

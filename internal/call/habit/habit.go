@@ -26,6 +26,9 @@ type Alias struct {
 // Of returns the alias that gives name some other names.
 func Of(name string, others ...string) Alias { return Alias{Name: name, Others: others} }
 
+// Names returns all the argument's names, its own first.
+func (a Alias) Names() []string { return append([]string{a.Name}, a.Others...) }
+
 // Rename gives each field the name that the schema has for it.
 func Rename(aliases ...Alias) args.Habit {
 	return func(o *args.Object) error {
@@ -105,9 +108,7 @@ func Description(o *args.Object) error {
 	if !present || o.Takes("description") || !o.Takes("command") || o.IsOpen() {
 		return nil
 	}
-	var text string
-	_ = json.Unmarshal(value, &text) // it is only logged
-	o.Describe(text)
+	o.Describe(Text(value))
 	delete(o.Fields, "description")
 	return nil
 }
@@ -130,5 +131,10 @@ func ToSeconds(milliseconds json.RawMessage) json.RawMessage {
 	if !ok || n <= 0 {
 		return milliseconds
 	}
-	return strconv.AppendFloat(nil, math.Ceil(n/1000), 'f', -1, 64)
+	return wholeNumber(n / 1000)
+}
+
+// wholeNumber rounds up.
+func wholeNumber(n float64) json.RawMessage {
+	return strconv.AppendFloat(nil, math.Ceil(n), 'f', -1, 64)
 }

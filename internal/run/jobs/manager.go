@@ -70,8 +70,10 @@ type Spec struct {
 	Dir      string
 	Terminal bool
 	// The rest is for Run alone.
-	Stdin   []byte
-	Timeout time.Duration
+	Stdin []byte
+	// StdinFile is passed on as stdin itself, and stays open.
+	StdinFile *os.File
+	Timeout   time.Duration
 	// Limit replaces MaxStream.
 	Limit int
 	// Output sees the output as it comes, and Tick the latest line now and then.

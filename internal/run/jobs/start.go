@@ -53,6 +53,9 @@ func (m *Manager) start(ctx context.Context, spec Spec, ends *[2]clip.Ends) (_ *
 		if err == nil && (ends == nil || spec.Stdin != nil) {
 			command.Stdin, job.stdin, err = os.Pipe()
 		}
+		if err == nil && spec.StdinFile != nil {
+			command.Stdin, err = reopen(spec.StdinFile)
+		}
 		if err != nil {
 			return nil, err
 		}
