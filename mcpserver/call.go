@@ -9,6 +9,7 @@ import (
 	"github.com/modelcontextprotocol/go-sdk/mcp"
 
 	"example.com/loomtools/internal/call/dialect"
+	"example.com/loomtools/internal/confine/grants"
 	"example.com/loomtools/tool"
 )
 
@@ -21,15 +22,25 @@ func isStateless(req *mcp.CallToolRequest) bool {
 }
 
 func (s *Server) call(ctx context.Context, req *mcp.CallToolRequest) (mcp.Result, error) {
+	canAsk := canElicit(req.ClientCapabilities())
+	if isStateless(req) && (canAsk || req.Params.RequestState != "") {
+		return s.callInRounds(ctx, req)
+	}
+	if canAsk {
+		ctx = grants.WithAsker(ctx, askThrough(ctx, req.Session))
+	}
 	if req.Params.GetProgressToken() != nil {
 		p := &progress{ctx: ctx, req: req}
 		defer p.stop()
 		ctx = tool.WithProgress(ctx, p.report)
 	}
+	return s.reply(req, s.execute(ctx, req))
+}
+
+func (s *Server) execute(ctx context.Context, req *mcp.CallToolRequest) tool.Outcome {
 	// The SDK does not tell the request's id, so the calls are numbered.
 	id := "mcp-" + strconv.FormatInt(s.calls.Add(1), 10)
-	outcome := s.registry.Execute(ctx, tool.Call{ID: id, Name: req.Params.Name, Arguments: req.Params.Arguments})
-	return s.reply(req, outcome)
+	return s.registry.Execute(ctx, tool.Call{ID: id, Name: req.Params.Name, Arguments: req.Params.Arguments})
 }
 
 // reply gives an unknown tool a protocol error, and every other outcome a result.
@@ -63,7 +74,7 @@ func (p *progress) report(update tool.Progress) {
 	}
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	if p.stopped {
+	if p.stopped || p.req.Params.GetProgressToken() == nil {
 		return
 	}
 	p.count++

@@ -1,5 +1,7 @@
 // Package mcpserver serves a registry's tools over the Model Context Protocol,
 // on a pair of streams or over Streamable HTTP. It is built on the official SDK.
+//
+// When a toolset's call lacks a grant, a client that offers elicitation is asked for it.
 package mcpserver
 
 import (
@@ -7,12 +9,10 @@ import (
 	"encoding/json"
 	"errors"
 	"log/slog"
-	"net/http"
 	"sync/atomic"
 
 	"github.com/modelcontextprotocol/go-sdk/mcp"
 
-	"example.com/loomtools/internal/base/jsontext"
 	"example.com/loomtools/internal/base/version"
 	"example.com/loomtools/tool"
 )
@@ -39,11 +39,12 @@ type Server struct {
 	options  Options
 	sdk      *mcp.Server
 	calls    atomic.Int64
+	held     *heldCalls
 }
 
 // New returns a server. options may be nil.
 func New(registry Tools, options *Options) *Server {
-	s := &Server{registry: registry}
+	s := &Server{registry: registry, held: newHeldCalls()}
 	if options != nil {
 		s.options = *options
 	}
@@ -88,18 +89,4 @@ func (s *Server) describe(d tool.Definition) *mcp.Tool {
 		}
 	}
 	return described
-}
-
-// Handler returns the server over Streamable HTTP, for every protocol version
-// that the SDK has. It keeps no sessions, and refuses requests from other
-// origins. It does not authenticate: package proxy puts a token in front of it.
-func (s *Server) Handler() http.Handler {
-	options := &mcp.StreamableHTTPOptions{
-		Stateless:                    true,
-		PropagateRequestCancellation: true,
-		MaxRequestBodyBytes:          jsontext.MaxCall,
-		Logger:                       s.options.Logger,
-	}
-	handler := mcp.NewStreamableHTTPHandler(func(*http.Request) *mcp.Server { return s.sdk }, options)
-	return http.NewCrossOriginProtection().Handler(handler)
 }
