@@ -1,7 +1,6 @@
 package loomtools
 
 import (
-	"cmp"
 	"errors"
 	"sync"
 
@@ -10,6 +9,7 @@ import (
 	"example.com/loomtools/internal/builtin"
 	"example.com/loomtools/internal/call/audit"
 	"example.com/loomtools/internal/confine/box"
+	"example.com/loomtools/internal/confine/grants"
 	"example.com/loomtools/internal/files/seen"
 	"example.com/loomtools/internal/files/workspace"
 	"example.com/loomtools/internal/history"
@@ -23,16 +23,17 @@ import (
 // openEngines wires the engines together. Each step may use those before it.
 func (t *Toolset) openEngines(root string) error {
 	t.options.Env = hostpath.OrEnviron(t.options.Env)
-	t.options.StateDir = hostpath.Real(cmp.Or(t.env().Expand(t.options.StateDir), t.env().StateDir()))
+	t.options.StateDir = stateDir(t.env(), &t.options)
 	if err := t.openWorkspace(root); err != nil {
 		return err
 	}
 	steps := []func() error{
 		t.openSandbox,
+		t.openAudit,
+		t.openGrants,
 		t.openHistory,
 		t.openJobs,
 		t.openWeb,
-		t.openAudit,
 	}
 	for _, open := range steps {
 		if err := open(); err != nil {
@@ -59,12 +60,12 @@ func (t *Toolset) ownFiles() []string { return t.realPaths(t.env().ConfigDir(), 
 
 func (t *Toolset) openWorkspace(root string) error {
 	ws, err := workspace.Open(root, workspace.Options{
-		Env:        t.env(),
-		StateDir:   t.options.StateDir,
-		ReadOnly:   t.options.ReadOnly,
-		Hide:       t.options.Hide,
-		AllowWrite: t.realPaths(t.options.Sandbox.AllowWrite...),
-		Guarded:    t.ownFiles(),
+		Env:      t.env(),
+		StateDir: t.options.StateDir,
+		ReadOnly: t.options.ReadOnly,
+		Hide:     t.options.Hide,
+		Access:   access{t},
+		Guarded:  t.ownFiles(),
 	})
 	if err != nil {
 		return err
@@ -76,8 +77,10 @@ func (t *Toolset) openWorkspace(root string) error {
 }
 
 func (t *Toolset) openSandbox() (err error) {
+	allowed := t.options.Sandbox
+	allowed.AllowRead = withoutDeps(allowed.AllowRead)
 	t.engines.Sandbox, err = sandbox.New(sandbox.Config{
-		Policy:   t.options.Sandbox,
+		Policy:   allowed,
 		Root:     t.Root(),
 		ReadOnly: t.options.ReadOnly,
 		Hide:     t.options.Hide,
@@ -95,7 +98,7 @@ func (t *Toolset) openHistory() error {
 	}
 	e.History = history.New(e.Workspace, history.Options{StateDir: o.StateDir})
 	e.Workspace.SetRecorder(e.History)
-	commandsCanWrite := !o.ReadOnly || o.Sandbox.Mode == sandbox.Off || len(o.Sandbox.AllowWrite) > 0
+	commandsCanWrite := !o.ReadOnly || o.Sandbox.Mode == sandbox.Off || len(e.Grants.Values()[grants.Write]) > 0
 	if commandsCanWrite {
 		e.Tracker = e.History
 	}
@@ -121,7 +124,9 @@ func (t *Toolset) openWeb() (err error) {
 	if err != nil {
 		return err
 	}
-	if len(t.options.Sandbox.AllowNet) > 0 || e.Search != nil {
+	// The tools on offer never change, so one that could get a host later counts too.
+	canAsk := t.options.Ask != nil && !t.options.NeverAsk
+	if len(e.Grants.Values()[grants.Net]) > 0 || e.Search != nil || canAsk {
 		e.Fetcher = fetch.New((*box.Box)(e.Sandbox).Rules, netrule.NewUpstream(t.env()))
 	}
 	return nil
@@ -140,6 +145,9 @@ func (t *Toolset) closeEngines() error {
 	var errs []error
 	if e.Jobs != nil {
 		e.Jobs.Close()
+	}
+	if e.Grants != nil {
+		errs = append(errs, e.Grants.Close())
 	}
 	if e.Sandbox != nil {
 		errs = append(errs, e.Sandbox.Close())

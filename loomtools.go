@@ -30,7 +30,10 @@ type Options struct {
 	Only []string
 	// Hide lists globs, from the root, that no tool reads or changes.
 	Hide []string
-	// Sandbox says what commands may do. Its AllowNet holds for web_fetch too.
+	// AddDirs are further roots, for every tool and under the same rules.
+	AddDirs []string
+	// Sandbox says what commands may do. Its AllowNet holds for web_fetch too, and
+	// its AllowRead and AllowWrite for the file tools. [Toolset.Permissions] changes them.
 	Sandbox sandbox.Policy
 	// Shell runs commands. The default is bash, or sh if there is none.
 	Shell string
@@ -46,7 +49,14 @@ type Options struct {
 	// Approve is asked before each call takes effect. An error refuses the call,
 	// and the model reads it. It may be called concurrently.
 	Approve func(context.Context, Approval) error
-	// Audit names a file that gets a line of JSON for each call.
+	// Ask gets the question when a call lacks a grant, and the call waits for it. It is
+	// asked one question at a time, and its context ends when the question is withdrawn
+	// or has waited two minutes, which means No. An error leaves the call refused, and
+	// is not remembered. If Ask is nil, an MCP client that can ask its user is asked.
+	Ask func(context.Context, Question) (Answer, error)
+	// NeverAsk turns questions off, so that what is not granted is refused at once.
+	NeverAsk bool
+	// Audit names a file that gets a line of JSON for each call, and for each change of the grants.
 	Audit string
 	// Logger gets a record of each call. nil logs nothing.
 	Logger *slog.Logger
@@ -144,6 +154,7 @@ func (t *Toolset) whileOpen(ctx context.Context, do func(context.Context) error)
 	if closed {
 		return &tool.Error{Kind: tool.Unavailable, Message: "The workspace is closed"}
 	}
+	t.engines.Grants.Sync()
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
 	defer context.AfterFunc(t.closing, cancel)()

@@ -23,6 +23,7 @@ type withheld struct {
 
 func (t *Toolset) registerAll() error {
 	for _, entry := range builtin.All(&t.engines, t.approver()) {
+		entry.Tool = builtin.Asking(&t.engines, entry)
 		if err := t.register(entry); err != nil {
 			return err
 		}
@@ -108,7 +109,7 @@ func (t *Toolset) middleware() []tool.Middleware {
 	if t.audit != nil {
 		all = append(all, t.auditing)
 	}
-	all = append(all, t.explainWithheld)
+	all = append(all, t.explainWithheld, t.naming)
 	if t.options.Approve != nil {
 		all = append(all, t.approving)
 	}

@@ -111,7 +111,7 @@ func (e *Engines) bash(ctx context.Context, req *tool.Request, in bashInput) (*b
 
 // workingDir resolves the argument cwd.
 func (e *Engines) workingDir(name string) (string, error) {
-	dir, err := e.Workspace.Resolve(name)
+	dir, err := e.Workspace.ResolveInRoots(name)
 	switch {
 	case err != nil:
 		return "", err

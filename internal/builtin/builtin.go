@@ -3,6 +3,7 @@ package builtin
 import (
 	"sync"
 
+	"example.com/loomtools/internal/confine/grants"
 	"example.com/loomtools/internal/files/seen"
 	"example.com/loomtools/internal/files/workspace"
 	"example.com/loomtools/internal/history"
@@ -18,6 +19,7 @@ import (
 type Engines struct {
 	Workspace *workspace.Workspace
 	Seen      *seen.Files
+	Grants    *grants.Set
 	Sandbox   *sandbox.Sandbox
 	Jobs      *jobs.Manager
 	Shell     func() (string, error)

@@ -82,7 +82,7 @@ func grepFiles(e *Engines) tool.Tool {
 		if err != nil {
 			return nil, err
 		}
-		result, err := grep.Search(ctx, e.Workspace, start, options)
+		result, err := e.search(ctx, start, options)
 		if err != nil {
 			return nil, err
 		}

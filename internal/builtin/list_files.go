@@ -68,7 +68,7 @@ func listFiles(e *Engines) tool.Tool {
 		if options.Pattern == nil && in.MaxDepth == 0 {
 			options.MaxDepth = defaultDepth
 		}
-		listing, err := tree.List(ctx, e.Workspace, start, options)
+		listing, err := e.list(ctx, start, options)
 		if err != nil {
 			return nil, err
 		}

@@ -18,6 +18,8 @@ func (a *app) commands() []*cobra.Command {
 		a.serve(),
 		a.tools(),
 		a.doctor(),
+		a.withShortHelp(a.allow()),
+		a.withShortHelp(a.revoke()),
 		a.withShortHelp(a.history()),
 		a.withShortHelp(a.undo()),
 	}

@@ -29,6 +29,10 @@ func (s *settings) defineWorkspaceFlags(f flagSet) {
 	f.BoolVar(&o.ReadOnly, "read-only", false, "offer no tool that writes, and keep commands from writing")
 	f.StringSliceVar(&o.Only, "tools", nil, "offer only these tools, as `a,b`")
 	f.StringArrayVar(&o.Hide, "hide", nil, "keep every tool from what matches `GLOB` (repeatable)")
+	f.StringArrayVar(&o.AddDirs, "add-dir", nil, "make `DIR` a further root, for every tool (repeatable)")
+	f.takesPath("add-dir")
+	s.ask = choice{"auto", []string{"auto", "never"}}
+	f.Var(&s.ask, "ask", "`WHEN` to ask for a grant that a call lacks: auto (if the MCP client can) or never")
 	f.IntVar(&o.MaxText, "max-text", tool.DefaultMaxText, "give the model at most `N` characters a call")
 }
 
@@ -37,9 +41,9 @@ func (s *settings) defineSandboxFlags(f flagSet) {
 	s.mode = choice{"auto", []string{"auto", "namespaces", "landlock", "seatbelt", "off"}}
 	f.Var(&s.mode, "sandbox", "the sandbox's `MODE`: auto, namespaces, landlock or off")
 	f.StringSliceVar(&p.AllowNet, "allow-net", nil, "let commands and web_fetch reach `HOST[:PORT]` (repeatable)")
-	f.StringArrayVar(&p.AllowRead, "allow-read", nil, "let commands read a masked `PATH` (repeatable)")
+	f.StringArrayVar(&p.AllowRead, "allow-read", nil, "let commands and the file tools read `PATH`, or @deps (repeatable)")
 	f.takesPath("allow-read")
-	f.StringArrayVar(&p.AllowWrite, "allow-write", nil, "let commands write `PATH` (repeatable)")
+	f.StringArrayVar(&p.AllowWrite, "allow-write", nil, "let commands and the file tools write `PATH` (repeatable)")
 	f.takesPath("allow-write")
 	f.StringSliceVar(&p.PassEnv, "pass-env", nil, "pass the variable `NAME` although it looks like a secret (repeatable)")
 	f.IntSliceVar(&p.Publish, "publish", nil, "make `PORT` inside the sandbox reachable on loopback (repeatable)")
@@ -98,7 +102,8 @@ func (f flagSet) note(name, key string, values ...string) {
 func isPath(flag *pflag.Flag, value string) bool {
 	_, path := flag.Annotations[notedPath]
 	_, program := flag.Annotations[notedProgram]
-	return path || program && strings.Contains(value, "/")
+	isPreset := flag.Name == "allow-read" && value == "@deps"
+	return path && !isPreset || program && strings.Contains(value, "/")
 }
 
 // addFlags gives a command the settings that mean something to it.

@@ -21,6 +21,7 @@ type settings struct {
 	workspace, config string
 	options           loomtools.Options
 	mode, logLevel    choice
+	ask               choice
 	structured        bool
 	trained           bool
 	listen            string
@@ -48,6 +49,7 @@ func (a *app) configure(cmd *cobra.Command) error {
 	}
 	a.options.Logger = slog.New(slog.NewJSONHandler(a.stderr, &slog.HandlerOptions{Level: level}))
 	a.options.Sandbox.Mode = sandbox.Mode(a.mode.value)
+	a.options.NeverAsk = a.ask.value == "never"
 	for i, name := range a.options.Only {
 		a.options.Only[i] = strings.TrimSpace(name)
 	}

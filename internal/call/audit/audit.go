@@ -1,4 +1,5 @@
-// Package audit appends a line of JSON to a file for each call.
+// Package audit appends a line of JSON to a file for each call, and for each
+// change of the grants.
 package audit
 
 import (
@@ -93,6 +94,21 @@ func (l *Log) Record(start time.Time, id, name string, arguments json.RawMessage
 	}
 	line, _ := jsontext.Marshal(record) // all of it came from JSON
 	_ = l.write(append(line, '\n'))     // Check reports it before the next call
+}
+
+// grantLine is the record of a change of the grants.
+type grantLine struct {
+	Time   time.Time `json:"time"`
+	Grant  string    `json:"grant"`
+	Kind   string    `json:"kind"`
+	Value  string    `json:"value"`
+	Source string    `json:"source,omitempty"`
+}
+
+// RecordGrant writes the line of a grant. action is "allow", "revoke" or "deny".
+func (l *Log) RecordGrant(action, kind, value, source string) {
+	line, _ := jsontext.Marshal(grantLine{time.Now().UTC(), action, kind, l.redact.Replace(value), source}) // it is all text
+	_ = l.write(append(line, '\n'))                                                                         // Check reports it before the next call
 }
 
 // decode returns the arguments as an object where they are one, or as text.

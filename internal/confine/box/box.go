@@ -6,6 +6,7 @@ import (
 	"context"
 	"errors"
 	"sync"
+	"sync/atomic"
 
 	"example.com/loomtools/internal/base/hostpath"
 	"example.com/loomtools/internal/base/netrule"
@@ -22,11 +23,16 @@ import (
 // sandbox.Sandbox is defined as this type, so that the rest of loomtools can reach
 // what is not public with (*box.Box)(s). For that reason it exports no field.
 type Box struct {
-	policy *policy.Policy
-	notes  diagnose.Notes
+	root    string
+	current atomic.Pointer[policy.Policy] // policy, for those who do not hold the lock
+	private atomic.Pointer[[]PrivateDir]
+	notes   diagnose.Notes
 
 	mu       sync.Mutex
 	closed   bool
+	policy   *policy.Policy // replaced when the grants change
+	stale    bool           // the session's plan is out of date
+	retired  []*session     // earlier ones, whose commands still run
 	scratch  *hostpath.Scratch
 	caches   *caches.Dir
 	session  *session
@@ -42,13 +48,14 @@ func New(config policy.Config) (*Box, error) {
 	if err != nil {
 		return nil, err
 	}
-	b := &Box{policy: pol, hidden: guard.NewHidden(pol.Root, pol.Hidden)}
+	b := &Box{root: pol.Root, policy: pol, hidden: guard.Hidden{}}
+	b.current.Store(pol)
 	b.git = guard.Git{Policy: pol, Note: b.notes.Add}
 	return b, nil
 }
 
 // Rules returns the hosts that are allowed, which web_fetch obeys too.
-func (b *Box) Rules() netrule.Rules { return b.policy.Rules() }
+func (b *Box) Rules() netrule.Rules { return b.Policy().Rules() }
 
 // Status has the fields of sandbox.Status, which describes them.
 type Status struct {
@@ -80,9 +87,7 @@ func (b *Box) Close() error {
 		return nil
 	}
 	b.closed = true
-	if b.session != nil {
-		b.session.close()
-	}
+	b.closeSessions()
 	b.hidden.Close()
 	b.git.RemoveAdded()
 	var errs []error

@@ -14,7 +14,7 @@ func (b *Box) Explain(output string, failed bool) []string {
 	b.mu.Unlock()
 	confined := live != nil && live.plan.Mode != policy.Off
 	if failed && confined && len(lines) == 0 {
-		if rule := diagnose.Suspect(b.policy, live.plan, output); rule != "" {
+		if rule := diagnose.Suspect(live.policy, live.plan, output); rule != "" {
 			lines = append(lines, rule)
 		}
 	}

@@ -115,6 +115,7 @@ func (b *Box) startProxy(ctx context.Context, live *session, forwarded []string)
 	}
 	upstream := netrule.NewUpstream(b.policy.Env)
 	live.closers = append(live.closers, egress.ServeProxy(ctx, listener, b.policy.Rules(), upstream, refused))
-	live.env = live.env.With(egress.Variables(live.env, listener.Addr(), true)...)
+	live.proxyEnv = egress.Variables(live.env, listener.Addr(), true)
+	live.env = live.env.With(live.proxyEnv...)
 	return nil
 }

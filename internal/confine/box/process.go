@@ -47,7 +47,7 @@ func (b *Box) Start(ctx context.Context, c Command) (p *Process, err error) {
 		return nil, fault.New(fault.Invalid, "The command is empty, or holds a NUL")
 	}
 	if !filepath.IsAbs(c.Dir) {
-		c.Dir = filepath.Join(b.policy.Root, c.Dir)
+		c.Dir = filepath.Join(b.root, c.Dir)
 	}
 	for range 2 + maxIdle {
 		p, err = b.start(ctx, &c)
@@ -103,7 +103,7 @@ func (b *Box) reserve(ctx context.Context) (*Process, error) {
 	if err != nil {
 		return nil, fault.New(fault.Unavailable, "The sandbox cannot start a command: %w", err)
 	}
-	if err := live.guards.Refresh(ctx, b.hidden); err != nil {
+	if err := b.refreshGuards(ctx); err != nil {
 		runner.Close()
 		const stale = "The sandbox cannot be brought up to date, so the command is not run: %w"
 		return nil, fault.New(fault.Unavailable, stale, err)

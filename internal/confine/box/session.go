@@ -19,17 +19,25 @@ import (
 	"example.com/loomtools/internal/confine/policy"
 )
 
-// session is the life of one init.
+// session is one view of an init: a plan, and the commands that run under it.
 type session struct {
-	plan *plan.Plan
-	env  hostpath.Env // what commands get
-	init *helper.Init
+	*shared
+	policy *policy.Policy
+	plan   *plan.Plan
+	env    hostpath.Env // what commands get
+	init   *helper.Init
 
 	// These are guarded by the box's lock.
-	idle    []*helper.Runner
-	busy    map[*helper.Runner]bool
-	guards  *guard.Keeper
-	closers []io.Closer
+	idle   []*helper.Runner
+	busy   map[*helper.Runner]bool
+	guards *guard.Keeper
+}
+
+// shared is what the sessions of one init have in common.
+type shared struct {
+	overlays []plan.Mount
+	proxyEnv []string
+	closers  []io.Closer // guarded by the box's lock
 }
 
 // ensureSession returns a live init, trying each mode that the policy allows.
@@ -43,10 +51,14 @@ func (b *Box) ensureSession(ctx context.Context) (*session, error) {
 		modes = kernel.Modes
 	}
 	if b.session != nil {
-		if b.session.init.Alive() {
+		alive := b.session.init.Alive()
+		if alive && b.stale {
+			return b.renewView()
+		}
+		if alive {
 			return b.session, nil
 		}
-		b.session.close()
+		b.closeSessions()
 		modes = []policy.Mode{b.session.plan.Mode} // a restart never weakens the sandbox
 	}
 	var failures []error
@@ -64,6 +76,7 @@ func (b *Box) ensureSession(ctx context.Context) (*session, error) {
 			return nil, err
 		}
 		b.session = live
+		b.stale = false
 		if len(failures) > 0 {
 			b.fallback = failures[0]
 		}
@@ -82,7 +95,10 @@ func (b *Box) liveSession(ctx context.Context) (*session, error) {
 }
 
 func (b *Box) startSession(mode policy.Mode) (*session, error) {
-	planned, err := b.plan(mode)
+	if err := plan.Check(b.policy, mode); err != nil && slices.Contains(kernel.Modes, mode) {
+		return nil, err
+	}
+	planned, err := b.plan(mode, func(taken []string) []plan.Mount { return b.caches.Overlays(taken) })
 	if err != nil {
 		return nil, err
 	}
@@ -90,25 +106,32 @@ func (b *Box) startSession(mode policy.Mode) (*session, error) {
 	if err != nil {
 		return nil, withAdvice(mode, err)
 	}
+	overlays := slices.DeleteFunc(slices.Clone(planned.Mounts), func(m plan.Mount) bool {
+		return m.Kind != plan.Overlay || slices.Contains(init.NotOverlaid, m.Target)
+	})
+	return b.newSession(planned, init, &shared{overlays: overlays}), nil
+}
+
+func (b *Box) newSession(planned *plan.Plan, init *helper.Init, common *shared) *session {
+	b.publishPrivateDirs(planned, common.overlays)
 	return &session{
+		shared: common,
+		policy: b.policy,
 		plan:   planned,
-		env:    b.commandEnv(planned, init.NotOverlaid),
+		env:    b.commandEnv(planned, init.NotOverlaid).With(common.proxyEnv...),
 		init:   init,
 		busy:   make(map[*helper.Runner]bool),
 		guards: guard.NewKeeper(b.policy, planned, &b.git, init.Guard),
-	}, nil
+	}
 }
 
 // plan makes the private directories, and plans a mode around them.
-func (b *Box) plan(mode policy.Mode) (*plan.Plan, error) {
+func (b *Box) plan(mode policy.Mode, overlays func(taken []string) []plan.Mount) (*plan.Plan, error) {
 	if mode == policy.Off {
 		return &plan.Plan{Mode: mode}, nil
 	}
 	if !slices.Contains(kernel.Modes, mode) {
 		return nil, errors.New("this system does not have it")
-	}
-	if err := plan.Check(b.policy, mode); err != nil {
-		return nil, err
 	}
 	if b.scratch == nil {
 		scratch, err := hostpath.NewScratch(b.policy.StateDir)
@@ -118,12 +141,14 @@ func (b *Box) plan(mode policy.Mode) (*plan.Plan, error) {
 		b.scratch = scratch
 		b.caches = caches.Open(b.policy, scratch.Path)
 	}
-	temp := filepath.Join(b.scratch.Path, "tmp")
+	temp := b.tempDir()
 	if err := os.MkdirAll(temp, 0o700); err != nil {
 		return nil, err
 	}
-	return plan.New(b.policy, mode, plan.Private{Temp: temp, Cache: b.caches.Private(), Overlays: b.caches.Overlays})
+	return plan.New(b.policy, mode, plan.Private{Temp: temp, Cache: b.caches.Private(), Overlays: overlays})
 }
+
+func (b *Box) tempDir() string { return filepath.Join(b.scratch.Path, "tmp") }
 
 // withAdvice says how to get namespaces, if they were refused.
 func withAdvice(mode policy.Mode, err error) error {

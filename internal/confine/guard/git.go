@@ -34,7 +34,12 @@ func (g *Git) Forget() { g.absent = nil }
 // guard guards the repository's files, and notes which of them are absent.
 func (g *Git) guard(list *list, p *plan.Plan) {
 	g.RemoveAdded()
-	repo := gitdir.Find(g.Policy.Root)
+	for _, root := range g.Policy.Roots() {
+		g.guardRepository(list, p, gitdir.Find(root))
+	}
+}
+
+func (g *Git) guardRepository(list *list, p *plan.Plan, repo *gitdir.Repo) {
 	if repo == nil || !hostpath.WithinAny(repo.DotGit, p.Write) {
 		return
 	}
@@ -59,7 +64,7 @@ func (g *Git) RemoveAdded() {
 			continue
 		}
 		// Without mounts, a command can put a link to another repository in its place.
-		if hostpath.Real(dir) != dir || name == "config.worktree" && !usesWorktreeConfig(g.Policy.Root) {
+		if hostpath.Real(dir) != dir || name == "config.worktree" && !slices.ContainsFunc(g.Policy.Roots(), usesWorktreeConfig) {
 			continue
 		}
 		if info, err := os.Lstat(dir); err == nil && info.Mode()&0o700 != 0o700 {

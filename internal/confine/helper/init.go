@@ -18,6 +18,8 @@ import (
 type initProcess struct {
 	caller      wire.Conn[initReply, initRequest]
 	confinement kernel.Confinement
+	views       map[int]*kernel.Confinement // those after the first
+	lastView    int
 	spawned     chan struct{} // wakes reap when it had no child to wait for
 
 	mu      sync.Mutex
@@ -30,6 +32,7 @@ func serveInit() error {
 		return err
 	}
 	p := &initProcess{caller: caller, runners: make(map[int]bool), spawned: make(chan struct{}, 1)}
+	p.views = make(map[int]*kernel.Confinement)
 	go p.reap()
 	for p.answerNext() == nil { //nolint:revive // the work is in the condition; it ends when the caller has gone
 	}
@@ -48,9 +51,13 @@ func (p *initProcess) answerNext() error {
 	case opSetUp:
 		reply.Failed, err = p.confinement.SetUp(request.Plan)
 	case opGuard:
-		err = p.confinement.Guard(request.Guards)
+		err = p.guard(request.View, request.Guards)
+	case opNewView:
+		reply, err = p.newView(request.Plan)
+	case opDropView:
+		p.dropView(request.View)
 	case opSpawn:
-		reply.PID, err = p.spawn(fds[0])
+		reply.PID, err = p.spawn(request.View, fds[0])
 	case opKill:
 		p.kill(request.PID)
 	case opListen:
@@ -86,7 +93,11 @@ func fileOf(socket io.Closer, err error) (*os.File, error) {
 	return socket.(interface{ File() (*os.File, error) }).File()
 }
 
-func (p *initProcess) spawn(socket int) (pid int, err error) {
+func (p *initProcess) spawn(viewNumber, socket int) (pid int, err error) {
+	view, err := p.view(viewNumber)
+	if err != nil {
+		return 0, err
+	}
 	executable, err := kernel.OwnExecutable()
 	if err != nil {
 		return 0, err
@@ -102,7 +113,7 @@ func (p *initProcess) spawn(socket int) (pid int, err error) {
 	}
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	p.confinement.Do(func() {
+	view.Do(func() {
 		pid, err = syscall.ForkExec(executable, []string{roleRunner}, attr)
 	})
 	if err != nil {

@@ -19,11 +19,17 @@ import (
 // ErrInitLost means that the init must be started again.
 var ErrInitLost = errors.New("the sandbox's init process has stopped")
 
-// Init is the caller's side of an init. It is safe for concurrent use.
+// Init is the caller's side of an init, under one of its plans. It is safe for concurrent use.
 type Init struct {
 	// NotOverlaid lists the plan's overlays that could not be mounted.
 	NotOverlaid []string
 
+	*initConn
+	view int
+}
+
+// initConn is what the views of one init share.
+type initConn struct {
 	relayed bool
 	cmd     *exec.Cmd
 	exited  chan struct{}
@@ -52,7 +58,7 @@ func StartInit(p *plan.Plan) (*Init, error) {
 		conn.Close()
 		return nil, fmt.Errorf("cannot start: %w", errors.Unwrap(err))
 	}
-	in := &Init{relayed: p.Relay, cmd: cmd, conn: conn, exited: make(chan struct{})}
+	in := &Init{initConn: &initConn{relayed: p.Relay, cmd: cmd, conn: conn, exited: make(chan struct{})}}
 	go func() {
 		_ = cmd.Wait() // how it ended makes no difference
 		close(in.exited)
@@ -70,6 +76,7 @@ func StartInit(p *plan.Plan) (*Init, error) {
 func (in *Init) call(request initRequest, fds ...int) (reply initReply, received []int, err error) {
 	in.mu.Lock()
 	defer in.mu.Unlock()
+	request.View = in.view
 	err = in.conn.SetDeadline(time.Now().Add(replyTimeout))
 	if err == nil {
 		err = in.conn.Send(request, fds...)

@@ -9,7 +9,9 @@ import (
 
 // initRequest is what the caller asks of the init, which answers each.
 type initRequest struct {
-	Op      initOp
+	Op initOp
+	// View is the one that a guard or a runner is for.
+	View    int          `json:",omitempty"`
 	Plan    *plan.Plan   `json:",omitempty"`
 	Guards  []plan.Guard `json:",omitempty"`
 	PID     int          `json:",omitempty"`
@@ -19,18 +21,22 @@ type initRequest struct {
 type initOp int
 
 const (
-	opSetUp  initOp = iota + 1 // apply Plan
-	opGuard                    // mount Guards
-	opSpawn                    // start a runner on the socket that comes along
-	opKill                     // kill the runner PID
-	opListen                   // hand over a socket that listens on Address
-	opDial                     // hand over a socket connected to Address
+	opSetUp    initOp = iota + 1 // apply Plan
+	opGuard                      // mount Guards
+	opSpawn                      // start a runner on the socket that comes along
+	opKill                       // kill the runner PID
+	opListen                     // hand over a socket that listens on Address
+	opDial                       // hand over a socket connected to Address
+	opNewView                    // apply Plan beside the earlier ones
+	opDropView                   // forget View
 )
 
 type initReply struct {
 	Error string `json:",omitempty"`
 	// Failed lists the caches that could not be overlaid.
 	Failed []string `json:",omitempty"`
+	// View is the number of a new one.
+	View int `json:",omitempty"`
 	// PID is a new runner's, as the init sees it.
 	PID int `json:",omitempty"`
 }

@@ -2,7 +2,6 @@ package kernel
 
 import (
 	"fmt"
-	"runtime"
 
 	"golang.org/x/sys/unix"
 
@@ -18,41 +17,38 @@ type Confinement struct {
 	// Relay is set if the plan asks for one.
 	Relay *supervisor.Relay
 
-	mounted map[string]uint64 // the mount that guards each path
-	work    chan func()
+	mounted  map[string]uint64 // the mount that guards each path
+	confined thread
+	mounter  thread // in this view's mount namespace; nil for the init's own
+	pristine int    // the mount namespace from which later views are built
 }
 
 // SetUp applies a plan. It returns the caches that could not be overlaid.
 func (c *Confinement) SetUp(planned *plan.Plan) (failed []string, err error) {
 	if planned.Mode == policy.Namespaces {
-		if failed, err = buildMounts(planned); err != nil {
+		if c.pristine, err = copyMounts(); err != nil {
+			return nil, err
+		}
+		if failed, err = buildMounts(planned, nil); err != nil {
 			return nil, err
 		}
 		if err := raiseLoopback(); err != nil {
 			return nil, fmt.Errorf("loopback: %w", err)
 		}
 	}
-	work := make(chan func())
-	result := make(chan error)
-	var notifications int
-	go func() {
-		runtime.LockOSThread()
-		var err error
-		notifications, err = confineThread(planned)
-		result <- err
-		for do := range work {
-			do()
-		}
-	}()
-	if err := <-result; err != nil {
-		return nil, err
-	}
-	c.work = work
+	c.confined = newThread()
 	c.mounted = make(map[string]uint64)
-	if planned.Relay {
-		c.Relay = supervisor.StartRelay(notifications)
-	}
-	return failed, nil
+	return failed, c.confine(planned)
+}
+
+func (c *Confinement) confine(planned *plan.Plan) error {
+	return c.confined.do(func() error {
+		notifications, err := confineThread(planned)
+		if err == nil && planned.Relay {
+			c.Relay = supervisor.StartRelay(notifications)
+		}
+		return err
+	})
 }
 
 func confineThread(planned *plan.Plan) (notifications int, err error) {
@@ -76,12 +72,10 @@ func confineThread(planned *plan.Plan) (notifications int, err error) {
 
 // Do calls a function on the confined thread.
 func (c *Confinement) Do(do func()) {
-	done := make(chan struct{})
-	c.work <- func() {
+	_ = c.confined.do(func() error {
 		do()
-		close(done)
-	}
-	<-done
+		return nil
+	})
 }
 
 func raiseLoopback() error {

@@ -12,6 +12,10 @@ import (
 
 // Guard mounts each guard that is not in place.
 func (c *Confinement) Guard(guards []plan.Guard) error {
+	return c.mounter.do(func() error { return c.mountGuards(guards) })
+}
+
+func (c *Confinement) mountGuards(guards []plan.Guard) error {
 	mounted := make(map[string]uint64, len(guards))
 	for _, g := range guards {
 		path := string(g.Path)

@@ -60,7 +60,8 @@ func applyLandlock(planned *plan.Plan) error {
 			attr.Handled_access_fs &^= right
 		}
 	}
-	if abi >= 6 {
+	// Namespaces keep signals and abstract sockets inside too, and let them pass between views.
+	if abi >= 6 && planned.Mode != policy.Namespaces {
 		attr.Scoped = unix.LANDLOCK_SCOPE_ABSTRACT_UNIX_SOCKET | unix.LANDLOCK_SCOPE_SIGNAL
 	}
 	fd, _, errno := unix.Syscall(unix.SYS_LANDLOCK_CREATE_RULESET, uintptr(unsafe.Pointer(&attr)), unsafe.Sizeof(attr), 0)

@@ -16,8 +16,9 @@ import (
 var devices = []string{"/dev/null", "/dev/zero", "/dev/full", "/dev/random", "/dev/urandom", "/dev/tty"}
 
 // buildMounts makes the whole machine read-only, and lays the plan over it. It
-// returns the caches that could not be overlaid.
-func buildMounts(planned *plan.Plan) (failed []string, err error) {
+// returns the caches that could not be overlaid. inherited holds, by their targets,
+// the mounts that an earlier view has made for this one too.
+func buildMounts(planned *plan.Plan, inherited map[string]int) (failed []string, err error) {
 	if err := unix.Mount("", "/", "", unix.MS_REC|unix.MS_PRIVATE, ""); err != nil {
 		return nil, fmt.Errorf("mount: %w", err)
 	}
@@ -32,7 +33,11 @@ func buildMounts(planned *plan.Plan) (failed []string, err error) {
 	// Every source is taken first, since later mounts cover it.
 	trees := make([]int, len(mounts))
 	for i, m := range mounts {
-		trees[i], err = detached(m)
+		if tree, ok := inherited[m.Target]; ok && m.Kind == plan.Overlay {
+			trees[i], err = unix.FcntlInt(uintptr(tree), unix.F_DUPFD_CLOEXEC, 0)
+		} else {
+			trees[i], err = detached(m)
+		}
 		if err != nil && m.Kind == plan.Overlay {
 			failed = append(failed, m.Target)
 		} else if err != nil {
@@ -54,6 +59,9 @@ func buildMounts(planned *plan.Plan) (failed []string, err error) {
 		err = attach(trees[i], m.Target)
 		if err == nil && i == 0 {
 			err = furnishDev()
+		}
+		if tree, ok := inherited[sharedMemory]; ok && err == nil && i == 0 {
+			err = attach(tree, sharedMemory)
 		}
 		if err != nil {
 			return nil, fmt.Errorf("mount %s: %w", m.Target, err)

@@ -1,6 +1,7 @@
 package kernel
 
 import (
+	"errors"
 	"os"
 	"os/exec"
 	"syscall"
@@ -45,6 +46,17 @@ type Confinement struct {
 
 // SetUp does nothing.
 func (Confinement) SetUp(*plan.Plan) ([]string, error) { return nil, nil }
+
+// HasViews is false: another plan needs another init.
+const HasViews = false
+
+// NewView is never called.
+func (Confinement) NewView(*plan.Plan) (*Confinement, []string, error) {
+	return nil, nil, errors.ErrUnsupported
+}
+
+// Close does nothing.
+func (Confinement) Close() {}
 
 // Guard does nothing.
 func (Confinement) Guard([]plan.Guard) error { return nil }

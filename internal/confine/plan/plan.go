@@ -57,7 +57,7 @@ func Check(pol *policy.Policy, mode policy.Mode) error {
 
 // areas are the directories that a plan is built around.
 type areas struct {
-	work   []string // the workspace, and its repository if that lies elsewhere
+	work   []string // the roots, and their repositories if those lie elsewhere
 	frozen []string // those of work that stay read-only below a writable directory
 	state  []string // loomtools' own
 }
@@ -71,12 +71,16 @@ func New(pol *policy.Policy, mode policy.Mode, private Private) (*Plan, error) {
 		Relay: mode == policy.Landlock && len(pol.Net) > 0,
 	}
 	dirs := areas{
-		work:  []string{pol.Root},
+		work:  pol.Roots(),
 		state: []string{pol.StateDir, hostpath.Real(pol.Env.StateDir()), hostpath.Real(hostpath.Spare())},
 	}
-	repo := gitdir.Find(pol.Root)
-	if repo != nil && repo.Common != "" && !hostpath.Within(repo.Common, pol.Root) {
-		dirs.work = append(dirs.work, repo.Common)
+	var guarded []string
+	for _, root := range pol.Roots() {
+		repo := gitdir.Find(root)
+		guarded = append(guarded, repo.Guarded(pol.AllowWrite)...)
+		if repo != nil && repo.Common != "" && !hostpath.WithinAny(repo.Common, dirs.work) {
+			dirs.work = append(dirs.work, repo.Common)
+		}
 	}
 	p.Read = slices.Concat(unmoved(pol.AllowRead), dirs.work)
 	if !pol.ReadOnly {
@@ -104,7 +108,7 @@ func New(pol *policy.Policy, mode policy.Mode, private Private) (*Plan, error) {
 		p.Deny = append(p.Deny, hostpath.Real(path))
 	}
 	p.Deny = append(p.Deny, dirs.state...)
-	p.Protect = slices.Concat(repo.Guarded(pol.AllowWrite), pol.Protect)
+	p.Protect = slices.Concat(guarded, pol.Protect)
 	return p, nil
 }
 

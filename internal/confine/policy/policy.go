@@ -38,6 +38,7 @@ type Config struct {
 	PassEnv    []string
 	Publish    []int
 	Root       string
+	Dirs       []string // further roots, which only [Policy.With] sets
 	ReadOnly   bool
 	Hide       []string
 	Protect    []string
@@ -55,7 +56,8 @@ type Policy struct {
 	// Toolchains asks the user's own, out of the commands' reach.
 	Toolchains *toolchain.Asker
 
-	expandedNet func() netrule.Rules
+	everWritable []string
+	expandedNet  func() netrule.Rules
 
 	credentialsOnce sync.Once
 	credentials     []string

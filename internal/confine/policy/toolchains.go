@@ -8,7 +8,7 @@ import (
 )
 
 func (p *Policy) newAsker() *toolchain.Asker {
-	return toolchain.New(p.Env, slices.Concat([]string{p.Root, p.StateDir, "/dev/shm"}, p.AllowWrite))
+	return toolchain.New(p.Env, slices.Concat([]string{p.Root, p.StateDir, "/dev/shm"}, p.AllowWrite, p.Dirs, p.everWritable))
 }
 
 // Rules returns Net with @packages replaced by the user's registries. If Net has

@@ -25,6 +25,9 @@ type Asker struct {
 	// env is the user's environment, less all that leads to an untrusted place.
 	env func() hostpath.Env
 
+	findSources sync.Once
+	sources     []string
+
 	mu      sync.Mutex
 	answers map[string]func() string
 }

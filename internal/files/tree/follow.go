@@ -239,4 +239,3 @@ func (u *updater) noteUnreadable(dir string) {
 	u.unreadable = append(u.unreadable, dir)
 	u.Found = append(u.Found, Found{Path: dir, Kind: workspace.Dir, Unreadable: true})
 }
-

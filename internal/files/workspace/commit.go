@@ -46,7 +46,7 @@ func (tx *Tx) settle() ([]*entry, error) {
 }
 
 func (tx *Tx) makeParents(rel string) error {
-	for dir := path.Dir(rel); dir != "."; dir = path.Dir(dir) {
+	for dir := path.Dir(rel); dir != "." && dir != "/"; dir = path.Dir(dir) {
 		e, err := tx.lookup(dir)
 		switch {
 		case err != nil:
@@ -189,7 +189,8 @@ func (tx *Tx) commit(ctx context.Context, changed []*entry) error {
 func (tx *Tx) apply(ctx context.Context, steps []step, several bool) error {
 	const mostSynced = 16 // for more, one sync of the file system is quicker
 	w := tx.w
-	bulk := len(steps) > 2*mostSynced
+	leavesRoot := slices.ContainsFunc(steps, func(s step) bool { return path.IsAbs(s.Path) })
+	bulk := len(steps) > 2*mostSynced && !leavesRoot
 	staged := make(map[string]identity)
 	prepared := !several
 	for i := range steps {

@@ -33,6 +33,9 @@ func (w *Workspace) Explain(p Path, err error) error {
 
 // suggest mends each missing part of a path with the nearest name there is.
 func (w *Workspace) suggest(rel string) string {
+	if tree, inTree := w.Split(rel); tree != w {
+		return tree.suggest(inTree)
+	}
 	mended := "."
 	for part := range strings.SplitSeq(rel, "/") {
 		names := w.names(mended)
@@ -47,7 +50,7 @@ func (w *Workspace) suggest(rel string) string {
 	if mended == rel {
 		return "Check what it is with list_files."
 	}
-	return "Did you mean " + mended + "?"
+	return "Did you mean " + w.Shown(mended) + "?"
 }
 
 // suggestElsewhere looks for a name in the directories nearest the root. The
@@ -67,7 +70,7 @@ func (w *Workspace) suggestElsewhere(name string) string {
 			switch rel := Join(queue[i], string(entry)); {
 			case w.Hides(rel):
 			case string(entry) == name:
-				found = append(found, rel)
+				found = append(found, w.Shown(rel))
 			case kind == Dir && entry[0] != '.' && string(entry) != "node_modules":
 				queue = append(queue, rel)
 			}
@@ -83,15 +86,19 @@ func (w *Workspace) suggestElsewhere(name string) string {
 	return "Find it with list_files and a pattern such as " + name + "."
 }
 
-func (w *Workspace) outside(name string) error {
+// outside refuses a name that leads to abs, or nowhere if that is empty.
+func (w *Workspace) outside(name, abs string) error {
 	err := fault.New(fault.Outside, "Path outside workspace: %s", name)
-	if rel := strings.TrimLeft(name, "/"); rel != name && filepath.IsLocal(rel) && !w.covers(path.Clean(rel)) {
+	if rel := strings.TrimLeft(name, "/"); rel != name && filepath.IsLocal(rel) && !w.Covers(path.Clean(rel)) {
 		if w.inParent(path.Clean(rel), func(dirFD int, last string) error {
 			return unix.Fstatat(dirFD, last, new(unix.Stat_t), unix.AT_SYMLINK_NOFOLLOW)
 		}) == nil {
 			return err.WithHint("Did you mean %s? A leading / is the machine's root.", rel)
 		}
 	}
+	if abs != "" {
+		err = fault.New(fault.Outside, "Path outside workspace: %w", &Beyond{Path: abs, Name: name})
+	}
 	return err.WithHint("Paths must stay inside %s, also after .. and symlinks. "+
-		"Only bash reaches others, such as its /tmp.", w.root)
+		"bash can read others.", w.root)
 }

@@ -110,7 +110,7 @@ func (j *journal) read() []step {
 		}
 		var s step
 		if _, err := fmt.Sscanf(line, stepFormat, &s.Op, &s.Path, &s.Temp, &s.Backup, &s.Mode, &s.OldMode,
-			&s.Staged.Inode, &s.Staged.Size, &s.Staged.Mtime); err != nil || !filepath.IsLocal(s.Path) {
+			&s.Staged.Inode, &s.Staged.Size, &s.Staged.Mtime); err != nil || !filepath.IsLocal(strings.TrimPrefix(s.Path, "/")) {
 			return temps
 		}
 		steps = append(steps, s)

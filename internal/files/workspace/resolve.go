@@ -47,25 +47,46 @@ func KindOf(st *unix.Stat_t) Kind {
 // ModeOf returns the permission bits of a stat.
 func ModeOf(st *unix.Stat_t) uint32 { return uint32(st.Mode) & 0o7777 } //nolint:unconvert // 16 bits on macOS
 
-// Path is a place inside the workspace, with no symlink on the way to it.
+// Path is a place that the rules admit, with no symlink on the way to it.
 type Path struct {
 	Abs string
-	Rel string // "." for the root
+	// Rel is its name: relative inside the root, which is ".", and absolute outside.
+	// For a private directory's file it is the host's path, and Abs that of commands.
+	Rel string
 	// Kind is what was there when the path was resolved.
 	Kind Kind
 }
 
 // At returns the Path of a name that is already resolved.
-func (w *Workspace) At(rel string) Path { return Path{Abs: filepath.Join(w.root, rel), Rel: rel} }
+func (w *Workspace) At(rel string) Path {
+	if filepath.IsAbs(rel) {
+		return Path{Abs: rel, Rel: rel}
+	}
+	return Path{Abs: filepath.Join(w.root, rel), Rel: rel}
+}
 
 // Resolve applies the path rules to a name that a model gave.
 func (w *Workspace) Resolve(name string) (Path, error) { return w.resolve(name, true, nil) }
+
+// ResolveInRoots is Resolve for a name that must lie in the root or a further one.
+func (w *Workspace) ResolveInRoots(name string) (Path, error) {
+	p, err := w.Resolve(name)
+	if _, inRoots := w.Name(p.Abs); err == nil && !inRoots {
+		return Path{}, w.outside(name, p.Abs)
+	}
+	return p, err
+}
 
 // Resolve is the workspace's Resolve, but does not go by a link or a look-alike
 // name that the transaction has removed. Without follow, a final symlink is the
 // thing named.
 func (tx *Tx) Resolve(name string, follow bool) (Path, error) {
-	return tx.w.resolve(name, follow, tx.entries)
+	p, err := tx.w.resolve(name, follow, tx.entries)
+	if err == nil && filepath.IsAbs(p.Rel) && p.Rel != p.Abs {
+		return Path{}, fault.New(fault.Outside, "Path outside workspace: %s", name).
+			WithHint("The file tools only read the sandbox's own files. Change it with a command.")
+	}
+	return p, err
 }
 
 func (w *Workspace) resolve(name string, follow bool, pending map[string]*entry) (Path, error) {
@@ -94,28 +115,30 @@ func (w *Workspace) resolve(name string, follow bool, pending map[string]*entry)
 		} else {
 			at, kind = w.step(at, part)
 		}
-		if hostpath.Within(at, w.root) {
-			e := pending[w.relative(at)]
+		if known, ok := w.Name(at); ok || hostpath.WithinAny(at, w.access.Writable()) {
+			e := pending[known]
 			replaced := e != nil && e.After.Kind != e.Before.Kind
 			indirect := kind == Symlink || at != literal
 			if replaced && indirect {
 				at, kind = literal, Absent
 				gone = literal
 			}
-			if w.covers(w.relative(at)) {
+			// Outside the root, the way to a private directory may lead through the state.
+			if (kind == Symlink || !filepath.IsAbs(known)) && w.Covers(known) {
 				return Path{}, hiddenError(name)
 			}
 		}
 		if kind != Symlink || todo == "" && !follow {
 			continue
 		}
-		target, err := os.Readlink(at)
+		host, _ := w.onHost(at)
+		target, err := os.Readlink(host)
 		links++
 		if links > maxLinks && hostpath.Within(at, w.root) {
 			return Path{}, fault.New(fault.IO, "Too many levels of symbolic links: %s", name).
 				WithHint("A link on the way leads back to itself.")
 		} else if links > maxLinks {
-			break
+			return Path{}, w.outside(name, "")
 		}
 		if err != nil { // it has just been replaced: look again
 			target = filepath.Base(at)
@@ -127,7 +150,7 @@ func (w *Workspace) resolve(name string, follow bool, pending map[string]*entry)
 		}
 	}
 	if !hostpath.Within(at, w.root) {
-		return Path{}, w.outside(name)
+		return w.admit(name, at, kind)
 	}
 	return Path{Abs: at, Rel: w.relative(at), Kind: kind}, nil
 }
@@ -143,11 +166,13 @@ func (w *Workspace) relative(abs string) string {
 func (w *Workspace) step(dir, name string) (string, Kind) {
 	var st unix.Stat_t
 	at := filepath.Join(dir, name)
-	err := unix.Lstat(at, &st)
+	host, _ := w.onHost(at)
+	err := unix.Lstat(host, &st)
 	mayLookAlike := !textfile.IsASCII(name) || strings.Contains(name, " ")
-	if errors.Is(err, unix.ENOENT) && mayLookAlike && hostpath.Within(dir, w.root) {
+	if known, inRoot := w.Name(dir); inRoot && errors.Is(err, unix.ENOENT) && mayLookAlike {
 		want := foldName(name)
-		alike := slices.DeleteFunc(w.names(w.relative(dir)), func(other string) bool { return foldName(other) != want })
+		tree, rel := w.Split(known)
+		alike := slices.DeleteFunc(tree.names(rel), func(other string) bool { return foldName(other) != want })
 		if len(alike) == 1 {
 			at = filepath.Join(dir, alike[0])
 			err = unix.Lstat(at, &st)
@@ -185,30 +210,43 @@ func (w *Workspace) names(rel string) (names []string) {
 	return names
 }
 
-func (w *Workspace) covers(rel string) bool {
+// Covers reports whether a name, or a directory above it, is hidden or closed.
+func (w *Workspace) Covers(rel string) bool {
+	if w.branch != nil {
+		return w.branch.hides(w.root, rel)
+	}
+	if filepath.IsAbs(rel) {
+		return hostpath.WithinAny(rel, w.closed()) || len(w.hidden) > 0 && w.hiddenFrom(w.readable(), rel)
+	}
 	return w.hidden.Covers(rel) || w.stateRel != "" && (w.stateRel == "." || hostpath.Within(rel, w.stateRel))
 }
 
 func hiddenError(name string) error {
 	return fault.New(fault.Denied, "%s is hidden", name).
-		WithHint("The user's --hide rule, or loomtools' own state, covers it. Work without it.")
+		WithHint("It is a credential, loomtools' own state, or under the user's --hide rule. Work without it.")
 }
 
 // CheckWrite applies the rules for changing what is at a resolved path.
 func (w *Workspace) CheckWrite(rel string) error {
-	abs := filepath.Join(w.root, rel)
+	abs := w.At(rel).Abs
+	isOutside := filepath.IsAbs(rel)
+	// A path inside the root has only its relative name.
+	wellFormed := rel == path.Clean(rel) && (filepath.IsLocal(rel) || isOutside && !hostpath.Within(rel, w.root))
 	switch {
 	case w.options.ReadOnly:
 		return fault.New(fault.Denied, "The workspace is read-only").
 			WithHint("The user started loomtools with --read-only.")
-	case !filepath.IsLocal(rel) || rel != path.Clean(rel):
+	case !wellFormed:
 		return fault.New(fault.Outside, "Path outside workspace: %s", rel)
-	case w.covers(rel):
+	case isOutside && !hostpath.WithinAny(abs, w.writable()):
+		return fault.New(fault.Outside, "Path outside workspace: %w", &Beyond{Path: abs, Name: abs}).
+			WithHint("It is not open for writing.")
+	case w.Covers(rel):
 		return hiddenError(rel)
 	case hostpath.WithinAny(abs, w.options.Guarded):
 		return fault.New(fault.Denied, "%s holds loomtools' own settings or records", abs).
 			WithHint("Ask the user to change it.")
-	case gitdir.IsControlPath(rel) && !gitdir.Allowed(abs, w.options.AllowWrite), w.linkedFromGit(abs):
+	case gitdir.IsControlPath(rel) && !gitdir.Allowed(abs, w.access.Writable()), w.linkedFromGit(abs):
 		return fault.New(fault.Denied, "%s can make git run code outside the sandbox", abs).
 			WithHint("Ask the user to change it, or to pass --allow-write %s.", abs)
 	}
@@ -217,14 +255,18 @@ func (w *Workspace) CheckWrite(rel string) error {
 
 // linkedFromGit catches hooks and configuration that live under another name.
 func (w *Workspace) linkedFromGit(abs string) bool {
-	repo := gitdir.Find(w.root)
-	allowed := w.options.AllowWrite
+	return slices.ContainsFunc(append(w.writable(), w.root), func(root string) bool { return w.guardedBy(root, abs) })
+}
+
+func (w *Workspace) guardedBy(root, abs string) bool {
+	repo := gitdir.Find(root)
+	allowed := w.access.Writable()
 	for _, guarded := range append(repo.Guarded(allowed), repo.GuardedElsewhere(allowed)...) {
 		var st unix.Stat_t
 		if unix.Lstat(guarded, &st) == nil && KindOf(&st) == Symlink {
 			guarded = hostpath.Real(guarded)
 		}
-		if hostpath.Within(abs, guarded) && guarded != w.root && !gitdir.Allowed(abs, allowed) {
+		if hostpath.Within(abs, guarded) && guarded != root && !gitdir.Allowed(abs, allowed) {
 			return true
 		}
 	}

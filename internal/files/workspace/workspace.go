@@ -4,9 +4,13 @@
 // A path is first resolved to a name with no symlink in it, and the rules are
 // checked on that name. It is then opened from the root's descriptor with
 // symlinks refused, so a link swapped in meanwhile fails instead of escaping.
+//
+// That name is relative to the root. For a path that the user has opened outside
+// the root it is absolute, and is opened from / in the same way.
 package workspace
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"os"
@@ -27,8 +31,8 @@ type Options struct {
 	StateDir string
 	ReadOnly bool
 	Hide     []string
-	// AllowWrite lifts the protection of the git files that it names.
-	AllowWrite []string
+	// Access opens paths beyond the root. It may be nil.
+	Access Access
 	// Guarded files, such as loomtools' own configuration, cannot be written.
 	Guarded []string
 }
@@ -39,7 +43,10 @@ type Workspace struct {
 	rootFD   int
 	options  Options
 	hidden   glob.Set
-	stateRel string // the state directory, if it lies inside
+	stateRel string   // the state directory, if it lies inside
+	states   []string // and wherever it lies, with those of other toolsets
+	access   Access
+	branch   *branch // nil for the main tree
 
 	recorder  Recorder
 	observers []Observer
@@ -61,9 +68,12 @@ func Open(root string, options Options) (*Workspace, error) {
 	}
 	w := &Workspace{root: root, rootFD: fd, options: options, hidden: hidden, writing: make(chan struct{}, 1)}
 	w.journal = journal{stateDir: options.StateDir, key: hostpath.Key(root)}
-	if state := hostpath.Real(options.StateDir); hostpath.Within(state, root) {
+	w.access = cmp.Or[Access](options.Access, rootAlone{})
+	state := hostpath.Real(options.StateDir)
+	if hostpath.Within(state, root) {
 		w.stateRel, _ = filepath.Rel(root, state)
 	}
+	w.states = []string{state, hostpath.Real(options.Env.StateDir()), hostpath.Real(hostpath.Spare())}
 	if w.journal.pending() {
 		// Taking the lock is what recovers.
 		if err := w.locked(context.Background(), func() error { return nil }); err != nil {
@@ -90,18 +100,21 @@ func (w *Workspace) Env() hostpath.Env { return w.options.Env }
 // Hides reports whether an entry of a directory that is not hidden is hidden.
 func (w *Workspace) Hides(rel string) bool {
 	isStaged := strings.Contains(rel, tempPrefix) && isTemp(path.Base(rel))
+	if w.branch != nil || filepath.IsAbs(rel) {
+		return isStaged || w.Covers(rel)
+	}
 	return isStaged || rel == w.stateRel || w.hidden.Match(rel)
 }
 
-// OpenDir opens a directory by its resolved, relative path. The caller closes it.
+// OpenDir opens a directory by its resolved name. The caller closes it.
 func (w *Workspace) OpenDir(rel string) (int, error) {
-	return openBeneath(w.rootFD, rel, unix.O_RDONLY|unix.O_DIRECTORY)
+	return w.open(rel, unix.O_RDONLY|unix.O_DIRECTORY)
 }
 
-// OpenFD opens what was seen to be a file, by its resolved, relative path. It
+// OpenFD opens what was seen to be a file, by its resolved name. It
 // never blocks. The caller closes it.
 func (w *Workspace) OpenFD(rel string) (int, error) {
-	return openBeneath(w.rootFD, rel, unix.O_RDONLY|unix.O_NONBLOCK|unix.O_NOCTTY)
+	return w.open(rel, unix.O_RDONLY|unix.O_NONBLOCK|unix.O_NOCTTY)
 }
 
 // OpenFile opens a regular file for reading, and returns its size.
@@ -157,10 +170,10 @@ func openStepwise(dirFD int, rel string, flags int) (int, error) {
 // inParent runs do with the directory that holds rel, and rel's name there.
 func (w *Workspace) inParent(rel string, do func(dirFD int, name string) error) error {
 	dir, name := path.Split(rel)
-	if dir == "" {
+	if dir == "" && w.branch == nil {
 		return do(w.rootFD, name)
 	}
-	fd, err := w.OpenDir(dir[:len(dir)-1])
+	fd, err := w.OpenDir(path.Clean(dir))
 	if err != nil {
 		return err
 	}
@@ -173,10 +186,10 @@ func IsMissing(err error) bool {
 	return errors.Is(err, unix.ENOENT) || errors.Is(err, unix.ENOTDIR) || errors.Is(err, unix.ELOOP)
 }
 
-// Join joins a relative directory, which may be ".", and a name.
+// Join joins the name of a directory, which may be "." or "/", and that of an entry.
 func Join(dir, name string) string {
 	if dir == "." {
 		return name
 	}
-	return dir + "/" + name
+	return strings.TrimSuffix(dir, "/") + "/" + name
 }
