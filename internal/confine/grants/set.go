@@ -173,23 +173,24 @@ func (s *Set) change(do func(*record)) {
 // keep the change from this toolset.
 func (s *Set) edit(do func(*record)) {
 	earlier := s.record.clone()
-	done := false
-	if s.file != nil {
-		err := s.config.Store.locked(func() error {
+	update := sync.OnceFunc(func() {
+		if s.file != nil {
 			if stored, err := readRecord(s.file); err == nil { // a damaged one is written anew
 				s.record = stored
 			}
-			do(&s.record)
-			done = true
+		}
+		do(&s.record)
+	})
+	if s.file != nil {
+		err := s.config.Store.locked(func() error {
+			update()
 			return s.record.write(s.file)
 		})
 		if err != nil {
 			s.config.Logger.Warn("cannot share this workspace's grants", "error", err)
 		}
 	}
-	if !done {
-		do(&s.record)
-	}
+	update()
 	if orders := s.record.ordersSince(&earlier); len(orders) > 0 {
 		s.publish()
 		if s.observer != nil {

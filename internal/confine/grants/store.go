@@ -31,7 +31,8 @@ const (
 //	open/KEY-ID       the record of each open toolset, which holds a lock on it
 //	refused/KEY.json  what was lately refused
 //
-// A lock on the directory open is held to read or write any of them.
+// The file named lock is held to change any of them. It is no directory, since
+// Landlock lets a command open, and so lock, every directory.
 type Store struct {
 	dir, root, key string
 }
@@ -47,21 +48,25 @@ func (s *Store) refusedFile() string { return filepath.Join(s.dir, "refused", s.
 
 func (s *Store) locked(do func() error) error {
 	if err := os.MkdirAll(s.openDir(), 0o700); err != nil {
-		return fault.Prefix("Cannot keep grants", err).
-			WithHint("Set XDG_STATE_HOME to a directory that can be written. No sandboxed command can grant anything.")
+		return cannotKeep(err)
 	}
-	dir, err := os.Open(s.openDir())
+	lock, err := os.OpenFile(filepath.Join(s.dir, "lock"), os.O_RDWR|os.O_CREATE, 0o600)
 	if err != nil {
-		return err
+		return cannotKeep(err)
 	}
-	defer dir.Close()
+	defer lock.Close()
 	ctx, cancel := context.WithTimeout(context.Background(), lockPatience)
 	defer cancel()
-	if err := hostpath.Flock(ctx, int(dir.Fd())); err != nil {
-		return fault.New(fault.Conflict, "Another process keeps %s locked", s.openDir()).WithHint("Try again.")
+	if err := hostpath.Flock(ctx, int(lock.Fd())); err != nil {
+		return fault.New(fault.Conflict, "Another process keeps %s locked", lock.Name()).WithHint("Try again.")
 	}
-	defer hostpath.Unlock(int(dir.Fd()))
+	defer hostpath.Unlock(int(lock.Fd()))
 	return do()
+}
+
+func cannotKeep(err error) error {
+	return fault.Prefix("Cannot reach the grants", err).
+		WithHint("No sandboxed command can. Outside a sandbox, set XDG_STATE_HOME to a directory that can be written.")
 }
 
 // list is the contents of a file in always or refused.
