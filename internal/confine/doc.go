@@ -34,6 +34,7 @@
 //	helper      the init and the runner, their protocols, and the caller's side of each
 //	kernel      applies a plan: mounts, Landlock, seccomp, capabilities, Seatbelt
 //	supervisor  answers the system calls that seccomp passes up
+//	writes      what the supervisor tells a subscriber of each write
 //	egress      the proxy to allowed hosts, and port forwarding
 //	diagnose    tells which rule a command met
 //	wire        messages and descriptors over a Unix socket

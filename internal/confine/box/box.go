@@ -26,7 +26,8 @@ type Box struct {
 	root    string
 	current atomic.Pointer[policy.Policy] // policy, for those who do not hold the lock
 	private atomic.Pointer[[]PrivateDir]
-	notes   diagnose.Notes
+	// refusals holds those of all commands, for Explain.
+	refusals diagnose.Record
 
 	mu       sync.Mutex
 	closed   bool
@@ -50,7 +51,7 @@ func New(config policy.Config) (*Box, error) {
 	}
 	b := &Box{root: pol.Root, policy: pol, hidden: guard.Hidden{}}
 	b.current.Store(pol)
-	b.git = guard.Git{Policy: pol, Note: b.notes.Add}
+	b.git = guard.Git{Policy: pol, Note: b.note}
 	return b, nil
 }
 

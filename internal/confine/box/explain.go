@@ -5,10 +5,22 @@ import (
 	"example.com/loomtools/internal/confine/policy"
 )
 
+// Refused records something that the command was refused, or a note about it.
+func (p *Process) Refused(refusal diagnose.Refusal) {
+	p.refusals.Add(refusal)
+	p.box.refusals.Add(refusal)
+}
+
+// Refusals returns what the command has been refused so far.
+func (p *Process) Refusals() []diagnose.Refusal { return p.refusals.All() }
+
+// note records a line that belongs to no one command.
+func (b *Box) note(line string) { b.refusals.Add(diagnose.Refusal{Text: line}) }
+
 // Explain returns what the sandbox has refused or removed since it was last asked
 // and, if the command failed, the rule that its output points to.
 func (b *Box) Explain(output string, failed bool) []string {
-	lines := b.notes.Take()
+	lines := diagnose.Lines(b.refusals.Untold())
 	b.mu.Lock()
 	live := b.session
 	b.mu.Unlock()

@@ -34,6 +34,9 @@ func (live *session) dial(port int) (net.Conn, error) {
 	return live.init.Dial(net.JoinHostPort("::1", strconv.Itoa(port)))
 }
 
+// listen returns a listener on the loopback that commands see.
+func (live *session) listen(address string) (net.Listener, error) { return live.init.Listen(address) }
+
 type closerFunc func()
 
 func (f closerFunc) Close() error {
@@ -87,7 +90,7 @@ func (b *Box) forwardHostPorts(ctx context.Context, live *session) (forwarded []
 		if slices.Contains(forwarded, inside) {
 			continue
 		}
-		listener, err := live.init.Listen(inside)
+		listener, err := live.listen(inside)
 		if err != nil {
 			return nil, fault.New(fault.Unavailable, "Cannot forward %s into the sandbox: %w", target, err)
 		}
@@ -106,12 +109,12 @@ func (b *Box) startProxy(ctx context.Context, live *session, forwarded []string)
 			address = "127.0.0.1:" + strconv.Itoa(port)
 		}
 	}
-	listener, err := live.init.Listen(address)
+	listener, err := live.listen(address)
 	if err != nil {
 		return fault.New(fault.Unavailable, "Cannot start the sandbox's proxy: %w", err)
 	}
 	refused := func(denied *netrule.Denied) {
-		b.notes.Add(fmt.Sprintf("The proxy refused a connection: %v.", denied))
+		b.note(fmt.Sprintf("The proxy refused a connection: %v.", denied))
 	}
 	upstream := netrule.NewUpstream(b.policy.Env)
 	live.closers = append(live.closers, egress.ServeProxy(ctx, listener, b.policy.Rules(), upstream, refused))

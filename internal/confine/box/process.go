@@ -12,7 +12,9 @@ import (
 	"time"
 
 	"example.com/loomtools/internal/base/fault"
+	"example.com/loomtools/internal/confine/diagnose"
 	"example.com/loomtools/internal/confine/helper"
+	"example.com/loomtools/internal/confine/writes"
 )
 
 // maxIdle is how many runners are kept for later commands.
@@ -25,11 +27,15 @@ type Command struct {
 	Env                   []string
 	Stdin, Stdout, Stderr *os.File
 	Terminal              bool
+	// Writes, if set, hears of the command's changes to files. See Box.Hears.
+	Writes writes.Listener
 }
 
 // Process is a command and everything that it starts.
 type Process struct {
+	box          *Box
 	session      *session
+	refusals     diagnose.Record
 	terminal     *os.File
 	status       syscall.WaitStatus
 	exited, done chan struct{}
@@ -110,7 +116,7 @@ func (b *Box) reserve(ctx context.Context) (*Process, error) {
 	}
 	b.running++
 	live.busy[runner] = true
-	return &Process{session: live, runner: runner, exited: make(chan struct{}), done: make(chan struct{})}, nil
+	return &Process{box: b, session: live, runner: runner, exited: make(chan struct{}), done: make(chan struct{})}, nil
 }
 
 // watch follows a command to its end.

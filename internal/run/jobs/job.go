@@ -10,15 +10,15 @@ import (
 	"time"
 
 	"example.com/loomtools/internal/base/fault"
-	"example.com/loomtools/sandbox"
+	"example.com/loomtools/internal/confine/box"
 )
 
 // Job is a command that runs in the background, or whose output is kept.
 type Job struct {
 	ID, Label string
 
-	sandbox            *sandbox.Sandbox
-	process            *sandbox.Process
+	sandbox            *box.Box
+	process            *box.Process
 	log                *log
 	streams            []*stream
 	copying            sync.WaitGroup

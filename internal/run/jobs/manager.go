@@ -14,6 +14,8 @@ import (
 	"example.com/loomtools/internal/base/fault"
 	"example.com/loomtools/internal/base/hostpath"
 	"example.com/loomtools/internal/base/words"
+	"example.com/loomtools/internal/confine/box"
+	"example.com/loomtools/internal/confine/writes"
 	"example.com/loomtools/internal/run/clip"
 	"example.com/loomtools/sandbox"
 )
@@ -40,7 +42,7 @@ type Observer interface {
 
 // Manager runs commands. It is safe for concurrent use.
 type Manager struct {
-	sandbox    *sandbox.Sandbox
+	sandbox    *box.Box
 	stateDir   string
 	observer   Observer
 	foreground chan struct{}
@@ -53,9 +55,9 @@ type Manager struct {
 }
 
 // NewManager returns a manager with no jobs.
-func NewManager(box *sandbox.Sandbox, stateDir string, observer Observer) *Manager {
+func NewManager(s *sandbox.Sandbox, stateDir string, observer Observer) *Manager {
 	return &Manager{
-		sandbox:    box,
+		sandbox:    (*box.Box)(s),
 		stateDir:   stateDir,
 		observer:   observer,
 		foreground: make(chan struct{}, maxForeground),
@@ -69,6 +71,8 @@ type Spec struct {
 	Label    string
 	Dir      string
 	Terminal bool
+	// Writes, if set, hears of the command's changes to files.
+	Writes writes.Listener
 	// The rest is for Run alone.
 	Stdin []byte
 	// StdinFile is passed on as stdin itself, and stays open.

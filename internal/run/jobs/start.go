@@ -6,8 +6,8 @@ import (
 	"time"
 
 	"example.com/loomtools/internal/base/words"
+	"example.com/loomtools/internal/confine/box"
 	"example.com/loomtools/internal/run/clip"
-	"example.com/loomtools/sandbox"
 )
 
 // unattended keeps pagers, editors and password prompts from waiting.
@@ -32,7 +32,7 @@ func (m *Manager) start(ctx context.Context, spec Spec, ends *[2]clip.Ends) (_ *
 		sandbox:  m.sandbox,
 		terminal: spec.Terminal,
 	}
-	command := sandbox.Command{Args: spec.Args, Dir: spec.Dir, Env: unattended, Terminal: spec.Terminal}
+	command := box.Command{Args: spec.Args, Dir: spec.Dir, Env: unattended, Terminal: spec.Terminal, Writes: spec.Writes}
 	var outputs []*os.File
 	defer func() {
 		closeFiles(command.Stdin, command.Stdout, command.Stderr)
