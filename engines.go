@@ -2,6 +2,7 @@ package loomtools
 
 import (
 	"errors"
+	"path/filepath"
 	"sync"
 
 	"example.com/loomtools/internal/base/hostpath"
@@ -32,6 +33,7 @@ func (t *Toolset) openEngines(root string) error {
 		t.openAudit,
 		t.openGrants,
 		t.openHistory,
+		t.openDocuments,
 		t.openJobs,
 		t.openWeb,
 	}
@@ -101,6 +103,15 @@ func (t *Toolset) openHistory() error {
 	commandsCanWrite := !o.ReadOnly || o.Sandbox.Mode == sandbox.Off || len(e.Grants.Values()[grants.Write]) > 0
 	if commandsCanWrite {
 		e.Tracker = e.History
+	}
+	return nil
+}
+
+func (t *Toolset) openDocuments() error {
+	// The cache holds code that runs unconfined, so it must lie where no command may write.
+	writable := append(t.realPaths(t.options.Sandbox.AllowWrite...), t.Root())
+	if !hostpath.WithinAny(t.options.StateDir, writable) {
+		t.engines.PDFCache = filepath.Join(t.options.StateDir, "pdf-engine")
 	}
 	return nil
 }

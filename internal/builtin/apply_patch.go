@@ -50,7 +50,8 @@ type patchedFile struct {
 	Action patch.Action `json:"action"`
 	From   string       `json:"from,omitempty"`
 
-	rung match.Rung
+	rung   match.Rung
+	source workspace.Path
 }
 
 func applyPatch(w writer) tool.Tool {
@@ -121,6 +122,9 @@ func (out *applyPatchOutput) describe(dryRun bool, room int) *page {
 		if f.rung != match.Exact && len(p.notes) < 10 {
 			p.note("%s matched only with %s forgiven.", displayPath(f.Path), f.rung)
 		}
+		if len(p.notes) < 10 {
+			p.noteRealName(f.source)
+		}
 		showDiff = showDiff || f.rung >= match.Indentation
 	}
 	if out.Diff == "" {
@@ -158,7 +162,7 @@ func (w writer) patchFile(
 	if err != nil {
 		return done, fault.Prefix(source.Rel, err)
 	}
-	done = patchedFile{Path: source.Rel, Action: f.Action, rung: rung}
+	done = patchedFile{Path: source.Rel, Action: f.Action, rung: rung, source: source}
 	if f.Action == patch.Delete {
 		return done, tx.Put(source.Rel, workspace.Node{})
 	}

@@ -92,11 +92,12 @@ func (e *Engines) bash(ctx context.Context, req *tool.Request, in bashInput) (*b
 	case ran.TimedOut:
 		p.note("Timed out after %d s, and was %s. Raise timeout_secs (at most 300), or use background.",
 			in.Timeout, describeExit(ran.Exit))
-	case ran.Text == "":
+	case ran.Text == "" && ran.Folded.Lines == 0:
 		p.note("No output; %s.", describeExit(ran.Exit))
 	case ran.Code == nil || *ran.Code != 0:
 		p.note("%s", describeExit(ran.Exit))
 	}
+	p.noteFolded(ran.Folded, ran.JobID, 0)
 	if ran.Cut {
 		p.note("Cut. Read more with job action=output id=%s and pattern=… or offset=0.", ran.JobID)
 	}

@@ -31,6 +31,8 @@ type Engines struct {
 	Search  *search.Client
 	Fetcher *fetch.Fetcher
 	Oracle  *oracle.Client
+	// PDFCache is where the PDF engine keeps its machine code, or empty.
+	PDFCache string
 
 	warming sync.Once
 	repeats repeats

@@ -12,7 +12,9 @@ import (
 	"example.com/loomtools/internal/base/words"
 	"example.com/loomtools/internal/call/args"
 	"example.com/loomtools/internal/call/habit"
+	"example.com/loomtools/internal/content/notebook"
 	"example.com/loomtools/internal/content/textfile"
+	"example.com/loomtools/internal/edit/cells"
 	"example.com/loomtools/internal/edit/diff"
 	"example.com/loomtools/internal/edit/match"
 	"example.com/loomtools/internal/files/workspace"
@@ -101,7 +103,7 @@ type fileEdit struct {
 	old     workspace.Node
 	data    []byte
 	diff    string
-	reports []match.Report
+	reports []cells.Report
 }
 
 func (f *fileEdit) apply(ctx context.Context) error {
@@ -122,12 +124,10 @@ func (f *fileEdit) apply(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	// UTF-8 can be half as long again as the file's own encoding.
-	after, reports, err := match.Apply(ctx, before, edits, workspace.MaxFileSize+max(0, len(before)-len(f.old.Data)))
+	after, err := f.change(ctx, before, edits)
 	if err != nil {
 		return err
 	}
-	f.reports = reports
 	switch name := f.path.Rel; {
 	case f.old.Kind == workspace.Absent:
 		f.diff = diff.Texts("", name, nil, after)
@@ -149,6 +149,38 @@ func (f *fileEdit) loosest() (rung match.Rung) {
 	return rung
 }
 
+// change makes the edits to the file's text: in its cells, if it is a notebook.
+func (f *fileEdit) change(ctx context.Context, text []byte, edits []match.Edit) (changed []byte, err error) {
+	// UTF-8 can be half as long again as the file's own encoding.
+	limit := workspace.MaxFileSize + max(0, len(text)-len(f.old.Data))
+	if notebook.Named(f.path.Rel) {
+		if book, err := notebook.Parse(ctx, text); err == nil {
+			changed, f.reports, err = cells.Apply(ctx, book, text, edits, limit)
+			return changed, err
+		}
+	}
+	changed, reports, err := match.Apply(ctx, text, edits, limit)
+	for _, report := range reports {
+		f.reports = append(f.reports, cells.Report{Report: report})
+	}
+	return changed, err
+}
+
+// describePlace says where an edit was made.
+func describePlace(r cells.Report) string {
+	place := "line " + strconv.Itoa(r.Line)
+	if r.Cell > 0 {
+		place += " of cell " + strconv.Itoa(r.Cell)
+	}
+	if r.Count > 1 {
+		place = strconv.Itoa(r.Count) + " occurrences from " + place
+	}
+	if r.Added > 0 {
+		place += " (" + words.Count(r.Added, "new cell") + ")"
+	}
+	return place
+}
+
 func (f *fileEdit) describe(notes []string, room int) *editFileOutput {
 	out := &editFileOutput{
 		Path:          f.path.Abs,
@@ -161,11 +193,7 @@ func (f *fileEdit) describe(notes []string, room int) *editFileOutput {
 	var places []string
 	for i, r := range f.reports {
 		out.Matches = append(out.Matches, r.Rung.String())
-		place := "line " + strconv.Itoa(r.Line)
-		if r.Count > 1 {
-			place = strconv.Itoa(r.Count) + " occurrences from " + place
-		}
-		places = append(places, place)
+		places = append(places, describePlace(r))
 		if r.Rung != match.Exact && len(p.notes) < 10 {
 			p.note("Edit %d matched only with %s forgiven.", i+1, r.Rung)
 		}
@@ -187,6 +215,7 @@ func (f *fileEdit) describe(notes []string, room int) *editFileOutput {
 	if f.DryRun || f.loosest() >= match.Indentation {
 		p.addDiff(f.diff, room)
 	}
+	p.noteRealName(f.path)
 	p.noteAll(notes)
 	out.shown = p.shown()
 	return out

@@ -101,6 +101,7 @@ func grepFiles(e *Engines) tool.Tool {
 		}
 		out.Truncated = out.Total > len(out.Matches)+len(out.Files)
 		out.describe(result, in, bodyRoom(req, 1200))
+		out.shown = out.withRealName(start)
 		return out, nil
 	}, tool.ReadOnly())
 }

@@ -13,6 +13,7 @@ import (
 	"example.com/loomtools/internal/call/args"
 	"example.com/loomtools/internal/call/habit"
 	"example.com/loomtools/internal/history"
+	"example.com/loomtools/internal/run/clip"
 	"example.com/loomtools/internal/run/jobs"
 	"example.com/loomtools/tool"
 )
@@ -244,9 +245,10 @@ func (c *jobCall) read(ctx context.Context) (err error) {
 		}
 	default:
 		r = c.job.ReadNew(c.room)
+		c.noteFolded(r.Folded, c.job.ID, r.Next)
 		if r.Cut {
 			c.note("The output was cut. Read more with action=output and pattern=… or offset=%d.", r.Next)
-		} else if r.Text == "" && c.Action == "output" {
+		} else if r.Raw == "" && c.Action == "output" {
 			c.note("No new output. offset=0 reads from the start.")
 		}
 	}
@@ -256,4 +258,16 @@ func (c *jobCall) read(ctx context.Context) (err error) {
 	}
 	c.body.WriteString(r.Text)
 	return err
+}
+
+// noteFolded says what was left out of a test runner's output, and where it is.
+func (p *page) noteFolded(folded clip.Folded, jobID string, offset int64) {
+	if folded.Lines == 0 {
+		return
+	}
+	what := words.Count(folded.Lines, "line") + " about tests that ran or passed"
+	if folded.Passed > 0 {
+		what = words.Count(folded.Passed, "passing test")
+	}
+	p.note("Not listed: %s. The whole log is at job action=output id=%s offset=%d.", what, jobID, offset)
 }

@@ -82,7 +82,7 @@ func listFiles(e *Engines) tool.Tool {
 				Ignored:   item.Ignored,
 			}
 		}
-		out.shown = describeListing(listing, options, bodyRoom(req, 700))
+		out.shown = describeListing(listing, options, bodyRoom(req, 700)).withRealName(start)
 		return out, nil
 	}, tool.ReadOnly())
 }

@@ -36,7 +36,7 @@ func writeFile(w writer) tool.Tool { return tool.New("write_file", writeFileDesc
 
 func (w writer) writeFile(ctx context.Context, req *tool.Request, in writeFileInput) (*writeFileOutput, error) {
 	out := &writeFileOutput{}
-	var name string
+	var target workspace.Path
 	plan := func(tx *workspace.Tx) error {
 		path, old, err := readToChange(tx, in.Path)
 		if err != nil {
@@ -55,7 +55,7 @@ func (w writer) writeFile(ctx context.Context, req *tool.Request, in writeFileIn
 		if err != nil {
 			return err
 		}
-		name = displayPath(path.Rel)
+		target = path
 		*out = writeFileOutput{Path: path.Abs, Bytes: len(data), Created: !exists}
 		return tx.Put(path.Rel, old.With(data))
 	}
@@ -68,7 +68,8 @@ func (w writer) writeFile(ctx context.Context, req *tool.Request, in writeFileIn
 		verb = "Created"
 	}
 	p := page{notes: written.Notes}
-	p.printf("%s %s (%s).", verb, name, words.Size(int64(out.Bytes)))
+	p.printf("%s %s (%s).", verb, displayPath(target.Rel), words.Size(int64(out.Bytes)))
+	p.noteRealName(target)
 	out.shown = p.shown()
 	return out, nil
 }

@@ -4,6 +4,8 @@
 //
 //   - textfile converts between encodings without loss, and reads a file in pages.
 //   - picture checks an image and scales it to a size that providers accept.
+//   - notebook reads a Jupyter notebook as cells, and writes their sources back.
+//   - pdf reads the text of pages, and draws those that have none.
 //   - jsonl reads JSON Lines of any length in bounded memory.
 //
 // # Terms
@@ -17,4 +19,8 @@
 // becomes U+FFFD.
 //
 // A page is the part of a file that one call reads. It never ends inside a character.
+// To read_file's page argument, it is a page of a PDF or a cell of a notebook.
+//
+// A cell's source is its code or its Markdown. The file spells it as a JSON string,
+// or as a list of strings, which are its elements.
 package content

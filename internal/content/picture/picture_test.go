@@ -2,6 +2,7 @@ package picture
 
 import (
 	"bytes"
+	"context"
 	"image"
 	"image/png"
 	"testing"
@@ -15,7 +16,9 @@ func blank(t *testing.T, width, height int) []byte {
 	return out.Bytes()
 }
 
-func load(data []byte) (*Picture, error) { return Load(bytes.NewReader(data), int64(len(data))) }
+func load(data []byte) (*Picture, error) {
+	return Load(context.Background(), bytes.NewReader(data), int64(len(data)))
+}
 
 func TestScaling(t *testing.T) {
 	for _, c := range []struct{ from, to image.Point }{

@@ -2,6 +2,7 @@ package match
 
 import (
 	"bytes"
+	"errors"
 	"fmt"
 	"regexp"
 	"slices"
@@ -24,6 +25,9 @@ var numberedLines = regexp.MustCompile(`^ *\d+\t.*\n *\d+\t`)
 
 func quote(old string) string { return words.Shorten(strings.TrimRight(old, "\r\n"), 200) }
 
+// ErrNotFound is the cause of the error for an edit whose old text is nowhere.
+var ErrNotFound = errors.New("old_str not found")
+
 func notFound(text []byte, e Edit) error {
 	const telling = 12 // bytes; shorter text is there by chance
 	old := e.Old
@@ -44,7 +48,7 @@ func notFound(text []byte, e Edit) error {
 	if !textfile.IsASCII(old) && !utf8.Valid(text) {
 		hint = "The file is not UTF-8: give its encoding, such as encoding=windows-1252. " + hint
 	}
-	return fault.New(fault.Invalid, "old_str not found: %s", quote(old)).WithHint("%s", hint)
+	return fault.New(fault.Invalid, "%w: %s", ErrNotFound, quote(old)).WithHint("%s", hint)
 }
 
 // excerpt numbers count lines of text, from the one that starts at start.

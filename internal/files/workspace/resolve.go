@@ -55,6 +55,8 @@ type Path struct {
 	Rel string
 	// Kind is what was there when the path was resolved.
 	Kind Kind
+	// LookAlike means that the name which was given only looks like this one.
+	LookAlike bool
 }
 
 // At returns the Path of a name that is already resolved.
@@ -96,6 +98,7 @@ func (w *Workspace) resolve(name string, follow bool, pending map[string]*entry)
 	}
 	at, kind := w.root, Dir
 	links := 0
+	lookAlike := false
 	gone := "" // a link that is to be removed: what the disk shows below it is not there
 	for todo := w.options.Env.Expand(name); todo != ""; {
 		if rest, ok := strings.CutPrefix(todo, w.root+"/"); ok {
@@ -115,6 +118,7 @@ func (w *Workspace) resolve(name string, follow bool, pending map[string]*entry)
 		} else {
 			at, kind = w.step(at, part)
 		}
+		lookAlike = lookAlike || at != literal
 		if known, ok := w.Name(at); ok || hostpath.WithinAny(at, w.access.Writable()) {
 			e := pending[known]
 			replaced := e != nil && e.After.Kind != e.Before.Kind
@@ -152,7 +156,7 @@ func (w *Workspace) resolve(name string, follow bool, pending map[string]*entry)
 	if !hostpath.Within(at, w.root) {
 		return w.admit(name, at, kind)
 	}
-	return Path{Abs: at, Rel: w.relative(at), Kind: kind}, nil
+	return Path{Abs: at, Rel: w.relative(at), Kind: kind, LookAlike: lookAlike && kind != Absent}, nil
 }
 
 func (w *Workspace) relative(abs string) string {

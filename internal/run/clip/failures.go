@@ -55,6 +55,8 @@ type excerpt struct {
 
 // failures collects lines that look like failures, each with those around it.
 type failures struct {
+	raw                       bool // the text still has its colour codes
+	cleaner                   Lines
 	candidates                *literal.Set
 	verdict, mention, passing *linematch.Matcher
 	found                     [ranks][][]excerpt
@@ -96,6 +98,9 @@ const excerptWidth = 300
 
 func (f *failures) rank(line []byte, keywordAt int) (rank int, ok bool) {
 	line = line[max(0, keywordAt-excerptWidth):min(len(line), keywordAt+excerptWidth)]
+	if f.raw {
+		line, _ = f.cleaner.strip(line)
+	}
 	f.plain = f.plain[:0]
 	for _, mark := range keywords[len(keywords)-4:] {
 		if rest, ok := bytes.CutPrefix(bytes.TrimLeft(line, " \t"), []byte(mark)); ok {

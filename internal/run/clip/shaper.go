@@ -3,6 +3,7 @@ package clip
 import (
 	"bytes"
 	"fmt"
+	"io"
 	"slices"
 	"strings"
 
@@ -37,6 +38,43 @@ func NewShaper(budget int) *Shaper {
 	s := &Shaper{budget: max(budget, 64)}
 	s.lines.Emit = s.add
 	return s
+}
+
+// Shaped is a command's output for a model.
+type Shaped struct {
+	Text string
+	// Cut means that some of it did not fit.
+	Cut    bool
+	Folded Folded
+}
+
+// Shape makes a text of at most budget bytes from the output that copyTo writes,
+// without the lines that only say that a test ran or passed. It may call copyTo twice.
+func Shape(budget int, copyTo func(io.Writer)) Shaped {
+	const worthFolding = 500 // bytes; less would not pay for the note that says so
+	s := NewShaper(budget)
+	tests := &folder{emit: s.add}
+	s.lines.Emit = tests.add
+	copyTo(s)
+	s.endLine()
+	tests.release()
+	isShort := s.lines.Offset <= int64(budget)
+	if isShort && tests.folded.Lines > 0 && tests.folded.Bytes < worthFolding {
+		s = NewShaper(budget)
+		tests.folded = Folded{}
+		copyTo(s)
+	}
+	text, cut := s.Text()
+	return Shaped{Text: text, Cut: cut, Folded: tests.folded}
+}
+
+// endLine takes in the last line if it has no ending.
+func (s *Shaper) endLine() {
+	open := s.lines.Open()
+	if len(open.Text) > 0 || open.Erases > 0 {
+		s.lines.Emit(open)
+	}
+	s.lines = Lines{Offset: open.End, Emit: s.lines.Emit}
 }
 
 func (s *Shaper) Write(p []byte) (int, error) { return s.lines.Write(p) }
@@ -106,10 +144,7 @@ func (s *Shaper) evict() {
 
 // Text returns the text, and whether anything was cut from it. Call it once.
 func (s *Shaper) Text() (text string, cut bool) {
-	open := s.lines.Open()
-	if len(open.Text) > 0 || open.Erases > 0 {
-		s.add(open)
-	}
+	s.endLine()
 	if s.repeats > 0 {
 		s.writeRepeats()
 	}

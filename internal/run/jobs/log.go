@@ -29,6 +29,8 @@ type log struct {
 	stored  int64
 	last    []byte
 	changed chan struct{}
+	// sieve has the failures in what may not be kept: all after the first half, or after an error.
+	sieve *clip.Sieve
 }
 
 func (l *log) Write(p []byte) {
@@ -46,6 +48,12 @@ func (l *log) Write(p []byte) {
 		fallthrough
 	default:
 		l.err = eachPiece(l.size, p, l.file.WriteAt)
+	}
+	if l.sieve == nil && (l.err != nil || l.size+int64(len(p)) > halfLog) {
+		l.sieve = clip.NewSieve(l.size)
+	}
+	if l.sieve != nil {
+		l.sieve.Write(p)
 	}
 	l.size += int64(len(p))
 	if l.err == nil {
@@ -113,22 +121,44 @@ func (l *log) readAt(p []byte, offset int64) (n int, gap int64) {
 }
 
 // each calls do with the pieces of the log between two offsets, until it returns
-// false. A stretch that was not kept comes as a marker.
+// false. A stretch that was not kept comes as markers, and the failures between them.
 func (l *log) each(from, to int64, do func(p []byte, end int64) bool) {
 	buf := buffers.Get().(*buffer)
 	defer buffers.Put(buf)
 	for from < to {
 		n, gap := l.readAt(buf[:min(int64(len(buf)), to-from)], from)
-		piece := buf[:n]
 		gap = min(gap, to-from)
-		if gap > 0 {
-			piece = []byte("\n" + clip.Omitted(gap) + " (not kept in the log)\n")
-		}
-		from += int64(n) + gap
-		if len(piece) == 0 || !do(piece, from) {
+		end := from + int64(n) + gap
+		switch {
+		case gap > 0 && l.eachInGap(from, end, do):
+		case n > 0 && do(buf[:n], end):
+		default:
 			return
 		}
+		from = end
 	}
+}
+
+func (l *log) eachInGap(from, to int64, do func(p []byte, end int64) bool) bool {
+	omitUpTo := func(end int64) bool {
+		return end == from || do([]byte("\n"+clip.Omitted(end-from)+" (not kept in the log)\n"), end)
+	}
+	for _, line := range l.failures(from, to) {
+		if !omitUpTo(line.Offset) || !do([]byte(line.Text), line.End) {
+			return false
+		}
+		from = line.End
+	}
+	return omitUpTo(to)
+}
+
+func (l *log) failures(from, to int64) []clip.Excerpt {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if l.sieve == nil {
+		return nil
+	}
+	return l.sieve.Excerpts(from, to)
 }
 
 func (l *log) copyTo(w io.Writer, from, to int64) {

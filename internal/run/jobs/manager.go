@@ -4,9 +4,11 @@ package jobs
 
 import (
 	"context"
+	"io"
 	"os"
 	"slices"
 	"strconv"
+	"strings"
 	"sync"
 	"syscall"
 	"time"
@@ -97,10 +99,9 @@ type Outcome struct {
 	Stdout, Stderr      string
 	Truncated, TimedOut bool
 	Duration            time.Duration
-	// Text is the output for a model, and Cut says that it is not all of it.
-	Text string
-	Cut  bool
-	// JobID is set if the output was cut, or something was LeftRunning.
+	// Shaped is the output for a model.
+	clip.Shaped
+	// JobID is set if the output was cut or folded, or something was LeftRunning.
 	JobID       string
 	LeftRunning bool
 	// NoRoom means that what was left running was ended, for want of a job slot.
@@ -159,7 +160,7 @@ func (m *Manager) Run(ctx context.Context, spec Spec, budget int) (*Outcome, err
 		job.cursor = size
 		job.leftover = true
 		m.adopt(job)
-	case out.Cut || out.Truncated:
+	case out.Cut || out.Truncated || out.Folded.Lines > 0:
 		m.register(job)
 	default:
 		job.log.close()
@@ -172,21 +173,18 @@ func (out *Outcome) describe(ends *[2]clip.Ends, log *log, size int64, budget in
 	var cut [2]bool
 	out.Stdout, cut[0] = ends[0].Text()
 	out.Stderr, cut[1] = ends[1].Text()
-	shaper := clip.NewShaper(budget)
 	out.Truncated = cut[0] || cut[1]
-	if out.Truncated {
-		log.copyTo(shaper, 0, size)
-	} else {
+	out.Shaped = clip.Shape(budget, func(w io.Writer) {
+		if out.Truncated {
+			log.copyTo(w, 0, size)
+			return
+		}
 		text := out.Stdout
 		if out.Stderr != "" && text != "" {
-			if text[len(text)-1] != '\n' {
-				text += "\n"
-			}
-			text += "[stderr]\n"
+			text = strings.TrimSuffix(text, "\n") + "\n[stderr]\n"
 		}
-		_, _ = shaper.Write([]byte(text + out.Stderr)) // it cannot fail
-	}
-	out.Text, out.Cut = shaper.Text()
+		_, _ = w.Write([]byte(text + out.Stderr)) // it cannot fail
+	})
 }
 
 // Start runs a command as a job.

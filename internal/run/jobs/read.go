@@ -21,6 +21,8 @@ type Reading struct {
 	// Cut means that there is more, which begins at Next.
 	Cut  bool
 	Next int64
+	// Folded counts the lines of passing tests that Text leaves out. They too begin at Next.
+	Folded clip.Folded
 }
 
 // readable returns where the log ends, less a character that is still coming.
@@ -42,12 +44,13 @@ func (j *Job) ReadNew(budget int) Reading {
 	from := j.cursor
 	j.cursor = max(from, to)
 	j.mu.Unlock()
-	raw := clip.Ends{Limit: MaxStream}
-	shaper := clip.NewShaper(budget)
-	j.log.copyTo(io.MultiWriter(&raw, shaper), from, to)
-	r := Reading{Next: from}
+	var raw clip.Ends
+	shaped := clip.Shape(budget, func(w io.Writer) {
+		raw = clip.Ends{Limit: MaxStream}
+		j.log.copyTo(io.MultiWriter(&raw, w), from, to)
+	})
+	r := Reading{Text: shaped.Text, Cut: shaped.Cut, Folded: shaped.Folded, Next: from}
 	r.Raw, _ = raw.Text()
-	r.Text, r.Cut = shaper.Text()
 	return r
 }
 
