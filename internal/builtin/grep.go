@@ -2,14 +2,12 @@ package builtin
 
 import (
 	"context"
-	"fmt"
-	"strings"
 
 	"example.com/loomtools/internal/base/fault"
 	"example.com/loomtools/internal/base/linematch"
-	"example.com/loomtools/internal/base/words"
 	"example.com/loomtools/internal/call/args"
 	"example.com/loomtools/internal/call/habit"
+	"example.com/loomtools/internal/files/workspace"
 	"example.com/loomtools/internal/find/grep"
 	"example.com/loomtools/tool"
 )
@@ -19,10 +17,13 @@ const grepDescription = `Search the lines of files for a regular expression (RE2
 type grepInput struct {
 	Pattern        string `json:"pattern"`
 	Path           string `json:"path,omitempty" jsonschema:"File or directory. Default: the root"`
-	Glob           string `json:"glob,omitempty" jsonschema:"Only these files, e.g. *.go"`
+	Glob           string `json:"glob,omitempty" jsonschema:"Only these files, e.g. *.go or !*.md"`
 	Literal        bool   `json:"literal,omitempty" jsonschema:"The pattern is plain text"`
 	IgnoreCase     bool   `json:"ignore_case,omitempty"`
 	Context        int    `json:"context,omitempty" min:"0" max:"100" jsonschema:"Lines around each match"`
+	Before         *int   `json:"before,omitempty" min:"0" max:"100"`
+	After          *int   `json:"after,omitempty" min:"0" max:"100"`
+	Multiline      bool   `json:"multiline,omitempty" jsonschema:"\\n and (?s). match line breaks"`
 	Mode           string `json:"mode,omitempty" enum:"lines,files" jsonschema:"files gives only names and counts"`
 	IncludeIgnored bool   `json:"include_ignored,omitempty"`
 	Limit          int    `json:"limit,omitempty" min:"0" default:"100" max:"100000" jsonschema:"Default 100"`
@@ -41,11 +42,14 @@ type grepOutput struct {
 }
 
 type grepMatch struct {
-	Path   string   `json:"path"`
-	Line   int      `json:"line"`
-	Text   string   `json:"text"`
-	Before []string `json:"before"`
-	After  []string `json:"after"`
+	Path    string   `json:"path"`
+	Line    int      `json:"line"`
+	EndLine int      `json:"end_line,omitempty"` // of a match that spans lines
+	Text    string   `json:"text"`
+	Before  []string `json:"before"`
+	After   []string `json:"after"`
+
+	found *grep.Match
 }
 
 type grepFile struct {
@@ -58,27 +62,11 @@ const mostLines = 100_000
 
 func grepFiles(e *Engines) tool.Tool {
 	return tool.New("grep", grepDescription, func(ctx context.Context, req *tool.Request, in grepInput) (*grepOutput, error) {
-		options := grep.Options{
-			Context:        in.Context,
-			FilesOnly:      in.Mode == "files",
-			IncludeIgnored: in.IncludeIgnored,
-			Limit:          in.Limit,
-		}
-		if !options.FilesOnly {
-			options.Limit = min(in.Limit, mostLines/(2*in.Context+1))
-		}
 		start, err := e.Workspace.Resolve(in.Path)
 		if err != nil {
 			return nil, err
 		}
-		options.Pattern, err = linematch.Compile(in.Pattern, in.Literal, in.IgnoreCase)
-		if fault.Is(err, fault.Invalid) {
-			return nil, fault.From(err).WithHint(`For plain text, pass literal=true. RE2 has no look-around and no \1.`)
-		}
-		if err != nil {
-			return nil, err
-		}
-		options.Glob, err = compileGlob(in.Glob, start)
+		options, err := in.options(start)
 		if err != nil {
 			return nil, err
 		}
@@ -86,24 +74,70 @@ func grepFiles(e *Engines) tool.Tool {
 		if err != nil {
 			return nil, err
 		}
-		out := &grepOutput{Matches: []grepMatch{}, Total: result.TotalLines}
-		if options.FilesOnly {
-			out = &grepOutput{Files: []grepFile{}, Total: result.TotalFiles}
-		}
-		for _, f := range result.Files {
-			if options.FilesOnly {
-				out.Files = append(out.Files, grepFile{f.Path, f.Count})
-			}
-			for _, m := range f.Matches {
-				match := grepMatch{f.Path, m.Line, m.Text, orEmpty(m.Before), orEmpty(m.After)}
-				out.Matches = append(out.Matches, match)
-			}
-		}
-		out.Truncated = out.Total > len(out.Matches)+len(out.Files)
-		out.describe(result, in, bodyRoom(req, 1200))
-		out.shown = out.withRealName(start)
+		out := newGrepOutput(result, options)
+		out.shown = grepText{out, result, options, in}.page(bodyRoom(req, 2000)).within(req.MaxText).withRealName(start)
 		return out, nil
 	}, tool.ReadOnly())
+}
+
+func (in grepInput) options(start workspace.Path) (grep.Options, error) {
+	options := grep.Options{
+		Before:         in.Context,
+		After:          in.Context,
+		FilesOnly:      in.Mode == "files",
+		IncludeIgnored: in.IncludeIgnored,
+		Limit:          in.Limit,
+	}
+	if in.Before != nil {
+		options.Before = *in.Before
+	}
+	if in.After != nil {
+		options.After = *in.After
+	}
+	compile := linematch.Compile
+	linesEach := options.Before + 1 + options.After
+	if in.Multiline {
+		compile = linematch.CompileMultiline
+		linesEach += 4 // a guess; at worst there are grep.ShownLines
+	}
+	if !options.FilesOnly {
+		options.Limit = min(in.Limit, mostLines/linesEach)
+	}
+	pattern, err := compile(in.Pattern, in.Literal, in.IgnoreCase)
+	if fault.Is(err, fault.Invalid) {
+		err = fault.From(err).WithHint(`For plain text, pass literal=true. RE2 has no look-around and no \1.`)
+	}
+	if err != nil {
+		return options, err
+	}
+	options.Pattern = pattern
+	only, err := compileGlob(in.Glob, start)
+	if only != nil {
+		options.Globs = append(options.Globs, only)
+	}
+	return options, err
+}
+
+func newGrepOutput(result *grep.Result, options grep.Options) *grepOutput {
+	out := &grepOutput{Matches: []grepMatch{}, Total: result.TotalLines}
+	if options.FilesOnly {
+		out = &grepOutput{Files: []grepFile{}, Total: result.TotalFiles}
+	}
+	for _, f := range result.Files {
+		if options.FilesOnly {
+			out.Files = append(out.Files, grepFile{f.Path, f.Count})
+		}
+		for i, m := range f.Matches {
+			match := grepMatch{Path: f.Path, Line: m.Line, Text: m.Text, found: &f.Matches[i]}
+			match.Before, match.After = orEmpty(m.Before), orEmpty(m.After)
+			if m.EndLine > m.Line {
+				match.EndLine = m.EndLine
+			}
+			out.Matches = append(out.Matches, match)
+		}
+	}
+	out.Truncated = out.Total > options.Skip+len(out.Matches)+len(out.Files)
+	return out
 }
 
 func orEmpty(lines []string) []string {
@@ -111,107 +145,4 @@ func orEmpty(lines []string) []string {
 		return []string{}
 	}
 	return lines
-}
-
-func (out *grepOutput) describe(result *grep.Result, in grepInput, room int) {
-	var p page
-	noun := "matching line"
-	if out.Files != nil {
-		noun = "file"
-	}
-	count := 0
-	for ; count < len(out.Matches)+len(out.Files); count++ {
-		var text string
-		if out.Files != nil {
-			text = fmt.Sprintf("%s: %d\n", displayPath(out.Files[count].Path), out.Files[count].Count)
-		} else {
-			text = out.render(count)
-		}
-		if p.body.Len()+len(text) > room && count > 0 {
-			break
-		}
-		if len(text) > room && in.Context > 0 && out.Files == nil {
-			m := out.Matches[0]
-			p.printf("%s\n%d:%s\n", displayPath(m.Path), m.Line, m.Text)
-			p.note("Its context does not fit. Lower context, or use read_file with offset=%d.", m.Line-len(m.Before))
-			count++
-			break
-		}
-		p.body.WriteString(text)
-	}
-	if count < out.Total {
-		var busiest []string
-		for _, f := range result.Busiest {
-			busiest = append(busiest, fmt.Sprintf("%s (%d)", displayPath(f.Path), f.Count))
-		}
-		more := "raise limit"
-		if count < in.Limit {
-			more = "the pattern"
-		}
-		p.note("Showing %d of %s. Most are in %s. Narrow it with path or glob, or %s.",
-			count, words.Count(out.Total, noun), strings.Join(busiest, ", "), more)
-	}
-	if out.Total == 0 {
-		p.explainNoMatches(result, in)
-	}
-	if result.InPieces > 0 {
-		p.note("Lines over %s were searched in overlapping pieces.", words.Size(grep.MaxLine))
-	}
-	p.noteUnreadable(&result.Unreadable)
-	out.shown = p.shown()
-}
-
-// explainNoMatches gives the likely reasons why a search found nothing.
-func (p *page) explainNoMatches(result *grep.Result, in grepInput) {
-	p.printf("No matches in %s.", words.Count(result.Searched, "file"))
-	if result.Searched+result.Binary == 0 && in.Glob != "" {
-		p.note("No file matches glob. " + globHint)
-	}
-	if strings.Contains(in.Pattern, `\|`) && !in.Literal {
-		p.note(`\| is a literal bar here; write | for "or".`)
-	}
-	if result.Ignored > 0 {
-		p.note("%s skipped; include_ignored=true searches them.", words.Count(result.Ignored, "ignored path"))
-	}
-	if result.Binary > 0 {
-		p.note("%s skipped.", words.Count(result.Binary, "binary file"))
-	}
-	escapedNewline := !in.Literal && strings.Contains(in.Pattern, `\n`)
-	if escapedNewline || strings.Contains(in.Pattern, "\n") {
-		p.note("A match cannot span lines.")
-	}
-}
-
-// render writes a match as "12:text" and its context as "11-text", less the lines
-// that its neighbours write.
-func (out *grepOutput) render(i int) string {
-	var text strings.Builder
-	m := out.Matches[i]
-	written := 0 // the last line that the previous match wrote
-	next := -1   // the line of the next match in this file
-	if i+1 < len(out.Matches) && out.Matches[i+1].Path == m.Path {
-		next = out.Matches[i+1].Line
-	}
-	if i == 0 || out.Matches[i-1].Path != m.Path {
-		text.WriteString(displayPath(m.Path) + "\n")
-	} else {
-		written = out.Matches[i-1].Line + len(out.Matches[i-1].After)
-		leavesGap := len(m.Before) > 0 && m.Line-len(m.Before) > written+1
-		if leavesGap {
-			text.WriteString("--\n")
-		}
-	}
-	for j, line := range m.Before {
-		if n := m.Line - len(m.Before) + j; n > written {
-			fmt.Fprintf(&text, "%d-%s\n", n, line)
-		}
-	}
-	fmt.Fprintf(&text, "%d:%s\n", m.Line, m.Text)
-	for j, line := range m.After {
-		if m.Line+1+j == next {
-			break
-		}
-		fmt.Fprintf(&text, "%d-%s\n", m.Line+1+j, line)
-	}
-	return text.String()
 }

@@ -82,7 +82,7 @@ func listFiles(e *Engines) tool.Tool {
 				Ignored:   item.Ignored,
 			}
 		}
-		out.shown = describeListing(listing, options, bodyRoom(req, 700)).withRealName(start)
+		out.shown = describeListing(listing, options, bodyRoom(req, 1200)).withRealName(start)
 		return out, nil
 	}, tool.ReadOnly())
 }
@@ -95,8 +95,10 @@ func compileGlob(pattern string, dir workspace.Path) (*glob.Pattern, error) {
 	if pattern == "" {
 		return nil, nil //nolint:nilnil // no filter
 	}
-	if strings.HasPrefix(pattern, dir.Abs+"/") {
-		pattern = pattern[len(dir.Abs):]
+	for _, sign := range []string{"", "!"} {
+		if below, repeats := strings.CutPrefix(pattern, sign+dir.Abs+"/"); repeats {
+			return glob.Compile(sign + "/" + below)
+		}
 	}
 	return glob.Compile(pattern)
 }
@@ -155,6 +157,7 @@ func describeListing(l *tree.Listing, options tree.ListOptions, room int) shown 
 	if l.Ignored > 0 {
 		p.note("%s skipped; include_ignored=true includes them.", words.Count(l.Ignored, "ignored path"))
 	}
+	p.noteLinks(&l.Links)
 	p.noteUnreadable(&l.Unreadable)
 	return p.shown()
 }

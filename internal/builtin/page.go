@@ -40,10 +40,25 @@ func (p *page) note(format string, args ...any) {
 
 func (p *page) noteAll(notes []string) { p.notes = append(p.notes, notes...) }
 
-func (p *page) noteUnreadable(u *tree.Unreadable) {
+func (p *page) noteUnreadable(u *tree.Sample) {
 	if u.Count > 0 {
 		p.note("Could not read %s, such as %s.", words.Count(u.Count, "path"), strings.Join(u.Paths, ", "))
 	}
+}
+
+func (p *page) noteLinks(skipped *tree.Links) {
+	if skipped.Count == 0 {
+		return
+	}
+	names := make([]string, len(skipped.Paths))
+	for i, path := range skipped.Paths {
+		names[i] = words.Shorten(displayPath(path), 80)
+	}
+	if more := skipped.Count - len(names); more > 0 {
+		names = append(names, fmt.Sprintf("and %d more", more))
+	}
+	p.note("Symlinks to directories were skipped: %s. Give one as path to follow it within the workspace.",
+		strings.Join(names, ", "))
 }
 
 // addDiff appends as much of a diff as fits.

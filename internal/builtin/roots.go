@@ -21,7 +21,7 @@ func (e *Engines) list(ctx context.Context, start workspace.Path, options tree.L
 	for i := range listing.Items {
 		show(ws, &listing.Items[i].Path)
 	}
-	showUnreadable(ws, &listing.Unreadable)
+	showSamples(ws, &listing.Unreadable, &listing.Links.Sample)
 	return listing, nil
 }
 
@@ -37,13 +37,15 @@ func (e *Engines) search(ctx context.Context, start workspace.Path, options grep
 	for i := range result.Busiest {
 		show(ws, &result.Busiest[i].Path)
 	}
-	showUnreadable(ws, &result.Unreadable)
+	showSamples(ws, &result.Unreadable, &result.Links.Sample)
 	return result, nil
 }
 
-func showUnreadable(ws *workspace.Workspace, unreadable *tree.Unreadable) {
-	for i := range unreadable.Paths {
-		show(ws, &unreadable.Paths[i])
+func showSamples(ws *workspace.Workspace, samples ...*tree.Sample) {
+	for _, sample := range samples {
+		for i := range sample.Paths {
+			show(ws, &sample.Paths[i])
+		}
 	}
 }
 

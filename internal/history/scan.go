@@ -2,7 +2,6 @@ package history
 
 import (
 	"context"
-	"slices"
 
 	"golang.org/x/sys/unix"
 
@@ -47,7 +46,7 @@ func (s *scan) events(dir *directory, names map[string]tree.Events) {
 	if s.whole || dir.scanned == s.scans {
 		return
 	}
-	if names[tree.IgnoreFile] != 0 {
+	if names[tree.IgnoreFile]|names[".git"] != 0 {
 		s.directory(dir, false, false)
 		return
 	}
@@ -93,9 +92,8 @@ func (s *scan) directory(dir *directory, leaving, quiet bool) {
 			return
 		}
 	}
-	if dir.rules, dir.scanned = dir.inherited, s.scans; slices.Contains(l.names, tree.IgnoreFile) {
-		dir.rules = tree.ReadRules(dir.inherited, fd, dir.path)
-	}
+	dir.scanned = s.scans
+	dir.rules = s.rules.Enter(dir.inherited, fd, dir.path)
 	for i, name := range l.names {
 		var known *unix.Stat_t
 		if prefetched {

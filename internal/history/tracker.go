@@ -3,10 +3,8 @@ package history
 import (
 	"context"
 	"errors"
-	"slices"
 	"sync"
 
-	"example.com/loomtools/internal/files/gitdir"
 	"example.com/loomtools/internal/files/tree"
 	"example.com/loomtools/internal/files/workspace"
 	"example.com/loomtools/internal/history/store"
@@ -33,8 +31,7 @@ type tracker struct {
 	checked  store.Version // the store, when the tree was last checked against it
 	stale    bool          // the next scan must be a whole one
 	unsynced bool          // the tree differs from its cache
-	excludes []string
-	excluded []tree.Stamp
+	rules    *tree.RuleSet
 	// vanished holds the latest unsaved files that disappeared.
 	vanished []tree.Stamp
 	// ignoredFiles holds the paths of those in directories that are not ignored.
@@ -84,13 +81,13 @@ func (t *tracker) refresh(ctx context.Context, progress func(string)) (*changeSe
 			}
 		}
 	}
-	s.whole = t.excludesChanged() || t.stale || changes.Rescan
+	s.whole = t.renewRules() || t.stale || changes.Rescan
 	for _, dir := range touched {
 		s.events(dir, changes.Dirs[dir.path])
 	}
 	if s.whole || s.linked {
 		// A write through one name of a hard link raises no event for the others.
-		if t.root.inherited = tree.BaseRules(t.ws); s.since == 0 {
+		if t.root.inherited = t.rules.Base(); s.since == 0 {
 			s.prefetched = t.prefetch(ctx)
 		}
 		s.directory(t.root, false, s.since == 0)
@@ -108,17 +105,11 @@ func (t *tracker) refresh(ctx context.Context, progress func(string)) (*changeSe
 	return &s.changes, nil
 }
 
-// excludesChanged reports whether an ignore file outside the tree has.
-func (t *tracker) excludesChanged() bool {
-	if t.stale {
-		t.excludes = append(gitdir.Find(t.ws.Root()).ExcludeFiles(t.ws.Env()), t.ws.At(".git/info/exclude").Abs)
-		t.excludes = slices.Compact(t.excludes)
+// renewRules reports whether the ignore rules may have changed with no event.
+func (t *tracker) renewRules() bool {
+	if t.rules != nil && !t.rules.Outdated() {
+		return false
 	}
-	stamps := make([]tree.Stamp, len(t.excludes))
-	for i, file := range t.excludes {
-		stamps[i] = tree.StampAt(file)
-	}
-	changed := !slices.Equal(stamps, t.excluded)
-	t.excluded = stamps
-	return changed
+	t.rules = tree.NewRuleSet(t.ws)
+	return true
 }

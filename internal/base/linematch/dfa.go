@@ -32,10 +32,12 @@ const (
 	unmatched  = -2
 	undecided  = -3 // ask regexp
 
-	// The end of a line is fed as this byte, which no line holds.
-	endOfLine = '\n'
-	maxStates = 2000
-	maxResets = 20
+	// The verdict at the end of the text is kept under this byte, which is never fed.
+	endOfText = 0xff
+	// The first few states are those in which no match is under way.
+	idleStates = 4
+	maxStates  = 2000
+	maxResets  = 20
 )
 
 func newDFA(prog *syntax.Prog) *dfa {
@@ -48,17 +50,28 @@ func (d *dfa) reset() {
 	d.table = d.table[:0]
 	d.states = nil
 	d.known = make(map[string]int32)
-	d.intern(dfaState{last: -1})
+	for _, last := range [idleStates]rune{-1, ' ', 'w', '\n'} {
+		d.intern(dfaState{last: last})
+	}
+}
+
+// makeRoom reports false if the expression has too many states to pay.
+func (d *dfa) makeRoom() bool {
+	if len(d.states) < maxStates {
+		return true
+	}
+	d.resets++
+	if d.resets > maxResets {
+		return false
+	}
+	d.reset()
+	return true
 }
 
 // match returns matched, unmatched or undecided.
 func (d *dfa) match(line []byte) int32 {
-	if len(d.states) >= maxStates {
-		d.resets++
-		if d.resets > maxResets {
-			return undecided // this expression has too many states to pay
-		}
-		d.reset()
+	if !d.makeRoom() {
+		return undecided
 	}
 	state := int32(0)
 	table := d.table
@@ -73,14 +86,64 @@ func (d *dfa) match(line []byte) int32 {
 		}
 		state = next
 	}
-	return d.step(state, endOfLine)
+	return d.end(state)
+}
+
+// skip returns a place, from on, before which no match starts in a text of many
+// lines, or -1 if none starts at all.
+func (d *dfa) skip(text []byte, from int) int {
+	if !d.makeRoom() {
+		return from
+	}
+	state := int32(0)
+	if from > 0 {
+		state = d.intern(dfaState{last: kindOf(rune(text[from-1]))})
+	}
+	for at := from; at < len(text); at++ {
+		next := d.table[state+int32(text[at])]
+		if next <= 0 {
+			next = d.step(state, text[at])
+			if next < 0 {
+				return from
+			}
+		}
+		if next < idleStates*256 {
+			from = at + 1
+		}
+		state = next
+	}
+	if d.end(state) == unmatched {
+		return -1
+	}
+	return from
+}
+
+// kindOf returns a character that ^ and \b cannot tell from r.
+func kindOf(r rune) rune {
+	switch {
+	case syntax.IsWordChar(r):
+		return 'w'
+	case r == '\n':
+		return r
+	}
+	return ' '
+}
+
+func (d *dfa) end(state int32) int32 {
+	if d.table[state+endOfText] == unknownYet {
+		d.table[state+endOfText] = d.successor(d.states[state/256], -1)
+	}
+	return d.table[state+endOfText]
 }
 
 func (d *dfa) step(state int32, b byte) int32 {
+	if b >= utf8.RuneSelf {
+		return undecided
+	}
 	if next := d.table[state+int32(b)]; next != unknownYet {
 		return next
 	}
-	if b >= utf8.RuneSelf || len(d.states) >= maxStates {
+	if len(d.states) >= maxStates {
 		return undecided
 	}
 	next := d.successor(d.states[state/256], rune(b))
@@ -89,14 +152,8 @@ func (d *dfa) step(state int32, b byte) int32 {
 }
 
 func (d *dfa) successor(from dfaState, r rune) int32 {
-	if r == endOfLine {
-		r = -1
-	}
 	context := syntax.EmptyOpContext(from.last, r)
-	next := dfaState{last: ' '}
-	if syntax.IsWordChar(r) {
-		next.last = 'w'
-	}
+	next := dfaState{last: kindOf(r)}
 	clear(d.marked)
 	// A match may begin anywhere, so the start is always among the threads.
 	for todo := append([]uint32{uint32(d.prog.Start)}, from.waiting...); len(todo) > 0; {

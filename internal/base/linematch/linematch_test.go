@@ -97,3 +97,77 @@ func FuzzMatch(f *testing.F) {
 		}
 	})
 }
+
+func TestMatchesAcrossLinesEqualRegexp(t *testing.T) {
+	pieces := rapid.SampledFrom([]string{"a", "a", "b", "A", "k", "S", "ß", "é", "_", " ", "1", "\n", "\n", "\n", "\xff"})
+	rapid.Check(t, func(t *rapid.T) {
+		text := []byte(strings.Join(rapid.SliceOfN(pieces, 0, 60).Draw(t, "text"), ""))
+		lineAt := func(at int) int { return bytes.Count(text[:at], []byte("\n")) }
+		for range 30 {
+			// The \n? makes sure that the pattern is not taken line by line.
+			expr := strings.ReplaceAll(expression(2).Draw(t, "expr"), `\r`, `\A`) + `\n?`
+			re, err := regexp.Compile("(?m)" + expr)
+			if err != nil || re.MatchString("") || slices.ContainsFunc(re.FindAll(text, -1), func(m []byte) bool { return len(m) == 0 }) {
+				continue // regexp has rules of its own for an empty match after another
+			}
+			var got, want [][2]int
+			for _, m := range re.FindAllIndex(text, -1) {
+				first, last := lineAt(m[0]), lineAt(m[1]-1)
+				if len(want) > 0 && want[len(want)-1][1] == first {
+					want[len(want)-1][1] = last
+				} else {
+					want = append(want, [2]int{first, last})
+				}
+			}
+			p, err := CompileMultiline(expr, false, false)
+			if err != nil {
+				t.Fatal(err)
+			}
+			m := p.NewMatcher(context.Background())
+			m.Reset(text)
+			for start, after := m.Next(0); start >= 0; start, after = m.Next(after) {
+				got = append(got, [2]int{lineAt(start), lineAt(after - 1)})
+			}
+			if !slices.Equal(got, want) {
+				t.Fatalf("%q in %q: lines %v, want %v", expr, text, got, want)
+			}
+		}
+	})
+}
+
+func TestAnEmptyMatchAcrossLinesEnds(t *testing.T) {
+	for text, want := range map[string]int{"": 0, "\n": 1, "a\n\nb": 3, "é\n": 1} {
+		p, _ := CompileMultiline(`[^\x00-\x09\x0b-\x{10ffff}]{0}|\z`, false, false)
+		m := p.NewMatcher(context.Background())
+		m.Reset([]byte(text))
+		got := 0
+		for start, after := m.Next(0); start >= 0; start, after = m.Next(after) {
+			got++
+		}
+		if got != want {
+			t.Errorf("%q has %d matches, want %d", text, got, want)
+		}
+	}
+}
+
+func TestLettersBeyondASCIIAreMissedOutLoud(t *testing.T) {
+	for _, test := range []struct {
+		expr, line string
+		missed     bool
+	}{
+		{`\büber\b`, "so über alles", true},
+		{`^\w+ =`, "größe = 1", true},
+		{`(?i)def [\w.]+\(`, "def größe(", true},
+		{`\bfoo\b`, "foobar © 2020", false},
+		{`\w+ =`, "größe = 1", false}, // the line is found
+		{`[a-z0-9_A-Z]+:$`, "é:", false},
+	} {
+		p, _ := Compile(test.expr, false, false)
+		m := p.NewMatcher(context.Background())
+		m.WatchForNonASCII()
+		m.Matches([]byte(test.line))
+		if m.MissedNonASCII() != test.missed {
+			t.Errorf("wrong for %+v", test)
+		}
+	}
+}

@@ -17,15 +17,25 @@ import (
 	"example.com/loomtools/internal/base/words"
 )
 
-// Pattern is a compiled expression that is matched against single lines.
+// Pattern is a compiled expression.
 type Pattern struct {
+	parsed   *syntax.Regexp
 	re       *regexp.Regexp
 	prog     *syntax.Prog
 	required literals
+	widened  func() *regexp.Regexp
+
+	spans  bool           // a match may span lines
+	inText *regexp.Regexp // if so: re, after any one character
 }
 
-// Compile parses an RE2 expression, or plain text if isLiteral.
+// Compile parses an RE2 expression, or plain text if isLiteral, to be matched
+// against single lines.
 func Compile(expr string, isLiteral, ignoreCase bool) (*Pattern, error) {
+	return compile(expr, isLiteral, ignoreCase, false)
+}
+
+func compile(expr string, isLiteral, ignoreCase, multiline bool) (*Pattern, error) {
 	const maxSize = 64 << 10
 	if len(expr) > maxSize {
 		return nil, fault.New(fault.TooLarge, "The pattern is longer than %s", words.Size(maxSize)).
@@ -38,21 +48,40 @@ func Compile(expr string, isLiteral, ignoreCase bool) (*Pattern, error) {
 		expr = "(?i)" + expr
 	}
 	p := &Pattern{}
-	parsed, err := syntax.Parse(expr, syntax.Perl)
-	if err == nil {
-		p.re, err = regexp.Compile(expr)
-	}
-	if err == nil {
-		p.prog, err = syntax.Compile(parsed.Simplify())
-	}
+	err := p.build(expr, multiline)
 	if bad, ok := errors.AsType[*syntax.Error](err); ok {
 		return nil, fault.New(fault.Invalid, "Bad pattern: %s: %s", bad.Code, words.Shorten(bad.Expr, 200))
 	} else if err != nil {
 		return nil, err
 	}
-	p.required = requiredLiterals(parsed)
+	p.required = requiredLiterals(p.parsed)
+	p.widened = widener(expr, p.parsed)
 	return p, nil
 }
+
+func (p *Pattern) build(expr string, multiline bool) (err error) {
+	flags := syntax.Perl
+	if multiline {
+		flags &^= syntax.OneLine
+	}
+	p.parsed, err = syntax.Parse(expr, flags)
+	if err != nil {
+		return err
+	}
+	if multiline {
+		dropCR(p.parsed)
+		expr = p.parsed.String()
+	}
+	p.re, err = regexp.Compile(expr)
+	if err != nil {
+		return err
+	}
+	p.prog, err = syntax.Compile(p.parsed.Simplify())
+	return err
+}
+
+// Syntax returns the parsed expression, which must not be changed.
+func (p *Pattern) Syntax() *syntax.Regexp { return p.parsed }
 
 // anchored reports whether the pattern looks at what stands around a match.
 func (p *Pattern) anchored() bool {
@@ -66,6 +95,9 @@ type Matcher struct {
 	candidates *literal.Set // nil if every line is one
 	dfa        *dfa
 	text       []byte
+	ahead      []int // the next match that spans lines
+
+	watching, missed bool // for MissedNonASCII
 }
 
 // NewMatcher returns a matcher for the pattern. Once ctx has ended, its answers
@@ -81,7 +113,14 @@ func (p *Pattern) NewMatcher(ctx context.Context) *Matcher {
 // Matches reports whether a line, given without its ending, matches.
 func (m *Matcher) Matches(line []byte) bool {
 	verdict := m.dfa.match(line)
-	return verdict == matched || verdict == undecided && m.find(line) != nil
+	if verdict != undecided {
+		return verdict == matched
+	}
+	if m.find(line) != nil {
+		return true
+	}
+	m.suspect(line)
+	return false
 }
 
 // longLine is where regexp may take long enough to need cancelling.
@@ -115,8 +154,12 @@ func (m *Matcher) Reset(text []byte) {
 }
 
 // Next returns the first matching line from the line start from on, and where
-// the line after it starts. start is -1 if there is none.
+// the line after it starts. start is -1 if there is none. If the pattern SpansLines,
+// those are the bounds of all of a match's lines, and from is 0 or the last after.
 func (m *Matcher) Next(from int) (start, after int) {
+	if m.spans {
+		return m.nextSpan(from)
+	}
 	for ; from < len(m.text); from = after {
 		at := from
 		start = from

@@ -69,7 +69,7 @@ func (k *Keeper) refuse(list *list, root string, found []string) {
 		path := filepath.Join(root, rel)
 		// Renaming a directory above it could take a file out of such a pattern's reach.
 		anchored := slices.ContainsFunc(k.policy.Hidden, func(pattern *glob.Pattern) bool {
-			return pattern.Anchored() && pattern.Match(rel)
+			return pattern.Anchored() && pattern.Match(rel, true)
 		})
 		info, err := os.Lstat(path)
 		if anchored || err != nil || info.Mode().Type() == fs.ModeSymlink {

@@ -196,72 +196,21 @@ func packedRef(path, ref string) string {
 	return lookup.commit
 }
 
-// ExcludeFiles lists the ignore files that lie outside the work tree, the
-// weaker first. r may be nil.
-func (r *Repo) ExcludeFiles(env hostpath.Env) []string {
-	var global string
-	configs := []string{"/etc/gitconfig"}
-	if own := env.Get("GIT_CONFIG_GLOBAL"); own != "" {
-		configs = append(configs, own)
-	}
-	if dir := env.Dir("XDG_CONFIG_HOME", ".config"); dir != "" {
-		global = filepath.Join(dir, "git", "ignore")
-		if len(configs) == 1 {
-			configs = append(configs, filepath.Join(dir, "git", "config"), env.Expand("~/.gitconfig"))
-		}
-	}
-	var local []string
-	if r != nil && r.Common != "" {
-		configs = append(configs, filepath.Join(r.Common, "config"))
-		local = append(local, filepath.Join(r.Common, "info", "exclude"))
-	}
-	for _, config := range configs {
-		if path := coreSetting(config, "excludesfile"); path != "" {
-			global = env.Expand(path)
-			if !filepath.IsAbs(global) && r != nil {
-				global = filepath.Join(filepath.Dir(r.DotGit), global)
-			}
-		}
-	}
-	return append([]string{global}, local...)
-}
-
-// coreSetting returns one value of a git configuration file's [core] section.
-func coreSetting(file, key string) (value string) {
-	inCore := false
-	for line := range strings.Lines(ReadSmall(file)) {
-		line = strings.TrimSpace(strings.TrimPrefix(line, "\ufeff"))
-		if strings.HasPrefix(line, "[") {
-			var section string
-			section, line, _ = strings.Cut(line[1:], "]")
-			inCore = strings.EqualFold(section, "core")
-		}
-		name, rest, _ := strings.Cut(line, "=")
-		if !inCore || !strings.EqualFold(strings.TrimSpace(name), key) {
-			continue
-		}
-		if quoted, ok := strings.CutPrefix(strings.TrimSpace(rest), `"`); ok {
-			value, _, _ = strings.Cut(quoted, `"`)
-		} else {
-			value = strings.TrimSpace(rest[:strings.IndexAny(rest+"#", "#;")])
-		}
-	}
-	return value
-}
-
 // ReadSmall returns the first 8 MiB of a regular file, or "". It never blocks.
-func ReadSmall(path string) string {
+func ReadSmall(path string) string { return string(readUpTo(path, 8<<20)) }
+
+func readUpTo(path string, limit int64) []byte {
 	// This is on every call's path, where os.File would double the system calls.
 	fd, err := syscall.Open(path, syscall.O_RDONLY|syscall.O_NONBLOCK|syscall.O_CLOEXEC, 0)
 	if err != nil {
-		return ""
+		return nil
 	}
 	defer syscall.Close(fd)
 	var st syscall.Stat_t
 	if syscall.Fstat(fd, &st) != nil || st.Mode&syscall.S_IFMT != syscall.S_IFREG {
-		return ""
+		return nil
 	}
-	data := make([]byte, min(cmp.Or(st.Size, 16<<10), 8<<20)) // files in /proc claim no size
+	data := make([]byte, min(cmp.Or(st.Size, 16<<10), limit)) // files in /proc claim no size
 	n, _ := syscall.Read(fd, data)
-	return string(data[:max(n, 0)])
+	return data[:max(n, 0)]
 }

@@ -94,14 +94,6 @@ func TestHead(t *testing.T) {
 	}
 }
 
-func TestExcludeFiles(t *testing.T) {
-	dir := lay(t, files{"ws/.git/HEAD": "", ".gitconfig": "[Core]\nexcludesFile = \"~/my ignore\"\n"})
-	got := Find(dir + "/ws").ExcludeFiles(hostpath.Env{"HOME=" + dir})
-	if want := []string{dir + "/my ignore", dir + "/ws/.git/info/exclude"}; !slices.Equal(got, want) {
-		t.Errorf("ExcludeFiles = %q, want %q", got, want)
-	}
-}
-
 func TestFIFOsDoNotBlock(t *testing.T) {
 	dir := lay(t, files{".git/x": ""})
 	for _, name := range []string{"HEAD", "worktrees"} {

@@ -4,6 +4,7 @@ package glob
 
 import (
 	"path"
+	"slices"
 	"strings"
 
 	"github.com/bmatcuk/doublestar/v4"
@@ -12,98 +13,94 @@ import (
 	"example.com/loomtools/internal/base/words"
 )
 
-const (
-	maxLength = 4096
-	// Matching tries every combination of alternatives and double stars.
-	maxChoices = 1 << 12
-)
+const maxLength = 4096
 
 // Pattern is a checked glob. Without a slash it matches names at any depth.
 type Pattern struct {
-	text     string
+	readings []reading
 	nameOnly bool
-	prefix   string // literal directories that every match starts with
-	suffix   string // literal text that every match ends with
+	excludes bool
 }
 
-// Compile checks a glob.
+// Compile checks a glob. One that starts with ! matches what the rest does not.
 func Compile(text string) (*Pattern, error) {
-	if len(text) > maxLength || choices(text) > maxChoices || !doublestar.ValidatePattern(text) {
+	rest, excludes := strings.CutPrefix(text, "!")
+	if !excludes || rest == "" {
+		return compile(text)
+	}
+	p, err := compile(rest)
+	if err != nil {
+		return nil, err
+	}
+	p.excludes = true
+	return p, nil
+}
+
+func compile(text string) (*Pattern, error) {
+	spelled, classesKnown := spellClasses(text)
+	if len(text) > maxLength || !classesKnown || choices(spelled) > maxChoices || !doublestar.ValidatePattern(spelled) {
 		return nil, fault.New(fault.Invalid, "Bad glob: %s", words.Shorten(text, 200)).
 			WithHint(`Close each [ and {, or escape it with \, and keep it simple, as in src/**/*.{go,ts}.`)
 	}
-	text = strings.TrimRight(text, "/")
-	p := &Pattern{nameOnly: !strings.Contains(text, "/")}
+	text = strings.TrimRight(spelled, "/")
+	anyDepth := !strings.Contains(text, "/")
 	text = strings.TrimLeft(strings.TrimPrefix(text, "./"), "/")
-	if name, ok := strings.CutPrefix(text, "**/"); ok && !strings.Contains(name, "/") {
-		text = name
-		p.nameOnly = true
-	}
-	const special = `*?[]{}\`
-	p.text = text
-	p.suffix = text[strings.LastIndexAny(text, special+"/")+1:]
-	if !p.nameOnly {
-		literal := text[:strings.IndexAny(text+"*", special)]
-		p.prefix = literal[:strings.LastIndexByte(literal, '/')+1]
+	name, startsDeep := strings.CutPrefix(text, "**/")
+	p := &Pattern{nameOnly: anyDepth || startsDeep && !strings.Contains(name, "/")}
+	for _, one := range withLiteralBrackets(expandBraces(text)) {
+		p.readings = append(p.readings, newReading(one, anyDepth))
 	}
 	return p, nil
 }
 
-// choices is an upper bound on the combinations, nested groups included.
-func choices(text string) int {
-	n := 1
-	var open []int // the alternatives so far of each open group
-	for i := 0; i < len(text) && n <= maxChoices; i++ {
-		switch {
-		case text[i] == '{':
-			open = append(open, 1)
-		case text[i] == '\\':
-			i++
-		case text[i] == '[':
-			i += max(0, strings.IndexByte(text[min(i+2, len(text)):], ']')+2)
-		case text[i] == ',' && len(open) > 0:
-			open[len(open)-1]++
-		case text[i] == '}' && len(open) > 0:
-			n *= open[len(open)-1]
-			open = open[:len(open)-1]
-		case strings.HasPrefix(text[i:], "**"):
-			n *= 4
+// Match reports whether a slash-separated relative path matches. Where it is not
+// known to be a file, isDir is true. For a pattern that excludes, the directories
+// above the path are taken to have passed MayMatchBelow.
+func (p *Pattern) Match(rel string, isDir bool) bool {
+	for i := range p.readings {
+		if p.readings[i].match(rel, isDir) {
+			return !p.excludes
 		}
 	}
-	return n
-}
-
-// Match reports whether the slash-separated relative path matches.
-func (p *Pattern) Match(rel string) bool {
-	if !strings.HasSuffix(rel, p.suffix) {
-		return false
-	}
-	if p.nameOnly {
-		rel = path.Base(rel)
-	}
-	return doublestar.MatchUnvalidated(p.text, rel)
+	return p.excludes
 }
 
 // MayMatchBelow reports whether anything inside the directory could match.
 func (p *Pattern) MayMatchBelow(dir string) bool {
-	if p.prefix == "" {
-		return true
+	if p.excludes {
+		return p.Match(dir, true)
 	}
-	dir += "/"
-	return strings.HasPrefix(dir, p.prefix) || strings.HasPrefix(p.prefix, dir)
+	for i := range p.readings {
+		if p.readings[i].mayMatchBelow(dir) {
+			return true
+		}
+	}
+	return false
+}
+
+// Spells reports whether the pattern gives this file's path letter for letter, or
+// the path of something in this directory.
+func (p *Pattern) Spells(rel string, isDir bool) bool {
+	return !p.excludes && slices.ContainsFunc(p.readings, func(r reading) bool {
+		rest, leads := strings.CutPrefix(r.exact, rel)
+		if isDir {
+			return leads && strings.HasPrefix(rest, "/")
+		}
+		return leads && rest == ""
+	})
 }
 
 // Anchored reports whether a match depends on the names of directories.
 func (p *Pattern) Anchored() bool { return !p.nameOnly }
 
-// Set is a list of patterns.
+// Set is a list of patterns, in which ! is an ordinary character.
 type Set []*Pattern
 
 // CompileSet checks each glob.
 func CompileSet(texts []string) (Set, error) {
 	set := make(Set, len(texts))
 	for i, text := range texts {
-		pattern, err := Compile(text)
+		pattern, err := compile(text)
 		if err != nil {
 			return nil, err
 		}
@@ -112,10 +109,10 @@ func CompileSet(texts []string) (Set, error) {
 	return set, nil
 }
 
-// Match reports whether any pattern matches the path.
+// Match reports whether any pattern matches the path, be it a file or a directory.
 func (s Set) Match(rel string) bool {
 	for _, p := range s {
-		if p.Match(rel) {
+		if p.Match(rel, true) {
 			return true
 		}
 	}

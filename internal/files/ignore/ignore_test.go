@@ -25,7 +25,7 @@ func FuzzIgnores(f *testing.F) {
 		want := false
 		for line := range strings.Lines(strings.TrimPrefix(file, "\ufeff")) {
 			r, ok := parse(line)
-			if ok && (r.anchored && wildmatch(r.pattern, path) || !r.anchored && wildmatch(r.pattern, name)) {
+			if ok && (r.anchored && Wildmatch(r.pattern, path) || !r.anchored && Wildmatch(r.pattern, name)) {
 				want = !r.negated
 			}
 		}

@@ -2,10 +2,10 @@ package ignore
 
 import "strings"
 
-// wildmatch matches as git does: byte by byte, with no braces, and with **
+// Wildmatch matches as git does: byte by byte, with no braces, and with **
 // special only as a whole component. It never takes exponential time, since
 // only the latest star of each kind is ever retried.
-func wildmatch(pattern, text string) bool {
+func Wildmatch(pattern, text string) bool {
 	p, t := 0, 0
 	starP, starT := -1, 0 // after the last *, and where its match ends
 	deepP, deepT := -1, 0 // the same for the last **/
@@ -107,7 +107,12 @@ func matchClass(pattern string, b byte) (size int, ok bool) {
 	return 0, false
 }
 
-// namedClasses gives each class as pairs of first and last byte.
+// NamedClass returns a POSIX class, such as "digit", as pairs of first and last byte.
+func NamedClass(name string) (bounds string, known bool) {
+	bounds, known = namedClasses[name]
+	return bounds, known
+}
+
 var namedClasses = map[string]string{
 	"alnum": "09AZaz", "alpha": "AZaz", "blank": "\t\t  ", "cntrl": "\x00\x1f\x7f\x7f",
 	"digit": "09", "graph": "!~", "lower": "az", "print": " ~",

@@ -49,6 +49,8 @@ type watcher struct {
 	cursors  []*Cursor
 	// A watch is on an inode, which several cursors may know, under several names.
 	listeners map[int][]listener
+	// unwanted holds the watches that have lost their last listener since the last drain.
+	unwanted []int
 }
 
 type listener struct {
@@ -177,7 +179,7 @@ func (c *Cursor) unwatch(dir string) {
 	w.listeners[watch] = slices.DeleteFunc(w.listeners[watch], func(l listener) bool { return l == listener{c, dir} })
 	if len(w.listeners[watch]) == 0 {
 		delete(w.listeners, watch)
-		w.notifier.remove(watch)
+		w.unwanted = append(w.unwanted, watch)
 	}
 }
 
@@ -187,6 +189,9 @@ func (c *Cursor) goBlind() {
 		c.unwatch(dir)
 	}
 	c.blind = true
+	if len(c.watcher.cursors) > 0 && len(c.watcher.unwanted) > 0 {
+		c.watcher.drain()
+	}
 }
 
 // Changes returns what has happened since the last call.
@@ -206,7 +211,23 @@ func (c *Cursor) Changes() Changes {
 	return changes
 }
 
+// drain hands out the events, and removes the watches that nobody has taken up again.
+// Each removal is an event too, so a great many at once would overflow the queue.
 func (w *watcher) drain() {
+	const batch = 1000
+	w.handOut()
+	for watches := range slices.Chunk(w.unwanted, batch) {
+		for _, watch := range watches {
+			if len(w.listeners[watch]) == 0 {
+				w.notifier.remove(watch)
+			}
+		}
+		w.handOut()
+	}
+	w.unwanted = nil
+}
+
+func (w *watcher) handOut() {
 	complete := w.notifier.drain(func(watch int, name []byte, events Events) {
 		for _, l := range w.listeners[watch] {
 			l.cursor.note(l.dir, name, events)

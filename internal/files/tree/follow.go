@@ -133,18 +133,11 @@ type updater struct {
 
 // lookAt examines the touched entries, and reports whether it could.
 func (u *updater) lookAt(changes Changes) bool {
-	if changes.Dirs == nil {
-		changes.Dirs = make(map[string]map[string]Events)
-	}
 	for _, dir := range u.unreadable {
 		if dir == "." {
 			return false
 		}
-		parent := path.Dir(dir)
-		if changes.Dirs[parent] == nil {
-			changes.Dirs[parent] = make(map[string]Events)
-		}
-		changes.Dirs[parent][path.Base(dir)] |= Altered
+		changes.touch(dir)
 	}
 	// Parents come first, since what is found there can void the events below.
 	for _, dir := range ParentsFirst(changes.Dirs) {

@@ -20,6 +20,8 @@ type ListOptions struct {
 	MaxDepth                  int // 0 for none
 	Pattern                   *glob.Pattern
 	Limit                     int
+	// Catalog, if there is one, only saves work.
+	Catalog *Catalog
 }
 
 // Item is one entry of a listing.
@@ -38,7 +40,10 @@ type Listing struct {
 	Truncated, TooDeep bool
 	// Ignored counts the files left out, and directories not entered, by a rule.
 	Ignored    int
-	Unreadable Unreadable
+	Unreadable Sample
+	Links      Links
+	// Visited counts the entries that were looked at.
+	Visited int
 }
 
 // Shallower orders items by which should survive a cut.
@@ -51,11 +56,17 @@ func ByPath(a, b Item) int { return strings.Compare(a.Path, b.Path) }
 
 // List lists a directory, in memory that depends on the limit alone.
 func List(ctx context.Context, ws *workspace.Workspace, start workspace.Path, options ListOptions) (*Listing, error) {
-	l := &lister{ListOptions: options}
+	l := &lister{ListOptions: options, ws: ws}
+	if l.Pattern == nil || !l.Pattern.Anchored() {
+		l.covered = start.Abs
+	}
 	l.Items = make([]Item, 0, 256)
-	w := Walk{Unreadable: l.Unreadable.Add, NewVisitor: func() Visitor { return l.visit }}
+	w := Walk{Unreadable: l.Unreadable.Add, NewVisitor: l.newVisitor, Catalog: options.Catalog}
 	if err := w.Run(ctx, ws, start, options.IncludeIgnored || !options.Recursive); err != nil {
 		return nil, err
+	}
+	for _, visited := range l.visited {
+		l.Visited += *visited
 	}
 	l.cut()
 	slices.SortFunc(l.Items, ByPath)
@@ -65,25 +76,55 @@ func List(ctx context.Context, ws *workspace.Workspace, start workspace.Path, op
 
 type lister struct {
 	ListOptions
+	ws      *workspace.Workspace
+	covered string // the directory that is listed whole, if one is
+
 	mu sync.Mutex
 	Listing
-	last Item // once Truncated, nothing after it can be listed
+	visited []*int // by each visitor
+	last    Item   // once Truncated, nothing after it can be listed
+}
+
+func (l *lister) newVisitor() Visitor {
+	// A whole cache line, so that the visitors do not slow each other.
+	visited := &new([16]int)[0]
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	l.visited = append(l.visited, visited)
+	return func(e *Entry) bool {
+		*visited++
+		return l.visit(e)
+	}
 }
 
 func (l *lister) visit(e *Entry) (enter bool) {
 	isDir := e.Kind == workspace.Dir
-	matches := l.Pattern == nil || l.Pattern.Match(e.Below)
-	enter = isDir && l.Recursive && (l.Pattern == nil || l.Pattern.MayMatchBelow(e.Below))
+	matches := l.Pattern == nil || l.Pattern.Match(e.Below, isDir)
+	leadsOn := e.Kind != workspace.File && l.Recursive && (l.Pattern == nil || l.Pattern.MayMatchBelow(e.Below))
+	if leadsOn && e.Kind == workspace.Symlink && !e.Ignored() {
+		l.Links.Consider(l.ws, e, l.covered)
+	}
+	enter = leadsOn && isDir
 	if !matches && !enter {
 		return false
 	}
 	item := Item{Path: e.Path, Kind: e.Kind, Ignored: e.Ignored() && l.Recursive, Depth: e.Depth}
-	if item.Ignored && !isDir && e.Name != ".git" {
+	if !isDir {
+		item.Size = unmeasured
+		if !e.unwatched() {
+			item.Size = e.node.Stamp.Size
+		}
+	}
+	if item.Ignored && l.Pattern != nil && l.Pattern.Spells(e.Below, isDir) {
+		e.Admit()
+	}
+	leftOut := item.Ignored && e.Ignored() && e.Name != ".git"
+	if leftOut && !isDir {
 		matches = false
 	}
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	if item.Ignored && e.Name != ".git" {
+	if leftOut {
 		l.Ignored++
 	}
 	if matches && (!l.Truncated || Shallower(item, l.last) < 0) {
@@ -109,7 +150,7 @@ func (l *lister) cut() {
 }
 
 func isEmpty(e *Entry) bool {
-	fd, err := unix.Openat(e.DirFD, e.Name, unix.O_RDONLY|unix.O_DIRECTORY|unix.O_NOFOLLOW|unix.O_CLOEXEC, 0)
+	fd, err := e.Open()
 	if err != nil {
 		return false
 	}

@@ -3,6 +3,7 @@ package tree
 import (
 	"path"
 	"runtime"
+	"slices"
 	"sync/atomic"
 
 	"golang.org/x/sys/unix"
@@ -10,11 +11,13 @@ import (
 	"example.com/loomtools/internal/files/workspace"
 )
 
+const unmeasured = -1
+
 // measure fills in the sizes. That is most of a listing's cost, so it is done only
 // for what is listed, and in parallel.
 func measure(ws *workspace.Workspace, items []Item) {
 	const batch = 8
-	if len(items) == 0 {
+	if !slices.ContainsFunc(items, func(item Item) bool { return item.Size == unmeasured }) {
 		return
 	}
 	total := int64(len(items))
@@ -46,9 +49,10 @@ func measure(ws *workspace.Workspace, items []Item) {
 
 // measure leaves the size of what has gone at 0.
 func (item *Item) measure(dirs *OpenDirs) {
-	if item.Kind == workspace.Dir {
+	if item.Size != unmeasured {
 		return
 	}
+	item.Size = 0
 	fd, err := dirs.Open(path.Dir(item.Path))
 	if err != nil {
 		return

@@ -14,3 +14,5 @@ func (*notifier) drain(func(int, []byte, Events)) bool { return false }
 
 // Clock reads the clock that file times come from.
 func Clock() int64 { return time.Now().UnixNano() }
+
+func watchAllowance() int { return 0 }

@@ -147,3 +147,13 @@ func Clock() int64 {
 	_ = unix.ClockGettime(unix.CLOCK_REALTIME_COARSE, &now) // this clock always exists
 	return now.Nano()
 }
+
+// watchAllowance returns how many directories all of the user's programs may watch.
+func watchAllowance() int {
+	const oldDefault = 8192
+	text, _ := os.ReadFile("/proc/sys/fs/inotify/max_user_watches")
+	if allowance, err := strconv.Atoi(strings.TrimSpace(string(text))); err == nil {
+		return allowance
+	}
+	return oldDefault
+}

@@ -4,7 +4,6 @@ import (
 	"context"
 	"path/filepath"
 	"runtime"
-	"slices"
 	"sync"
 
 	"golang.org/x/sys/unix"
@@ -37,56 +36,9 @@ func (u Unfiltered) OpenDir(rel string) (int, error) {
 // Hides implements Source.
 func (Unfiltered) Hides(string) bool { return false }
 
-// Entry is something in a directory.
-type Entry struct {
-	// DirFD is the open directory that holds Name, and Dir is its path.
-	DirFD     int
-	Dir, Name string
-	// Path is relative to the root, and Below to where the walk began.
-	Path, Below string
-	Kind        workspace.Kind
-	Depth       int // 1 for the first directory's own entries
-
-	rules           *ignore.Rules
-	judged, ignored bool
-}
-
-// Ignored reports whether a rule matches. Such a directory is never entered. It
-// is worked out on demand, since a glob spares most entries the question.
-func (e *Entry) Ignored() bool {
-	if !e.judged {
-		e.judged = true
-		e.ignored = e.rules.Ignores(e.Path, e.Kind == workspace.Dir)
-	}
-	return e.ignored
-}
-
-// Stat fills in the entry's status.
-func (e *Entry) Stat(st *unix.Stat_t) error {
-	return unix.Fstatat(e.DirFD, e.Name, st, unix.AT_SYMLINK_NOFOLLOW)
-}
-
 // Visitor sees entries one at a time, and says whether to enter a directory.
 // The entry is valid only during the call. One visitor sees all of a directory.
 type Visitor func(*Entry) (enter bool)
-
-// Unreadable counts the paths that could not be read, and names the first few.
-type Unreadable struct {
-	mu    sync.Mutex
-	Paths []string
-	Count int
-}
-
-// Add notes a path. It is safe for concurrent use.
-func (u *Unreadable) Add(rel string) {
-	const named = 5
-	u.mu.Lock()
-	defer u.mu.Unlock()
-	u.Count++
-	at, _ := slices.BinarySearch(u.Paths, rel)
-	u.Paths = slices.Insert(u.Paths, at, rel)
-	u.Paths = u.Paths[:min(len(u.Paths), named)]
-}
 
 // Walk describes one walk.
 type Walk struct {
@@ -96,10 +48,13 @@ type Walk struct {
 	Unreadable func(dir string)
 	// Cursor, if there is one, watches each directory before it is listed.
 	Cursor *Cursor
+	// Catalog, if there is one, spares Run the reading of directories.
+	Catalog *Catalog
 
 	source Source
 	start  string
 	scope  scope
+	view   view // with only its rules, if there is no catalog
 
 	mu      sync.Mutex
 	more    sync.Cond
@@ -122,7 +77,10 @@ const (
 type directory struct {
 	rel   string
 	depth int
-	rules *ignore.Rules
+	// rules are those that it inherits or, if it is entered, those for its entries.
+	rules   *ignore.Rules
+	entered bool
+	folder  *folder // if it is in the catalog
 }
 
 // Run walks below start by git's ignore rules. includeIgnored lifts every rule but
@@ -132,13 +90,23 @@ func (w *Walk) Run(ctx context.Context, ws *workspace.Workspace, start workspace
 	if err != nil {
 		return ws.Explain(start, err)
 	}
-	unix.Close(fd)
-	first := directory{rel: start.Rel}
-	if !includeIgnored {
-		// Whoever names an ignored directory wants what is in it.
-		first.rules, includeIgnored = rulesAbove(ws, start.Rel)
+	defer unix.Close(fd)
+	w.view = w.Catalog.viewOf(start.Rel)
+	first := directory{rel: start.Rel, entered: true, folder: w.view.start}
+	switch {
+	case includeIgnored:
+	case first.folder == nil:
+		w.view.rules = NewRuleSet(ws)
+		first.rules = w.view.rules.inside(start.Rel, make(map[string]*ignore.Rules))
+	default:
+		if known := first.folder.listing.Load(); known != nil {
+			first.rules = known.rules
+		} else {
+			first.rules = w.view.rules.Enter(first.folder.inherited, fd, start.Rel)
+		}
 	}
-	if includeIgnored {
+	// Whoever names an ignored directory wants what is in it.
+	if includeIgnored || first.rules.IsSealed() {
 		w.scope = allButGit
 	}
 	w.start = start.Rel
@@ -180,7 +148,8 @@ func (w *Walk) work(ctx context.Context) {
 	}()
 	buf := buffers.Get().(*[direntBufferSize]byte)
 	defer buffers.Put(buf)
-	r := reader{Walk: w, visit: w.NewVisitor(), buf: buf[:]}
+	r := reader{Walk: w, visit: w.NewVisitor(), buf: buf[:], dirs: OpenDirs{Source: w.source}}
+	defer r.dirs.Close()
 	dir, ok := w.take(ctx, nil, false)
 	for ok {
 		r.found = r.found[:0]
@@ -228,34 +197,73 @@ type reader struct {
 	*Walk
 	visit Visitor
 	buf   []byte
+	dirs  OpenDirs
 	found []directory
 	entry Entry
 }
 
 func (r *reader) read(ctx context.Context, dir directory) error {
-	fd, err := r.source.OpenDir(dir.rel)
+	r.entry = Entry{Dir: dir.rel, Depth: dir.depth + 1, dirs: &r.dirs, doubtful: r.view.doubtful}
+	if dir.folder != nil {
+		if known := dir.folder.listing.Load(); known != nil {
+			r.recall(ctx, known)
+			return nil
+		}
+	}
+	fd, err := r.dirs.Open(dir.rel)
 	if err != nil {
 		return err
 	}
-	defer unix.Close(fd)
 	r.Cursor.Watch(dir.rel, fd)
-	if r.scope == byRules {
-		dir.rules = ReadRules(dir.rules, fd, dir.rel)
+	e := &r.entry
+	switch {
+	case r.scope != byRules:
+	case dir.entered:
+		e.rules = dir.rules
+	default:
+		e.rules = r.view.rules.Enter(dir.rules, fd, dir.rel)
 	}
 	prefix := workspace.Join(dir.rel, "")
-	skip := len(workspace.Join(r.start, ""))
 	return workspace.ReadDir(fd, r.buf, func(name []byte, kind workspace.Kind) bool {
-		path := prefix + string(name)
-		if r.source.Hides(path) {
+		e.Path = prefix + string(name)
+		if r.source.Hides(e.Path) {
 			return true
 		}
-		r.entry = Entry{
-			DirFD: fd, Dir: dir.rel, Name: path[len(prefix):], Path: path, Below: path[skip:],
-			Kind: kind, Depth: dir.depth + 1, rules: dir.rules, judged: r.scope == everything,
-		}
-		if r.visit(&r.entry) && kind == workspace.Dir && !r.entry.Ignored() {
-			r.found = append(r.found, directory{path, dir.depth + 1, dir.rules})
-		}
+		e.Name = e.Path[len(prefix):]
+		e.Kind = kind
+		e.judged = r.scope == everything
+		e.ignored = false
+		r.offer(nil)
 		return ctx.Err() == nil
 	})
+}
+
+// recall is read for a directory that the catalog has listed.
+func (r *reader) recall(ctx context.Context, known *listing) {
+	e := &r.entry
+	e.judged = true
+	e.rules = known.rules
+	for _, n := range known.nodes {
+		e.node = n
+		e.Path = n.Path
+		e.Name = n.name()
+		e.Kind = n.Kind
+		e.ignored = n.ignored && (r.scope == byRules || e.Name == ".git")
+		r.offer(n.folder)
+		if ctx.Err() != nil {
+			return
+		}
+	}
+}
+
+// offer shows the entry to the visitor, and queues it if it is to be entered.
+func (r *reader) offer(inCatalog *folder) {
+	e := &r.entry
+	e.Below = e.Path
+	if r.start != "." {
+		e.Below = e.Path[len(r.start)+1:]
+	}
+	if r.visit(e) && e.Kind == workspace.Dir && !e.Ignored() {
+		r.found = append(r.found, directory{rel: e.Path, depth: e.Depth, rules: e.rules, folder: inCatalog})
+	}
 }

@@ -5,12 +5,12 @@ import (
 	"context"
 	"errors"
 	"io"
+	"slices"
 
 	"golang.org/x/sys/unix"
 
 	"example.com/loomtools/internal/base/linematch"
 	"example.com/loomtools/internal/base/words"
-	"example.com/loomtools/internal/content/textfile"
 )
 
 const (
@@ -19,105 +19,106 @@ const (
 	// are searched that overlap by pieceOverlap.
 	MaxLine      = 8 << 20
 	pieceOverlap = 64 << 10
-	shownWidth   = 400
+	// MaxWindow is the most text in which a match may span lines. A larger file is
+	// searched one such window after another.
+	MaxWindow = 32 << 20
 )
-
-// Match is a matching line. Long lines are clipped.
-type Match struct {
-	Line          int
-	Text          string
-	Before, After []string
-}
 
 // fileSearch searches one file after another, with one buffer.
 type fileSearch struct {
 	*linematch.Matcher
-	context int
-	buf     []byte
+	recorder
+	buf    []byte
+	effort Effort
 
 	// The state and result for the current file.
-	keep     int // the most matches to describe
-	matches  []Match
-	count    int
-	line     int      // the number of the first line not yet passed
-	recent   []string // the last lines passed, for context
-	binary   bool
-	inPieces bool
+	text      Text
+	offset    int64 // of buf in the file
+	binary    bool
+	inPieces  bool
+	inWindows bool
 }
 
-// descriptor reads a regular file. A short read means its end, which saves a
-// system call on nearly every file.
-type descriptor int
-
-func (fd descriptor) Read(p []byte) (int, error) {
-	n, err := unix.Read(int(fd), p)
-	for errors.Is(err, unix.EINTR) {
-		n, err = unix.Read(int(fd), p)
-	}
-	if err == nil && n < len(p) {
-		err = io.EOF
-	}
-	return max(n, 0), err
-}
-
-func fill(r io.Reader, p []byte) (n int, err error) {
-	for n < len(p) && err == nil {
-		var got int
-		got, err = r.Read(p[n:])
-		n += got
-	}
-	return n, err
-}
-
-// reset forgets the previous file.
-func (s *fileSearch) reset(keep int) {
-	s.keep = keep
-	s.matches = nil
-	s.count = 0
-	s.line = 1
-	s.recent = s.recent[:0]
+func (s *fileSearch) begin(keep int) {
+	s.recorder.begin(keep)
+	s.offset = 0
 	s.binary = false
 	s.inPieces = false
+	s.inWindows = false
+	s.buf = slices.Grow(s.buf[:0], bufferSize)[:bufferSize]
 }
 
-func (s *fileSearch) search(ctx context.Context, r io.Reader, keep int) error {
-	s.reset(keep)
-	if len(s.buf) != bufferSize {
-		s.buf = make([]byte, bufferSize)
-	}
-	n, err := fill(r, s.buf)
-	codec, _ := textfile.Detect(s.buf[:n], "") // only a label can be refused
-	s.binary = codec.IsBinary(s.buf[:n])
-	if s.binary {
+// search searches a whole file, and describes up to keep matches.
+func (s *fileSearch) search(ctx context.Context, fd, keep int) error {
+	s.begin(keep)
+	var n int
+	s.text, n = OpenText(fd, s.buf)
+	if s.text.Binary {
+		s.binary = true
 		return nil
 	}
-	if codec.BOM != nil {
-		r = textfile.NewReader(io.MultiReader(bytes.NewReader(bytes.Clone(s.buf[:n])), r))
-		n, err = fill(r, s.buf)
+	if s.SpansLines() && s.text.Err == nil {
+		n += s.readWindow(fd)
 	}
-	for err == nil {
+	return s.scan(ctx, n)
+}
+
+// searchParts is search for a text file in which only some parts can match.
+func (s *fileSearch) searchParts(ctx context.Context, fd int, parts []Part, keep int) error {
+	// Context may lie outside the parts, so then they only tell whether to read it all.
+	needsContext := keep > 0 && s.before+s.after > 0
+	s.begin(keep)
+	for _, part := range parts {
+		s.text = Text{r: io.NewSectionReader(descriptor(fd), part.Offset, part.Size)}
+		s.offset = part.Offset
+		s.line = part.Line
+		if err := s.scan(ctx, s.text.Fill(s.buf)); err != nil {
+			return err
+		}
+		if needsContext && s.count > 0 {
+			return s.search(ctx, fd, keep)
+		}
+	}
+	return nil
+}
+
+// readWindow grows the full buffer to hold the rest of the file, if a window can,
+// and returns how much more it has read.
+func (s *fileSearch) readWindow(fd int) (added int) {
+	var st unix.Stat_t
+	_ = unix.Fstat(fd, &st) // it only saves growing in steps
+	for s.text.Err == nil && len(s.buf) < MaxWindow {
+		full := len(s.buf)
+		s.grow(min(max(int(st.Size)+1, full+full/2), MaxWindow))
+		added += s.text.Fill(s.buf[full:])
+	}
+	s.inWindows = s.text.Err == nil
+	return added
+}
+
+func (s *fileSearch) grow(size int) { s.buf = slices.Grow(s.buf, size-len(s.buf))[:size] }
+
+// scan searches the rest of the text, of which n bytes are in the buffer.
+func (s *fileSearch) scan(ctx context.Context, n int) error {
+	for s.text.Err == nil && ctx.Err() == nil {
 		done := bytes.LastIndexByte(s.buf[:n], '\n') + 1
 		switch {
 		case done > 0:
 			s.searchLines(s.buf[:done], true)
+			s.offset += int64(done)
 			n = copy(s.buf, s.buf[done:n])
 		case len(s.buf) < MaxLine:
-			s.buf = append(s.buf, make([]byte, min(3*len(s.buf), MaxLine-len(s.buf)))...)
+			s.grow(min(4*len(s.buf), MaxLine))
 		default:
-			n, err = s.searchPieces(ctx, r)
-			if err != nil {
-				continue
-			}
+			n = s.searchPieces(ctx)
 		}
-		var got int
-		got, err = fill(r, s.buf[n:])
-		if ctx.Err() != nil {
-			return ctx.Err()
-		}
-		n += got
+		n += s.text.Fill(s.buf[n:])
 	}
-	if !errors.Is(err, io.EOF) {
-		return err
+	if ctx.Err() != nil {
+		return ctx.Err()
+	}
+	if !errors.Is(s.text.Err, io.EOF) {
+		return s.text.Err
 	}
 	s.searchLines(s.buf[:n], false)
 	return ctx.Err()
@@ -125,6 +126,10 @@ func (s *fileSearch) search(ctx context.Context, r io.Reader, keep int) error {
 
 // searchLines searches whole lines. It counts them only where a number is needed.
 func (s *fileSearch) searchLines(text []byte, more bool) {
+	s.effort.Bytes += int64(len(text))
+	if s.SpansLines() {
+		text = dropCR(text)
+	}
 	s.Reset(text)
 	passed := 0
 	for from := 0; ; {
@@ -135,110 +140,90 @@ func (s *fileSearch) searchLines(text []byte, more bool) {
 		s.count++
 		if s.count <= s.keep {
 			s.pass(text[passed:start])
-			line := linematch.Body(text[start:after])
-			s.record(s.clipAroundMatch(line))
+			s.describe(text[start:after], s.offset+int64(start))
 			passed = after
 		}
 		from = after
 	}
-	needsLineNumber := more && s.count < s.keep
-	if s.keep > 0 && (needsLineNumber || s.context > 0) {
+	mayKeepMore := more && s.count < s.keep
+	if mayKeepMore || s.after > 0 && len(s.matches) > 0 {
 		s.pass(text[passed:])
 	}
 }
 
-// pass goes over lines that are not recorded as matches.
-func (s *fileSearch) pass(text []byte) {
-	end := s.line + bytes.Count(text, []byte("\n"))
-	if s.context > 0 && (len(s.matches) > 0 || s.count <= s.keep) {
-		// Only the first and the last few can be anyone's context.
-		for n := 0; len(text) > 0; n++ {
-			if n == s.context && end-s.line > s.context {
-				from := len(text)
-				for i := 0; i < s.context && from > 0; i++ {
-					from = bytes.LastIndexByte(text[:from-1], '\n') + 1
-				}
-				text = text[from:]
-				s.line = end - bytes.Count(text, []byte("\n"))
-			}
-			after := linematch.LineEnd(text, 0)
-			s.advance(clip(linematch.Body(text[:after]), 0))
-			text = text[after:]
+// dropCR turns each CRLF into LF, in place.
+func dropCR(text []byte) []byte {
+	if bytes.IndexByte(text, '\r') < 0 {
+		return text
+	}
+	out := text[:0]
+	for line := range bytes.Lines(text) {
+		isEnded := line[len(line)-1] == '\n'
+		out = append(out, linematch.Body(line)...)
+		if isEnded {
+			out = append(out, '\n')
 		}
 	}
-	s.line = end
+	return out
 }
 
-func (s *fileSearch) record(text string) {
-	match := Match{Line: s.line, Text: text}
-	if s.context > 0 {
-		match.Before = append([]string{}, s.recent...)
+// describe records the match that has these lines, at an offset in the buffer's text.
+func (s *fileSearch) describe(lines []byte, offset int64) {
+	if linematch.LineEnd(lines, 0) < len(lines) {
+		s.recordSpan(lines)
+		return
 	}
-	s.advance(text)
-	s.matches = append(s.matches, match)
+	line := linematch.Body(lines)
+	match := s.showMatch(line)
+	if s.text.Decoded || s.SpansLines() || len(line) < tooLongToRead {
+		match.Offset = 0
+	} else {
+		match.Offset += offset
+	}
+	s.record(match)
 }
 
-// advance takes one line as context for the matches around it.
-func (s *fileSearch) advance(text string) {
-	for i := len(s.matches) - 1; i >= 0 && s.line-s.matches[i].Line <= s.context; i-- {
-		s.matches[i].After = append(s.matches[i].After, text)
-	}
-	s.line++
-	if s.context > 0 {
-		s.recent = append(s.recent[max(0, len(s.recent)-s.context+1):], text)
-	}
-}
-
-func (s *fileSearch) clipAroundMatch(line []byte) string {
-	if len(line) <= shownWidth {
-		return textfile.Lossy(line)
-	}
-	return clip(line, s.Locate(line))
-}
-
-func clip(line []byte, focus int) string {
-	var prefix, suffix string
-	if from := min(focus-shownWidth/4, len(line)-shownWidth); from > 0 {
-		line = words.Tail(line, len(line)-from)
-		prefix = "…"
-	}
+// showMatch clips a long line around its match, whose place it gives as the Offset.
+func (s *fileSearch) showMatch(line []byte) Match {
+	focus := 0
 	if len(line) > shownWidth {
-		line = words.Head(line, shownWidth)
-		suffix = "…"
+		focus = s.Locate(line)
 	}
-	return prefix + textfile.Lossy(line) + suffix
+	return Match{Text: clip(line, focus), Clipped: len(line) > shownWidth, Offset: int64(focus)}
 }
 
-// searchPieces searches a line that fills the buffer, and leaves what follows it
-// at the buffer's start.
-func (s *fileSearch) searchPieces(ctx context.Context, r io.Reader) (n int, err error) {
+// searchPieces searches a line that fills the buffer. It leaves what follows the line
+// at the buffer's start, and returns how much that is.
+func (s *fileSearch) searchPieces(ctx context.Context) (n int) {
 	s.inPieces = true
-	text := clip(s.buf, 0)
+	match := Match{Text: clip(s.buf, 0)}
 	found := false
 	n = len(s.buf)
-	for first := true; ; first = false {
+	for first := true; ctx.Err() == nil; first = false {
 		end := linematch.LineEnd(s.buf[:n], 0)
-		last := s.buf[end-1] == '\n' || err != nil
-		if piece := linematch.Body(s.buf[:end]); !found && s.MatchesPiece(piece, first, last) {
-			text = s.clipAroundMatch(piece)
+		last := s.buf[end-1] == '\n' || s.text.Err != nil
+		piece := linematch.Body(s.buf[:end])
+		if !found && s.MatchesPiece(piece, first, last) {
 			found = true
+			s.count++
+			match = s.showMatch(piece)
+			match.Offset += s.offset
+			if s.text.Decoded {
+				match.Offset = 0
+			}
 		}
 		if last {
-			if found {
-				s.count++
-			}
 			if found && s.count <= s.keep {
-				s.record(text)
+				s.record(match)
 			} else {
-				s.advance(text)
+				s.advance(match.Text)
 			}
-			return copy(s.buf, s.buf[end:n]), err
+			s.offset += int64(end)
+			return copy(s.buf, s.buf[end:n])
 		}
 		kept := copy(s.buf, words.Tail(s.buf, pieceOverlap))
-		n, err = fill(r, s.buf[kept:])
-		if ctx.Err() != nil {
-			return 0, ctx.Err()
-		}
-		n += kept
+		s.offset += int64(n - kept)
+		n = kept + s.text.Fill(s.buf[kept:])
 	}
+	return 0
 }

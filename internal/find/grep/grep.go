@@ -3,12 +3,9 @@
 package grep
 
 import (
-	"cmp"
 	"context"
 	"path"
 	"slices"
-	"strings"
-	"sync"
 
 	"golang.org/x/sys/unix"
 
@@ -20,12 +17,42 @@ import (
 
 // Options describe a search.
 type Options struct {
-	Pattern        *linematch.Pattern
-	Glob           *glob.Pattern
-	Context        int
+	Pattern *linematch.Pattern
+	// A file is searched if all the Globs match it.
+	Globs          []*glob.Pattern
+	Before, After  int // lines of context
 	FilesOnly      bool
 	IncludeIgnored bool
-	Limit          int // of lines, or of files if FilesOnly
+	// The first Skip are left out, and the next Limit returned: of matches, or of
+	// files if FilesOnly.
+	Skip, Limit int
+
+	// These two only save work. The result is the same without them.
+	Catalog *tree.Catalog
+	Sieve   Sieve
+}
+
+// Sieve knows where a search cannot match. It is used by several goroutines.
+type Sieve interface {
+	// Sift says what to do with a file. For SearchParts it appends them to parts.
+	Sift(e *tree.Entry, parts []Part) (Verdict, []Part)
+}
+
+// Verdict is what a Sieve knows of a file.
+type Verdict int
+
+// The verdicts.
+const (
+	SearchWhole Verdict = iota
+	SearchParts
+	NoMatch
+	IsBinary
+)
+
+// Part is a stretch of whole lines, of which the first has the number Line.
+type Part struct {
+	Offset, Size int64
+	Line         int
 }
 
 // File is a file with matches. Matches may hold fewer than Count.
@@ -41,17 +68,42 @@ type Result struct {
 	TotalLines, TotalFiles int
 	// Busiest are the entries of the searched directory with the most matches.
 	Busiest []File
-	// These count files, or directories in the case of Ignored.
-	Searched, Binary, Ignored, InPieces int
-	Unreadable                          tree.Unreadable
+	Counts
+	// MissedNonASCII is as in linematch.
+	MissedNonASCII bool
+	Unreadable     tree.Sample
+	Links          tree.Links
+	// Effort is what the search took, and the only part that a Sieve changes.
+	Effort Effort
+}
+
+// Counts are of files, or also of directories in the case of Ignored.
+type Counts struct {
+	Searched, Binary, Ignored int
+	// InPieces had a line over MaxLine, and InWindows were over MaxWindow.
+	InPieces, InWindows int
+}
+
+// Effort counts what was read.
+type Effort struct {
+	Files int
+	Bytes int64
 }
 
 // Search searches a file, or everything below a directory.
 func Search(ctx context.Context, ws *workspace.Workspace, start workspace.Path, options Options) (*Result, error) {
-	c := &collector{Options: options, below: make(map[string]int)}
+	c := &collector{Options: options, ws: ws, below: make(map[string]int)}
+	c.Limit += c.Skip
+	if !slices.ContainsFunc(c.Globs, (*glob.Pattern).Anchored) {
+		c.covered = start.Abs
+	}
 	if start.Kind == workspace.Dir {
-		w := tree.Walk{Unreadable: c.Unreadable.Add, NewVisitor: func() tree.Visitor { return c.newWorker(ctx).visit }}
-		if err := w.Run(ctx, ws, start, options.IncludeIgnored); err != nil {
+		walk := tree.Walk{
+			NewVisitor: func() tree.Visitor { return c.newWorker(ctx).visit },
+			Unreadable: c.Unreadable.Add,
+			Catalog:    c.Catalog,
+		}
+		if err := walk.Run(ctx, ws, start, options.IncludeIgnored); err != nil {
 			return nil, err
 		}
 	} else {
@@ -68,46 +120,84 @@ func Search(ctx context.Context, ws *workspace.Workspace, start workspace.Path, 
 	return &c.Result, nil
 }
 
-// collector keeps the first matches among those that the workers bring.
-type collector struct {
-	Options
-	mu sync.Mutex
-	Result
-	workers []*worker
-	held    int            // lines or files in Files
-	cutoff  string         // once set, later paths are only counted
-	below   map[string]int // matches by entry of the searched directory
-}
-
 type worker struct {
 	fileSearch
-	ctx                                 context.Context
-	c                                   *collector
-	cutoff                              string // a recent copy, to spare the lock
-	searched, skipped, ignored, clipped int
+	ctx    context.Context
+	c      *collector
+	cutoff string // a recent copy, to spare the lock
+	parts  []Part // of the current file; none for all of it
+	counts Counts
 }
 
 func (c *collector) newWorker(ctx context.Context) *worker {
-	w := &worker{fileSearch: fileSearch{Matcher: c.Pattern.NewMatcher(ctx), context: c.Context}, ctx: ctx, c: c}
+	w := &worker{ctx: ctx, c: c}
+	w.Matcher = c.Pattern.NewMatcher(ctx)
+	w.WatchForNonASCII()
+	w.before, w.after = c.Before, c.After
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	c.workers = append(c.workers, w)
 	return w
 }
 
-func (w *worker) visit(e *tree.Entry) bool {
-	only := w.c.Glob
-	wantedDir := e.Kind == workspace.Dir && (only == nil || only.MayMatchBelow(e.Below))
-	wantedFile := e.Kind == workspace.File && (only == nil || only.Match(e.Below))
-	wanted := wantedDir || wantedFile
-	if wanted && e.Ignored() && e.Name != ".git" {
-		w.ignored++
+func (w *worker) visit(e *tree.Entry) (enter bool) {
+	if e.Kind == workspace.Special || !w.wants(e) {
+		return false
 	}
-	if !wanted || e.Ignored() || e.Kind == workspace.Dir {
-		return wanted
+	if e.Ignored() && w.isSpelled(e) {
+		e.Admit()
 	}
-	const flags = unix.O_RDONLY | unix.O_NOFOLLOW | unix.O_NONBLOCK | unix.O_NOCTTY | unix.O_CLOEXEC
-	fd, err := unix.Openat(e.DirFD, e.Name, flags, 0)
+	switch {
+	case e.Ignored():
+		if e.Name != ".git" && e.Kind != workspace.Symlink {
+			w.counts.Ignored++
+		}
+	case e.Kind == workspace.Dir:
+		return true
+	case e.Kind == workspace.Symlink:
+		w.c.Links.Consider(w.c.ws, e, w.c.covered)
+	default:
+		w.visitFile(e)
+	}
+	return false
+}
+
+// wants applies the globs. A symlink matters only as a directory.
+func (w *worker) wants(e *tree.Entry) bool {
+	for _, only := range w.c.Globs {
+		if e.Kind == workspace.File && !only.Match(e.Below, false) {
+			return false
+		}
+		if e.Kind != workspace.File && !only.MayMatchBelow(e.Below) {
+			return false
+		}
+	}
+	return true
+}
+
+func (w *worker) isSpelled(e *tree.Entry) bool {
+	return slices.ContainsFunc(w.c.Globs, func(only *glob.Pattern) bool {
+		return only.Spells(e.Below, e.Kind != workspace.File)
+	})
+}
+
+func (w *worker) visitFile(e *tree.Entry) {
+	verdict := SearchWhole
+	if w.c.Sieve != nil {
+		verdict, w.parts = w.c.Sieve.Sift(e, w.parts[:0])
+	}
+	switch verdict {
+	case NoMatch:
+		w.counts.Searched++
+		return
+	case IsBinary:
+		w.counts.Binary++
+		return
+	case SearchWhole:
+		w.parts = w.parts[:0]
+	case SearchParts:
+	}
+	fd, err := e.Open()
 	if err == nil {
 		err = w.searchFile(fd, e.Path, e.Below)
 		unix.Close(fd)
@@ -115,83 +205,35 @@ func (w *worker) visit(e *tree.Entry) bool {
 	if err != nil && !workspace.IsMissing(err) {
 		w.c.Unreadable.Add(e.Path)
 	}
-	return false
 }
 
-func (w *worker) searchFile(fd int, rel, below string) error {
+func (w *worker) searchFile(fd int, rel, below string) (err error) {
 	keep := w.c.Limit
-	pastCutoff := w.cutoff != "" && rel > w.cutoff
-	if w.c.FilesOnly || pastCutoff {
+	if w.c.FilesOnly || w.cutoff != "" && rel > w.cutoff {
 		keep = 0
 	}
-	if err := w.search(w.ctx, descriptor(fd), keep); err != nil {
+	w.effort.Files++
+	if len(w.parts) > 0 {
+		err = w.searchParts(w.ctx, fd, w.parts, keep)
+	} else {
+		err = w.search(w.ctx, fd, keep)
+	}
+	if err != nil {
 		return err
 	}
 	if w.binary {
-		w.skipped++
+		w.counts.Binary++
 		return nil
 	}
-	w.searched++
+	w.counts.Searched++
 	if w.inPieces {
-		w.clipped++
+		w.counts.InPieces++
+	}
+	if w.inWindows {
+		w.counts.InWindows++
 	}
 	if w.count > 0 {
 		w.cutoff = w.c.add(File{rel, w.count, w.matches}, below)
 	}
 	return nil
-}
-
-func (c *collector) add(f File, below string) (cutoff string) {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	c.TotalLines += f.Count
-	c.TotalFiles++
-	if slash := strings.IndexByte(below, '/'); slash >= 0 {
-		c.below[f.Path[:len(f.Path)-len(below)+slash+1]] += f.Count
-	} else {
-		c.noteBusy(f.Path, f.Count)
-	}
-	if c.cutoff == "" || f.Path < c.cutoff {
-		c.Files = append(c.Files, f)
-		c.held += max(len(f.Matches), 1)
-		if c.held >= 2*c.Limit {
-			c.cut()
-		}
-	}
-	return c.cutoff
-}
-
-func (c *collector) noteBusy(name string, count int) {
-	const most = 5
-	c.Busiest = append(c.Busiest, File{Path: name, Count: count})
-	slices.SortFunc(c.Busiest, func(a, b File) int { return cmp.Or(b.Count-a.Count, strings.Compare(a.Path, b.Path)) })
-	c.Busiest = c.Busiest[:min(len(c.Busiest), most)]
-}
-
-func (c *collector) cut() {
-	slices.SortFunc(c.Files, func(a, b File) int { return strings.Compare(a.Path, b.Path) })
-	c.held = 0
-	for i := range c.Files {
-		f := &c.Files[i]
-		f.Matches = f.Matches[:min(len(f.Matches), c.Limit-c.held)]
-		c.held += max(len(f.Matches), 1)
-		if c.held == c.Limit {
-			c.cutoff = f.Path
-			c.Files = slices.Delete(c.Files, i+1, len(c.Files))
-			return
-		}
-	}
-}
-
-func (c *collector) finish() {
-	c.cut()
-	for dir, count := range c.below {
-		c.noteBusy(dir, count)
-	}
-	for _, w := range c.workers {
-		c.Searched += w.searched
-		c.Binary += w.skipped
-		c.Ignored += w.ignored
-		c.InPieces += w.clipped
-	}
 }

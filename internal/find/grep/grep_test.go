@@ -43,7 +43,10 @@ func TestSearchEqualsAPlainModel(t *testing.T) {
 		root, err := os.MkdirTemp(base, "")
 		testkit.Must(t, err)
 		defer os.RemoveAll(root)
-		options := grep.Options{Context: rapid.IntRange(0, 3).Draw(t, "context"), Limit: rapid.IntRange(1, 30).Draw(t, "limit")}
+		options := grep.Options{
+			Before: rapid.IntRange(0, 3).Draw(t, "before"), After: rapid.IntRange(0, 3).Draw(t, "after"),
+			Skip: rapid.IntRange(0, 3).Draw(t, "skip"), Limit: rapid.IntRange(1, 30).Draw(t, "limit"),
+		}
 		expr := rapid.SampledFrom([]string{"hit", "^hit$", "^$", `^\w{1,4}$`}).Draw(t, "expr")
 		files := rapid.MapOfN(rapid.SampledFrom([]string{"a", "a.b", "b/c", "b/d", "b-c", "c/d/e", "d/a", "z"}), rapid.SliceOfN(line, 1, 12), 1, 8).Draw(t, "files")
 		var want []string
@@ -67,7 +70,7 @@ func TestSearchEqualsAPlainModel(t *testing.T) {
 			for i, re := 0, regexp.MustCompile(expr); i < len(lines); i++ {
 				if len(lines[i]) < 20 && re.MatchString(lines[i]) {
 					total++
-					want = append(want, fmt.Sprint(name, i+1, lines[i], lines[max(0, i-options.Context):i], lines[i+1:min(len(lines), i+1+options.Context)]))
+					want = append(want, fmt.Sprint(name, i+1, lines[i], lines[max(0, i-options.Before):i], lines[i+1:min(len(lines), i+1+options.After)]))
 				}
 			}
 		}
@@ -78,6 +81,7 @@ func TestSearchEqualsAPlainModel(t *testing.T) {
 				got = append(got, fmt.Sprint(f.Path, m.Line, m.Text, m.Before, m.After))
 			}
 		}
+		want = want[min(len(want), options.Skip):]
 		if want = want[:min(len(want), options.Limit)]; !slices.Equal(got, want) || result.TotalLines != total {
 			t.Fatalf("%d of %d:\n got %.60q\nwant %.60q", result.TotalLines, total, got, want)
 		}
