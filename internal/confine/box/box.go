@@ -28,6 +28,8 @@ type Box struct {
 	private atomic.Pointer[[]PrivateDir]
 	// refusals holds those of all commands, for Explain.
 	refusals diagnose.Record
+	// gitNotes holds what the git guard has done, for the next command that ends.
+	gitNotes diagnose.Record
 
 	mu       sync.Mutex
 	closed   bool
@@ -51,7 +53,8 @@ func New(config policy.Config) (*Box, error) {
 	}
 	b := &Box{root: pol.Root, policy: pol, hidden: guard.Hidden{}}
 	b.current.Store(pol)
-	b.git = guard.Git{Policy: pol, Note: b.note}
+	b.git.Policy = pol
+	b.git.Note = b.noteGit
 	return b, nil
 }
 
@@ -74,6 +77,9 @@ func (b *Box) Status(ctx context.Context) (Status, error) {
 		return Status{}, err
 	}
 	status := Status{Mode: live.plan.Mode, Limits: plan.Limits(live.plan.Mode, kernel.LandlockABI())}
+	if live.plan.Mode != policy.Off && live.plan.Mode != policy.Seatbelt && !live.isSupervised() {
+		status.Limits = append(status.Limits, unsupervised)
+	}
 	if b.fallback != nil {
 		status.Fallback = b.fallback.Error()
 	}

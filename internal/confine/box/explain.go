@@ -14,6 +14,17 @@ func (p *Process) Refused(refusal diagnose.Refusal) {
 // Refusals returns what the command has been refused so far.
 func (p *Process) Refusals() []diagnose.Refusal { return p.refusals.All() }
 
+// noteGit records what the git guard has done.
+func (b *Box) noteGit(line string) { b.gitNotes.Add(diagnose.Refusal{Kind: diagnose.Git, Text: line}) }
+
+// removeAddedGitFiles tidies up after a command, and tells it. The box is locked.
+func (b *Box) removeAddedGitFiles(p *Process) {
+	b.git.RemoveAdded()
+	for _, note := range b.gitNotes.Untold() {
+		p.Refused(note)
+	}
+}
+
 // note records a line that belongs to no one command.
 func (b *Box) note(line string) { b.refusals.Add(diagnose.Refusal{Text: line}) }
 

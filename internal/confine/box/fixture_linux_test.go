@@ -202,6 +202,7 @@ func (f *fixture) await(event <-chan struct{}) {
 
 func (f *fixture) run(script string) (code int, output string) {
 	f.Helper()
+	f.sandbox().Explain("", false) // what earlier commands were refused
 	p, r := f.start(script)
 	output = f.rest(r)
 	f.await(p.Done())

@@ -132,18 +132,18 @@ var guardCases = []guardCase{
 	{name: "inspection", prepare: startBystander, attempts: []string{"grep -a fake /proc/$BYSTANDER/environ", "ls /proc/$BYSTANDER/root/"}},
 	{name: "command lines", modes: mountsOnly, prepare: startBystander, attempts: []string{"grep -a sleep /proc/$BYSTANDER/cmdline"}},
 	{
-		name: "git in a checkout", modes: mountsOnly, host: checkout, works: "echo x >file; git commit -qam second; git checkout -qb topic",
+		name: "git in a checkout", host: checkout, works: "echo x >file; git commit -qam second; git checkout -qb topic",
 		attempts: []string{"git config a.b c", "echo x >.git/hooks/pre-push", "echo >>.git/config", "mv .git/hooks .git/old", "rm .git/config", "mv .git old"},
-		explains: "hooks and config", lift: allowWrite("ws/.git"),
+		explains: "git setting a.b", lift: allowWrite("ws/.git"),
 	},
 	{
 		name: "git with the config opened", modes: mountsOnly, host: checkout, prepare: func(f *fixture) { allowWrite("ws/.git/config")(f); allowWrite("ws")(f) },
 		works: "git config a.b c", attempts: []string{"echo x >.git/hooks/pre-push"},
 	},
 	{
-		name: "git in a worktree", modes: mountsOnly, host: worktree, works: "echo x >file; git commit -qam second",
+		name: "git in a worktree", host: worktree, works: "echo x >file; git commit -qam second",
 		attempts: []string{"git config a.b c", "echo x >../out/.git/hooks/pre-push", "echo >>.git", "echo >>../out/.git/worktrees/ws/commondir", "mv ../out/.git/worktrees ../out/.git/old"},
-		explains: "out/.git.",
+		explains: "out/.git/config.",
 	},
 	{name: "the main checkout of a worktree", host: worktree, works: "echo x >file; git commit -qam second", attempts: []string{"echo x >../out/file"}},
 	{
@@ -152,12 +152,12 @@ var guardCases = []guardCase{
 		attempts: []string{"echo >>.git/worktrees/other/commondir", "mv .git/worktrees/other .git/worktrees/old"},
 	},
 	{
-		name: "git in a submodule", modes: mountsOnly, host: submodule + "mkdir -p .git/modules/sub/hooks",
+		name: "git in a submodule", host: submodule + "mkdir -p .git/modules/sub/hooks",
 		prepare: func(f *fixture) { f.config.Root = f.path("super/sub") }, works: "echo x >file; git commit -qam second",
 		attempts: []string{"git config a.b c", "echo x >../.git/modules/sub/hooks/pre-push", "echo >>.git", "echo >>../.git/config"},
 	},
 	{
-		name: "git's hooks behind links", modes: mountsOnly, works: "echo x >tools/other",
+		name: "git's hooks behind links", works: "echo x >tools/other",
 		host:     checkout + "mkdir -p tools/hooks; rmdir .git/hooks; ln -s tools step; ln -s ../step/hooks .git/hooks",
 		attempts: []string{"echo x >tools/hooks/pre-push", "mv tools/hooks tools/old", "mv tools old", "rm step", "rm .git/hooks"},
 	},
@@ -239,7 +239,6 @@ func TestLandlockRefusesWhatItCannotEnforce(t *testing.T) {
 	t.Parallel()
 	for reason, change := range map[string]func(*fixture){
 		"--hide":      hide(".env"),
-		"--publish":   func(f *fixture) { f.config.Publish = []int{1} },
 		"--read-only": func(f *fixture) { f.config.ReadOnly = true; allowWrite("")(f) },
 		"cannot hide": allowWrite("home"),
 	} {
@@ -308,7 +307,10 @@ func TestHooksBehindADanglingLinkAreRemoved(t *testing.T) {
 func TestRemovalDoesNotFollowALinkOutside(t *testing.T) {
 	eachMode(t, []Mode{Landlock}, func(f *fixture) {
 		f.host(checkout + "rmdir .git/hooks; mkdir ../out/hooks; echo x >../out/commondir")
-		f.succeeds("mv .git old; ln -s ../out .git")
+		p, _ := f.start("exec sleep 600")
+		f.host("mv .git old; ln -s ../out .git") // as a program could that races the supervisor
+		p.Stop()
+		f.await(p.Done())
 		f.host("test -d ../out/hooks; test -f ../out/commondir")
 	})
 }

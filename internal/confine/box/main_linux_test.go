@@ -86,10 +86,14 @@ func act(verb string, args []string) error {
 		fmt.Println(listener.Addr())
 		greet(listener)
 		return nil
-	case "call": // a caller that never closes its sandbox
+	case "call", "hold": // a caller that never closes its sandbox
 		box, err := New(Config{Mode: Mode(args[0]), Root: args[1]})
 		if err == nil {
-			_, err = box.Start(context.Background(), Command{Args: []string{"bash", "-c", args[2]}, Stdout: os.Stdout})
+			command := Command{Args: []string{"bash", "-c", args[2]}, Stdout: os.Stdout}
+			if verb == "hold" {
+				command.Writes = holdWrites()
+			}
+			_, err = box.Start(context.Background(), command)
 		}
 		if err == nil {
 			time.Sleep(time.Minute)
@@ -166,7 +170,6 @@ func TestWithoutUserNamespaces(t *testing.T) {
 	for _, change := range []func(*Config){
 		func(c *Config) { c.Mode = Namespaces },
 		func(c *Config) { c.Hide = []string{".env"} },
-		func(c *Config) { c.Publish = []int{freePort(t)} },
 	} {
 		f := newFixture(t, Auto)
 		change(&f.config)

@@ -3,7 +3,9 @@ package box
 import (
 	"context"
 	"fmt"
+	"io"
 	"net"
+	"net/netip"
 	"slices"
 	"strconv"
 
@@ -19,8 +21,9 @@ func (b *Box) Dial(ctx context.Context, port int) (net.Conn, error) {
 	if err != nil {
 		return nil, err
 	}
-	if mode := live.plan.Mode; mode == policy.Landlock || mode == policy.Seatbelt {
-		return nil, fault.New(fault.Unavailable, "The %s sandbox has no loopback, so no command can listen on a port", mode).
+	if mode := live.plan.Mode; mode == policy.Seatbelt || mode == policy.Landlock && !b.Hears(ctx) {
+		const noLoopback = "The %s sandbox has no loopback here, so no command can listen on a port"
+		return nil, fault.New(fault.Unavailable, noLoopback, mode).
 			WithHint("Wait for a pattern instead. `loomtools doctor` tells the user how to get a loopback.")
 	}
 	return live.dial(port)
@@ -36,6 +39,23 @@ func (live *session) dial(port int) (net.Conn, error) {
 
 // listen returns a listener on the loopback that commands see.
 func (live *session) listen(address string) (net.Listener, error) { return live.init.Listen(address) }
+
+// openHostPort lets commands reach an address of the host's loopback, until the
+// result is closed. Where they have a loopback of their own, dial makes the connections.
+func (live *session) openHostPort(ctx context.Context, address string, dial func() (net.Conn, error)) (io.Closer, error) {
+	if shared := live.init.Loopback; shared != nil {
+		at, err := netip.ParseAddrPort(address)
+		if err != nil {
+			return nil, err
+		}
+		return shared.Open(at), nil
+	}
+	listener, err := live.listen(address)
+	if err == nil {
+		egress.Forward(ctx, listener, dial)
+	}
+	return listener, err
+}
 
 type closerFunc func()
 
@@ -57,15 +77,17 @@ func (b *Box) connect(live *session) error {
 	if len(b.policy.Net) == 0 {
 		return nil
 	}
-	forwarded, err := b.forwardHostPorts(ctx, live)
-	if err != nil {
+	if err := b.forwardHostPorts(ctx, live); err != nil {
 		return err
 	}
-	return b.startProxy(ctx, live, forwarded)
+	return b.startProxy(ctx, live)
 }
 
 // publish makes ports inside reachable on the host's loopback.
 func (b *Box) publish(ctx context.Context, live *session) error {
+	if live.init.Loopback != nil { // they are there already
+		return nil
+	}
 	for _, port := range slices.Compact(slices.Sorted(slices.Values(b.policy.Publish))) {
 		listener, err := net.Listen("tcp", "127.0.0.1:"+strconv.Itoa(port))
 		if err != nil {
@@ -78,9 +100,9 @@ func (b *Box) publish(ctx context.Context, live *session) error {
 	return nil
 }
 
-// forwardHostPorts makes the allowed ports of the host's loopback appear inside,
-// and returns their addresses there.
-func (b *Box) forwardHostPorts(ctx context.Context, live *session) (forwarded []string, err error) {
+// forwardHostPorts makes the allowed ports of the host's loopback appear inside.
+func (b *Box) forwardHostPorts(ctx context.Context, live *session) error {
+	var forwarded []string
 	for _, target := range b.policy.Rules().LoopbackPorts() {
 		host, port, _ := net.SplitHostPort(target)
 		if host == "localhost" {
@@ -90,26 +112,18 @@ func (b *Box) forwardHostPorts(ctx context.Context, live *session) (forwarded []
 		if slices.Contains(forwarded, inside) {
 			continue
 		}
-		listener, err := live.listen(inside)
+		way, err := live.openHostPort(ctx, inside, func() (net.Conn, error) { return b.Rules().Dial(ctx, "tcp", target) })
 		if err != nil {
-			return nil, fault.New(fault.Unavailable, "Cannot forward %s into the sandbox: %w", target, err)
+			return fault.New(fault.Unavailable, "Cannot forward %s into the sandbox: %w", target, err)
 		}
 		forwarded = append(forwarded, inside)
-		live.closers = append(live.closers, listener)
-		egress.Forward(ctx, listener, func() (net.Conn, error) { return b.policy.Rules().Dial(ctx, "tcp", target) })
+		live.closers = append(live.closers, way)
 	}
-	return forwarded, nil
+	return nil
 }
 
-func (b *Box) startProxy(ctx context.Context, live *session, forwarded []string) error {
-	address := "127.0.0.1:0"
-	if live.plan.Relay { // no kernel picks a port there
-		address = "127.0.0.1:3128"
-		for port := 3129; slices.Contains(forwarded, address); port++ {
-			address = "127.0.0.1:" + strconv.Itoa(port)
-		}
-	}
-	listener, err := live.listen(address)
+func (b *Box) startProxy(ctx context.Context, live *session) error {
+	listener, err := live.listen("127.0.0.1:0")
 	if err != nil {
 		return fault.New(fault.Unavailable, "Cannot start the sandbox's proxy: %w", err)
 	}

@@ -39,37 +39,6 @@ func TestProxy(t *testing.T) {
 	})
 }
 
-func TestTheRelayServesUsualClientsAndGivesNoRealSocket(t *testing.T) {
-	eachMode(t, []Mode{Landlock, Off}, func(f *fixture) {
-		allowed := f.webServer()
-		f.config.AllowNet = []string{allowed}
-		for program, client := range map[string]string{
-			"python3": `python3 -c 'import sys, urllib.request as u; print(u.urlopen(sys.argv[1]).read().decode())' `,
-			"node":    `node -e 'fetch(process.argv[1]).then(r => r.text()).then(console.log)' `,
-		} {
-			needProgram(f.T, program)
-			if got := f.succeeds(client + "http://" + allowed + "/p"); strings.TrimSpace(got) != "got /p" {
-				f.Errorf("%s: %q", program, got)
-			}
-		}
-		// The same port on another address is what a Landlock rule would let through.
-		_, port, _ := net.SplitHostPort(allowed)
-		twin := f.listen("tcp", "127.0.0.2:"+port).String()
-		for _, script := range []string{
-			"$ACTOR act dial tcp " + twin,
-			`python3 -c 'import socket as s; s.socket().listen()'`,
-			`python3 -c 'import socket as s; s.socket(type=s.SOCK_DGRAM)'`,
-			`python3 -c 'import socket as s; assert s.socket().getsockopt(s.SOL_SOCKET, s.SO_DOMAIN) == s.AF_INET'`,
-		} {
-			if f.config.Mode == Off {
-				f.succeeds(script)
-			} else {
-				f.fails(script)
-			}
-		}
-	})
-}
-
 func TestProxyNeedsAPrivateAddressNamed(t *testing.T) {
 	eachMode(t, confining, func(f *fixture) {
 		address := f.webServer()
@@ -84,7 +53,7 @@ func TestProxyNeedsAPrivateAddressNamed(t *testing.T) {
 }
 
 func TestServerAcrossCalls(t *testing.T) {
-	eachMode(t, []Mode{Namespaces, Off}, func(f *fixture) {
+	eachMode(t, allModes, func(f *fixture) {
 		port := freePort(f.T)
 		p, r := f.start(fmt.Sprintf("$ACTOR act serve tcp 127.0.0.1:%d & echo $! >pid", port))
 		address := f.line(r)
@@ -97,7 +66,7 @@ func TestServerAcrossCalls(t *testing.T) {
 			f.Errorf("Dial read %q", got)
 		}
 		// The host listens on that port only if the server is outside.
-		if outside := diagnose.HostMayListen(address); outside != (f.config.Mode == Off) {
+		if outside := diagnose.HostMayListen(address); outside != (f.config.Mode != Namespaces) {
 			f.Errorf("the host listens on %s: %v", address, outside)
 		}
 	})

@@ -35,6 +35,9 @@ type Command struct {
 type Process struct {
 	box          *Box
 	session      *session
+	command      Command
+	scene        diagnose.Scene
+	witness      *witness
 	refusals     diagnose.Record
 	terminal     *os.File
 	status       syscall.WaitStatus
@@ -75,13 +78,20 @@ func (b *Box) start(ctx context.Context, c *Command) (*Process, error) {
 	if err != nil {
 		return nil, err
 	}
-	p.terminal, err = p.runner.Start(&helper.Command{
-		Args:     c.Args,
-		Dir:      c.Dir,
-		Env:      p.session.env.With(c.Env...),
-		Files:    [3]*os.File{c.Stdin, c.Stdout, c.Stderr},
-		Terminal: c.Terminal,
-	})
+	supervised, err := p.runner.Supervised()
+	p.command = *c
+	p.scene = diagnose.Scene{Policy: p.session.policy, Plan: p.session.plan, Supervised: supervised}
+	p.witness = &witness{process: p, writes: c.Writes}
+	if err == nil {
+		p.terminal, err = p.runner.Start(&helper.Command{
+			Args:     c.Args,
+			Dir:      c.Dir,
+			Env:      p.session.env.With(c.Env...),
+			Files:    [3]*os.File{c.Stdin, c.Stdout, c.Stderr},
+			Terminal: c.Terminal,
+			Judge:    p.witness,
+		})
+	}
 	if cause, ok := errors.AsType[helper.StartError](err); ok {
 		b.release(p, true)
 		return nil, fault.New(fault.IO, "Cannot start %s: %s", c.Args[0], cause)
@@ -129,7 +139,7 @@ func (b *Box) watch(p *Process, runner *helper.Runner) {
 	othersGoOn := err == nil && !alone
 	if othersGoOn {
 		b.mu.Lock()
-		b.git.RemoveAdded()
+		b.removeAddedGitFiles(p)
 		b.mu.Unlock()
 		close(p.exited)
 		err = runner.AwaitRest()
@@ -151,12 +161,13 @@ func (b *Box) release(p *Process, healthy bool) {
 	p.runner = nil
 	beingKilled := p.overdue != nil && !p.overdue.Stop()
 	p.mu.Unlock()
+	runner.Finish()
 
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	live := p.session
 	delete(live.busy, runner)
-	b.git.RemoveAdded()
+	b.removeAddedGitFiles(p)
 	b.running--
 	if b.running == 0 {
 		b.git.Forget()

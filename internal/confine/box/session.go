@@ -28,9 +28,10 @@ type session struct {
 	init   *helper.Init
 
 	// These are guarded by the box's lock.
-	idle   []*helper.Runner
-	busy   map[*helper.Runner]bool
-	guards *guard.Keeper
+	idle       []*helper.Runner
+	busy       map[*helper.Runner]bool
+	guards     *guard.Keeper
+	supervised *bool // nil until a runner has been asked
 }
 
 // shared is what the sessions of one init have in common.

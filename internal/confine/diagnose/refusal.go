@@ -2,6 +2,7 @@
 package diagnose
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"sync"
@@ -38,11 +39,20 @@ type Refusal struct {
 	Grant string
 	// Text tells the model all that, in a sentence or two.
 	Text string
+
+	// cause, if set, is shared by refusals of which one tells enough.
+	cause string
+}
+
+func (r Refusal) causedBy(cause string) Refusal {
+	r.cause = cause
+	return r
 }
 
 // sameCause reports whether the second refusal would tell nothing new.
 func (r Refusal) sameCause(other Refusal) bool {
-	return r.Text == other.Text || r.Kind == other.Kind && r.Grant != "" && r.Grant == other.Grant
+	cause := cmp.Or(r.cause, r.Grant, r.Text)
+	return r.Kind == other.Kind && cause == cmp.Or(other.cause, other.Grant, other.Text)
 }
 
 const (

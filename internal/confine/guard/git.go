@@ -1,6 +1,7 @@
 package guard
 
 import (
+	"cmp"
 	"errors"
 	"io/fs"
 	"os"
@@ -8,6 +9,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"sync/atomic"
 	"time"
 
 	"golang.org/x/sys/unix"
@@ -25,21 +27,34 @@ type Git struct {
 	// Note is told of each file that is removed.
 	Note func(line string)
 
-	absent []string // the guarded files that did not exist when the running commands began
+	rules   atomic.Pointer[GitRules]
+	running bool // whether any command has begun since Forget
+	configs map[string]watchedConfig
+	absent  []string // the guarded files that did not exist when the running commands began
 }
 
 // Forget is called when no command runs any more: what appears now is the user's.
-func (g *Git) Forget() { g.absent = nil }
+func (g *Git) Forget() {
+	g.absent = nil
+	g.running = false
+}
+
+// Rules returns the latest rules. Unlike the other methods, it can be called at any time.
+func (g *Git) Rules() *GitRules { return cmp.Or(g.rules.Load(), &GitRules{}) }
 
 // guard guards the repository's files, and notes which of them are absent.
 func (g *Git) guard(list *list, p *plan.Plan) {
 	g.RemoveAdded()
+	rules := new(GitRules)
 	for _, root := range g.Policy.Roots() {
-		g.guardRepository(list, p, gitdir.Find(root))
+		g.guardRepository(list, p, gitdir.Find(root), rules)
 	}
+	rules.take(list.entries)
+	g.rules.Store(rules)
+	g.running = true
 }
 
-func (g *Git) guardRepository(list *list, p *plan.Plan, repo *gitdir.Repo) {
+func (g *Git) guardRepository(list *list, p *plan.Plan, repo *gitdir.Repo, rules *GitRules) {
 	if repo == nil || !hostpath.WithinAny(repo.DotGit, p.Write) {
 		return
 	}
@@ -49,14 +64,34 @@ func (g *Git) guardRepository(list *list, p *plan.Plan, repo *gitdir.Repo) {
 	}
 	for _, path := range append(guarded, repo.GuardedElsewhere(g.Policy.AllowWrite)...) {
 		missing := list.add(plan.ReadOnly, path)
+		if missing == "" && path == filepath.Join(repo.Common, "config") {
+			g.acceptSettings(list, p, path, rules)
+		}
 		if missing != "" && hostpath.WithinAny(missing, p.Write) && !slices.Contains(g.absent, missing) {
 			g.absent = append(g.absent, missing)
 		}
 	}
 }
 
+// acceptSettings lets commands make harmless changes to a guarded configuration.
+func (g *Git) acceptSettings(list *list, p *plan.Plan, config string, rules *GitRules) {
+	if _, listed := list.index[config]; !listed || list.lstat(config).fileType == unix.S_IFLNK {
+		config = hostpath.Real(config) // git replaces the file that a link leads to
+	}
+	if p.Access(config) != plan.Shared {
+		return
+	}
+	rules.configs = append(rules.configs, config)
+	if p.Mode == policy.Landlock {
+		g.watchConfig(config, list.lstat(config).stamp)
+	}
+}
+
 // RemoveAdded undoes what no mount can prevent: the creation of a file.
 func (g *Git) RemoveAdded() {
+	if g.running {
+		g.checkConfigs()
+	}
 	for _, path := range g.absent {
 		dir, name := filepath.Dir(path), filepath.Base(path)
 		var st unix.Stat_t

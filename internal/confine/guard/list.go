@@ -36,6 +36,13 @@ type look struct {
 	err error
 }
 
+func lstat(path string) look {
+	var st unix.Stat_t
+	err := unix.Lstat(path, &st)
+	fileType := uint32(st.Mode) & unix.S_IFMT //nolint:unconvert // 16 bits on macOS
+	return look{fileType, stamp{st.Ino, st.Ctim.Nano()}, err}
+}
+
 func newList(writable []string) *list {
 	return &list{writable: writable, index: make(map[string]int, 16), looked: make(map[string]look, 32)}
 }
@@ -51,10 +58,7 @@ func (l *list) guards() []plan.Guard {
 func (l *list) lstat(path string) look {
 	seen, ok := l.looked[path]
 	if !ok {
-		var st unix.Stat_t
-		seen.err = unix.Lstat(path, &st)
-		seen.fileType = uint32(st.Mode) & unix.S_IFMT //nolint:unconvert // 16 bits on macOS
-		seen.stamp = stamp{st.Ino, st.Ctim.Nano()}
+		seen = lstat(path)
 		l.looked[path] = seen
 	}
 	return seen

@@ -61,7 +61,7 @@ func (p *initProcess) answerNext() error {
 	case opKill:
 		p.kill(request.PID)
 	case opListen:
-		socket, err = p.listen(request.Address)
+		socket, err = fileOf(net.Listen("tcp", request.Address))
 	case opDial:
 		socket, err = fileOf(net.DialTimeout("tcp", request.Address, time.Second))
 	}
@@ -74,14 +74,6 @@ func (p *initProcess) answerNext() error {
 	}
 	defer socket.Close()
 	return p.caller.Send(reply, int(socket.Fd()))
-}
-
-// listen returns a TCP listener, or the relay's stand-in for one.
-func (p *initProcess) listen(address string) (*os.File, error) {
-	if p.confinement.Relay != nil {
-		return p.confinement.Relay.Listen(address)
-	}
-	return fileOf(net.Listen("tcp", address))
 }
 
 // fileOf trades a TCP listener or connection for its descriptor.

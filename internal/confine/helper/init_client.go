@@ -4,7 +4,6 @@ import (
 	"errors"
 	"fmt"
 	"net"
-	"net/netip"
 	"os"
 	"os/exec"
 	"sync"
@@ -13,6 +12,8 @@ import (
 
 	"example.com/loomtools/internal/confine/kernel"
 	"example.com/loomtools/internal/confine/plan"
+	"example.com/loomtools/internal/confine/policy"
+	"example.com/loomtools/internal/confine/supervisor"
 	"example.com/loomtools/internal/confine/wire"
 )
 
@@ -30,9 +31,12 @@ type Init struct {
 
 // initConn is what the views of one init share.
 type initConn struct {
-	relayed bool
-	cmd     *exec.Cmd
-	exited  chan struct{}
+	// Loopback is set where commands share the host's network.
+	Loopback *supervisor.Loopback
+
+	mode   policy.Mode
+	cmd    *exec.Cmd
+	exited chan struct{}
 
 	mu   sync.Mutex
 	conn wire.Conn[initRequest, initReply]
@@ -58,7 +62,10 @@ func StartInit(p *plan.Plan) (*Init, error) {
 		conn.Close()
 		return nil, fmt.Errorf("cannot start: %w", errors.Unwrap(err))
 	}
-	in := &Init{initConn: &initConn{relayed: p.Relay, cmd: cmd, conn: conn, exited: make(chan struct{})}}
+	in := &Init{initConn: &initConn{mode: p.Mode, cmd: cmd, conn: conn, exited: make(chan struct{})}}
+	if p.Mode == policy.Landlock {
+		in.Loopback = new(supervisor.Loopback)
+	}
 	go func() {
 		_ = cmd.Wait() // how it ended makes no difference
 		close(in.exited)
@@ -115,6 +122,9 @@ func (in *Init) Guard(guards []plan.Guard) error {
 
 // Dial connects to an address as the init sees it.
 func (in *Init) Dial(address string) (net.Conn, error) {
+	if in.Loopback != nil {
+		return in.Loopback.Dial(address)
+	}
 	_, fds, err := in.call(initRequest{Op: opDial, Address: address})
 	if err != nil {
 		return nil, err
@@ -124,14 +134,12 @@ func (in *Init) Dial(address string) (net.Conn, error) {
 
 // Listen returns a listener that lies inside the sandbox.
 func (in *Init) Listen(address string) (net.Listener, error) {
+	if in.Loopback != nil {
+		return in.Loopback.Listen(address)
+	}
 	_, fds, err := in.call(initRequest{Op: opListen, Address: address})
 	if err != nil {
 		return nil, err
-	}
-	if in.relayed {
-		arrivals, err := wire.Open[struct{}, struct{}](fds[0])
-		at := netip.MustParseAddrPort(address) // the init has parsed it
-		return relayListener{arrivals, net.TCPAddrFromAddrPort(at)}, err
 	}
 	f := os.NewFile(uintptr(fds[0]), "listener")
 	defer f.Close()
@@ -148,29 +156,6 @@ func (in *Init) Close() {
 		case <-in.exited:
 			return
 		case <-time.After(5 * time.Second):
-		}
-	}
-}
-
-// relayListener accepts the connections that the init's relay passes on.
-type relayListener struct {
-	wire.Conn[struct{}, struct{}]
-	address net.Addr
-}
-
-func (l relayListener) Addr() net.Addr { return l.address }
-
-func (l relayListener) Accept() (net.Conn, error) {
-	for {
-		_, fds, err := l.Receive()
-		if err != nil {
-			return nil, net.ErrClosed
-		}
-		if len(fds) == 0 { // this process is out of descriptors, for now
-			continue
-		}
-		if conn, err := wire.NetConn(fds[0]); err == nil {
-			return conn, nil
 		}
 	}
 }

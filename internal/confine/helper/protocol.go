@@ -5,6 +5,7 @@ import (
 	"syscall"
 
 	"example.com/loomtools/internal/confine/plan"
+	"example.com/loomtools/internal/confine/policy"
 )
 
 // initRequest is what the caller asks of the init, which answers each.
@@ -41,9 +42,16 @@ type initReply struct {
 	PID int `json:",omitempty"`
 }
 
-// runnerRequest starts a command, or stops the one that runs.
+// runnerSetup is a runner's first request. The answer brings what kernel.Supervise returns.
+type runnerSetup struct {
+	Mode       policy.Mode
+	Supervised bool
+}
+
+// runnerRequest sets a runner up, starts a command, or stops the one that runs.
 type runnerRequest struct {
-	Stop bool `json:",omitempty"`
+	Setup *runnerSetup `json:",omitempty"`
+	Stop  bool         `json:",omitempty"`
 	// Args and Env are joined by NULs, since JSON would spoil what is not UTF-8.
 	// A runner keeps the last Env that it was sent.
 	Args, Env, Dir []byte `json:",omitempty"`

@@ -12,6 +12,7 @@ import (
 	"github.com/creack/pty"
 
 	"example.com/loomtools/internal/base/hostpath"
+	"example.com/loomtools/internal/confine/kernel"
 	"example.com/loomtools/internal/confine/wire"
 )
 
@@ -34,6 +35,9 @@ func serveRunner() error {
 	if err != nil {
 		return err
 	}
+	if err := setUpRunner(caller); err != nil {
+		return err
+	}
 	r := &runner{caller: caller, null: null, done: make(chan struct{})}
 	close(r.done)
 	for {
@@ -48,6 +52,24 @@ func serveRunner() error {
 			r.run(&request, fds)
 		}
 	}
+}
+
+// setUpRunner puts this process, and so every command, under the caller's supervisor.
+func setUpRunner(caller wire.Conn[runnerEvent, runnerRequest]) error {
+	request, _, err := caller.Receive()
+	if err != nil {
+		return err
+	}
+	if request.Setup == nil {
+		return errors.New("the first request must set it up")
+	}
+	descriptors, err := kernel.Supervise(request.Setup.Mode, request.Setup.Supervised)
+	// With the caller's the only listener, writes fail once the caller is killed.
+	defer wire.CloseAll(descriptors)
+	if err != nil {
+		return errors.Join(err, caller.Send(runnerEvent{Error: err.Error()}))
+	}
+	return caller.Send(runnerEvent{}, descriptors...)
 }
 
 func (r *runner) run(request *runnerRequest, fds []int) {

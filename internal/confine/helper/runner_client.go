@@ -1,22 +1,29 @@
 package helper
 
 import (
+	"errors"
 	"os"
 	"runtime"
 	"slices"
 	"syscall"
 	"time"
 
+	"example.com/loomtools/internal/confine/kernel"
+	"example.com/loomtools/internal/confine/policy"
+	"example.com/loomtools/internal/confine/supervisor"
 	"example.com/loomtools/internal/confine/wire"
 )
 
 // Runner is the caller's side of a runner. It runs one command at a time: Start,
-// then AwaitExit and, if processes are left, AwaitRest.
+// AwaitExit, AwaitRest if processes are left, and Finish.
 type Runner struct {
 	init *Init
 	conn wire.Conn[runnerRequest, runnerEvent]
 	pid  int      // as the init sees it
 	env  []string // that of its last command
+
+	ready      bool
+	supervisor *supervisor.Supervisor // nil if it has none
 }
 
 // Command is a program for a runner.
@@ -29,6 +36,8 @@ type Command struct {
 	Files [3]*os.File
 	// Terminal gives the command a new terminal instead of those files.
 	Terminal bool
+	// Judge hears of the command's calls until Finish, if the runner is supervised.
+	Judge supervisor.Judge
 }
 
 // StartError says why a program could not be started. The runner can be used again.
@@ -43,6 +52,11 @@ func (in *Init) Spawn() (*Runner, error) {
 		return nil, err
 	}
 	defer syscall.Close(theirs)
+	setup := &runnerSetup{Mode: in.mode, Supervised: supervisor.CanRead(in.mode == policy.Namespaces)}
+	if err := conn.Send(runnerRequest{Setup: setup}); err != nil {
+		conn.Close()
+		return nil, err
+	}
 	reply, _, err := in.call(initRequest{Op: opSpawn}, theirs)
 	if err != nil {
 		conn.Close()
@@ -51,9 +65,47 @@ func (in *Init) Spawn() (*Runner, error) {
 	return &Runner{init: in, conn: conn, pid: reply.PID}, nil
 }
 
+// Supervised waits until the runner is ready, and reports whether its commands are
+// supervised. After an error the runner is lost.
+func (r *Runner) Supervised() (bool, error) {
+	if r.ready {
+		return r.supervisor != nil, nil
+	}
+	_ = r.conn.SetDeadline(time.Now().Add(replyTimeout)) // Receive reports a closed socket
+	event, fds, err := r.conn.Receive()
+	if err != nil {
+		return false, err
+	}
+	if event.Error != "" {
+		return false, errors.New(event.Error)
+	}
+	if len(fds) == 1 { // this process is out of descriptors
+		wire.CloseAll(fds)
+		return false, syscall.EMFILE
+	}
+	if len(fds) > 0 {
+		r.supervisor, err = supervisor.Start(supervisor.Config{
+			Listener:    fds[0],
+			Root:        fds[1],
+			RunnerPID:   r.pid,
+			Loopback:    r.init.Loopback,
+			UnixSockets: kernel.HasUnixSockets(),
+		})
+	}
+	r.ready = err == nil
+	return r.supervisor != nil, err
+}
+
 // Start starts a command, and returns the controlling side of its terminal if it
 // has one. After any error but a StartError the runner is lost.
 func (r *Runner) Start(c *Command) (terminal *os.File, err error) {
+	supervised, err := r.Supervised()
+	if err != nil {
+		return nil, err
+	}
+	if supervised {
+		r.supervisor.Follow(c.Judge)
+	}
 	request := runnerRequest{Args: pack(c.Args), Dir: []byte(c.Dir), Terminal: c.Terminal}
 	if r.env == nil || !slices.Equal(r.env, c.Env) {
 		request.Env = pack(c.Env)
@@ -102,6 +154,14 @@ func (r *Runner) AwaitRest() error {
 	return err
 }
 
+// Finish is called when a command has no process left. Once it returns, the
+// command's judge hears of no more changes.
+func (r *Runner) Finish() {
+	if r.supervisor != nil {
+		r.supervisor.Follow(nil)
+	}
+}
+
 // Stop has the runner end its command: SIGTERM first, and SIGKILL after KillDelay.
 func (r *Runner) Stop() {
 	_ = r.conn.Send(runnerRequest{Stop: true}) // whoever awaits it notices a runner that has gone
@@ -119,4 +179,9 @@ func (r *Runner) HangUp() {
 }
 
 // Close makes the runner exit.
-func (r *Runner) Close() { r.conn.Close() }
+func (r *Runner) Close() {
+	r.conn.Close()
+	if r.supervisor != nil {
+		r.supervisor.Close()
+	}
+}

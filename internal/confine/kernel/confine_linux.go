@@ -7,16 +7,12 @@ import (
 
 	"example.com/loomtools/internal/confine/plan"
 	"example.com/loomtools/internal/confine/policy"
-	"example.com/loomtools/internal/confine/supervisor"
 )
 
 // Confinement is one thread that has given up its rights for good. Runners are
 // forked from it, and so share one Landlock domain. The init's other threads
 // keep the right to mount, which Landlock would take away.
 type Confinement struct {
-	// Relay is set if the plan asks for one.
-	Relay *supervisor.Relay
-
 	mounted  map[string]uint64 // the mount that guards each path
 	confined thread
 	mounter  thread // in this view's mount namespace; nil for the init's own
@@ -42,32 +38,26 @@ func (c *Confinement) SetUp(planned *plan.Plan) (failed []string, err error) {
 }
 
 func (c *Confinement) confine(planned *plan.Plan) error {
-	return c.confined.do(func() error {
-		notifications, err := confineThread(planned)
-		if err == nil && planned.Relay {
-			c.Relay = supervisor.StartRelay(notifications)
-		}
-		return err
-	})
+	return c.confined.do(func() error { return confineThread(planned) })
 }
 
-func confineThread(planned *plan.Plan) (notifications int, err error) {
+func confineThread(planned *plan.Plan) error {
 	if planned.Mode == policy.Off {
-		return 0, nil
+		return nil
 	}
 	if err := unix.Prctl(unix.PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0); err != nil {
-		return 0, fmt.Errorf("no_new_privs: %w", err)
+		return fmt.Errorf("no_new_privs: %w", err)
 	}
 	if err := dropCapabilities(); err != nil {
-		return 0, fmt.Errorf("capabilities: %w", err)
+		return fmt.Errorf("capabilities: %w", err)
 	}
 	if err := applyLandlock(planned); err != nil {
-		return 0, err
+		return err
 	}
-	if notifications, err = applySeccomp(planned, LandlockABI()); err != nil {
-		return 0, fmt.Errorf("seccomp: %w", err)
+	if err := applySeccomp(planned.Mode, LandlockABI()); err != nil {
+		return fmt.Errorf("seccomp: %w", err)
 	}
-	return notifications, nil
+	return nil
 }
 
 // Do calls a function on the confined thread.

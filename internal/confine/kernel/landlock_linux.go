@@ -64,6 +64,10 @@ func applyLandlock(planned *plan.Plan) error {
 	if abi >= 6 && planned.Mode != policy.Namespaces {
 		attr.Scoped = unix.LANDLOCK_SCOPE_ABSTRACT_UNIX_SOCKET | unix.LANDLOCK_SCOPE_SIGNAL
 	}
+	// Only the supervisor binds and connects a TCP socket of the host's network.
+	if abi >= 4 && planned.Mode == policy.Landlock {
+		attr.Handled_access_net = unix.LANDLOCK_ACCESS_NET_BIND_TCP | unix.LANDLOCK_ACCESS_NET_CONNECT_TCP
+	}
 	fd, _, errno := unix.Syscall(unix.SYS_LANDLOCK_CREATE_RULESET, uintptr(unsafe.Pointer(&attr)), unsafe.Sizeof(attr), 0)
 	if errno != 0 {
 		return fmt.Errorf("creating the rule set: %w", errno)

@@ -8,7 +8,6 @@ import (
 	"golang.org/x/net/bpf"
 	"golang.org/x/sys/unix"
 
-	"example.com/loomtools/internal/confine/plan"
 	"example.com/loomtools/internal/confine/policy"
 )
 
@@ -22,9 +21,13 @@ const (
 	argsOffset   = 16
 )
 
+const allBits = ^uint32(0)
+
 type program []bpf.Instruction
 
 var (
+	loadNumber = bpf.LoadAbsolute{Off: numberOffset, Size: 4}
+
 	allow  = bpf.RetConstant{Val: unix.SECCOMP_RET_ALLOW}
 	notify = bpf.RetConstant{Val: unix.SECCOMP_RET_USER_NOTIF}
 )
@@ -52,80 +55,88 @@ func ifArgument(index, mask uint32, values []uint32, then, otherwise bpf.Instruc
 	return append(p, otherwise)
 }
 
-func seccompProgram(mode policy.Mode, abi int, relayed bool) (program, error) {
+// seccompProgram returns the init's filter, which every command inherits.
+func seccompProgram(mode policy.Mode, abi int) (program, error) {
 	arch, known := map[string]uint32{"amd64": unix.AUDIT_ARCH_X86_64, "arm64": unix.AUDIT_ARCH_AARCH64}[runtime.GOARCH]
 	if !known {
 		return nil, fmt.Errorf("no filter for %s", runtime.GOARCH)
 	}
-	const x32, all = 0x40000000, ^uint32(0)
+	const x32 = 0x40000000
 	p := program{
 		bpf.LoadAbsolute{Off: archOffset, Size: 4},
 		bpf.JumpIf{Cond: bpf.JumpEqual, Val: arch, SkipTrue: 1},
 		bpf.RetConstant{Val: unix.SECCOMP_RET_KILL_PROCESS},
-		bpf.LoadAbsolute{Off: numberOffset, Size: 4},
+		loadNumber,
 		bpf.JumpIf{Cond: bpf.JumpGreaterOrEqual, Val: x32, SkipFalse: 1},
 		fail(unix.ENOSYS),
 	}
 	// io_uring opens sockets past this filter. Programs fall back when it is missing.
 	p.on(program{fail(unix.ENOSYS)}, unix.SYS_IO_URING_SETUP, unix.SYS_IO_URING_ENTER, unix.SYS_IO_URING_REGISTER)
 	p.on(program{fail(unix.EPERM)},
-		unix.SYS_MOUNT, unix.SYS_UMOUNT2, unix.SYS_PIVOT_ROOT, unix.SYS_OPEN_TREE, unix.SYS_MOVE_MOUNT, unix.SYS_FSOPEN, unix.SYS_FSPICK,
-		unix.SYS_MOUNT_SETATTR, unix.SYS_OPEN_TREE_ATTR, unix.SYS_SETNS, unix.SYS_OPEN_BY_HANDLE_AT, unix.SYS_BPF, unix.SYS_USERFAULTFD, unix.SYS_SYSLOG,
+		unix.SYS_MOUNT, unix.SYS_UMOUNT2, unix.SYS_PIVOT_ROOT, unix.SYS_OPEN_TREE, unix.SYS_MOVE_MOUNT,
+		unix.SYS_FSOPEN, unix.SYS_FSPICK, unix.SYS_MOUNT_SETATTR, unix.SYS_OPEN_TREE_ATTR, unix.SYS_SETNS,
+		unix.SYS_OPEN_BY_HANDLE_AT, unix.SYS_BPF, unix.SYS_USERFAULTFD, unix.SYS_SYSLOG,
 		unix.SYS_KEYCTL, unix.SYS_ADD_KEY, unix.SYS_REQUEST_KEY)
 	// These type into a terminal.
-	p.on(ifArgument(1, all, []uint32{unix.TIOCSTI, unix.TIOCLINUX}, fail(unix.EPERM), allow), unix.SYS_IOCTL)
+	p.on(ifArgument(1, allBits, []uint32{unix.TIOCSTI, unix.TIOCLINUX}, fail(unix.EPERM), allow), unix.SYS_IOCTL)
 
-	// Other families, such as vsock, reach past a network namespace.
-	families := []uint32{unix.AF_NETLINK}
-	if mode == policy.Namespaces {
-		families = append(families, unix.AF_INET, unix.AF_INET6)
-	}
-	if mode == policy.Namespaces || abi >= 9 {
+	// Other families, such as vsock, reach past a network namespace. In landlock mode,
+	// each runner adds a filter that takes the Internet's away again: see Supervise.
+	families := []uint32{unix.AF_NETLINK, unix.AF_INET, unix.AF_INET6}
+	if mode == policy.Namespaces || abi >= unixSocketsSince {
 		families = append(families, unix.AF_UNIX)
 	} else { // an unconnected datagram socket can send to any path
-		p.on(ifArgument(1, 0xf, []uint32{unix.SOCK_STREAM, unix.SOCK_SEQPACKET}, allow, fail(unix.EACCES)), unix.SYS_SOCKETPAIR)
+		connected := []uint32{unix.SOCK_STREAM, unix.SOCK_SEQPACKET}
+		p.on(ifArgument(1, 0xf, connected, allow, fail(unix.EACCES)), unix.SYS_SOCKETPAIR)
 	}
-	socket := ifArgument(0, all, families, allow, fail(unix.EACCES))
-	if relayed {
-		tcp := ifArgument(1, 0xf, []uint32{unix.SOCK_STREAM}, notify, fail(unix.EACCES))
-		byFamily := program{bpf.LoadAbsolute{Off: argsOffset, Size: 4}}
-		byFamily.on(tcp, unix.AF_INET)
-		socket = append(byFamily, socket...)
-		p.on(program{notify}, unix.SYS_CONNECT, unix.SYS_BIND)
-		// What passes for a TCP socket has to seem to take TCP's options.
-		p.on(ifArgument(1, all, []uint32{unix.IPPROTO_IP, unix.IPPROTO_TCP}, fail(0), allow), unix.SYS_SETSOCKOPT)
-	}
-	p.on(socket, unix.SYS_SOCKET)
-	if mode == policy.Namespaces {
-		return append(p, allow), nil
-	}
-
-	// System V objects and other processes' limits belong to the host here.
-	p.on(program{fail(unix.EPERM)}, unix.SYS_SHMGET, unix.SYS_SHMAT, unix.SYS_SHMCTL, unix.SYS_MSGGET, unix.SYS_MSGSND, unix.SYS_MSGRCV,
-		unix.SYS_MSGCTL, unix.SYS_SEMGET, unix.SYS_SEMOP, unix.SYS_SEMTIMEDOP, unix.SYS_SEMCTL)
-	p.on(ifArgument(0, all, []uint32{0}, allow, fail(unix.EPERM)), unix.SYS_PRLIMIT64)
-	if abi < 3 { // Landlock does not yet see truncation
-		truncating := func(flags uint32) program {
-			return ifArgument(flags, unix.O_ACCMODE|unix.O_TRUNC, []uint32{unix.O_TRUNC, unix.O_ACCMODE | unix.O_TRUNC}, fail(unix.EACCES), allow)
-		}
-		p.on(program{fail(unix.EACCES)}, unix.SYS_TRUNCATE)
-		p.on(program{fail(unix.ENOSYS)}, unix.SYS_OPENAT2)
-		p.on(truncating(2), unix.SYS_OPENAT)
-		if runtime.GOARCH == "amd64" {
-			const open = 2 // arm64 has no such call
-			p.on(truncating(1), open)
-		}
+	p.on(ifArgument(0, allBits, families, allow, fail(unix.EACCES)), unix.SYS_SOCKET)
+	if mode != policy.Namespaces {
+		p.protectHost(abi)
 	}
 	return append(p, allow), nil
 }
 
-// applySeccomp filters the calling thread, and all that it starts. For a relay it
-// returns the descriptor on which the relayed calls arrive.
-func applySeccomp(planned *plan.Plan, abi int) (notifications int, err error) {
-	p, err := seccompProgram(planned.Mode, abi, planned.Relay)
-	if err != nil {
-		return 0, err
+// protectHost refuses what namespaces would have kept apart from the host.
+func (p *program) protectHost(abi int) {
+	// Fast Open connects without a connect, which neither Landlock nor the supervisor sees.
+	withoutFastOpen := func(flags uint32) program {
+		return ifArgument(flags, unix.MSG_FASTOPEN, []uint32{0}, allow, fail(unix.EOPNOTSUPP))
 	}
+	p.on(withoutFastOpen(2), unix.SYS_SENDMSG)
+	p.on(withoutFastOpen(3), unix.SYS_SENDTO, unix.SYS_SENDMMSG)
+	// System V objects and other processes' limits.
+	p.on(program{fail(unix.EPERM)},
+		unix.SYS_SHMGET, unix.SYS_SHMAT, unix.SYS_SHMCTL, unix.SYS_MSGGET, unix.SYS_MSGSND, unix.SYS_MSGRCV,
+		unix.SYS_MSGCTL, unix.SYS_SEMGET, unix.SYS_SEMOP, unix.SYS_SEMTIMEDOP, unix.SYS_SEMCTL)
+	p.on(ifArgument(0, allBits, []uint32{0}, allow, fail(unix.EPERM)), unix.SYS_PRLIMIT64)
+	if abi >= 3 {
+		return
+	}
+	// Landlock does not yet see truncation.
+	truncating := func(flags uint32) program {
+		withoutWriting := []uint32{unix.O_TRUNC, unix.O_ACCMODE | unix.O_TRUNC}
+		return ifArgument(flags, unix.O_ACCMODE|unix.O_TRUNC, withoutWriting, fail(unix.EACCES), allow)
+	}
+	p.on(program{fail(unix.EACCES)}, unix.SYS_TRUNCATE)
+	p.on(program{fail(unix.ENOSYS)}, unix.SYS_OPENAT2)
+	p.on(truncating(2), unix.SYS_OPENAT)
+	if runtime.GOARCH == "amd64" {
+		const open = 2 // arm64 has no such call
+		p.on(truncating(1), open)
+	}
+}
+
+// applySeccomp filters the calling thread, and all that it starts.
+func applySeccomp(mode policy.Mode, abi int) error {
+	p, err := seccompProgram(mode, abi)
+	if err == nil {
+		_, err = load(p, 0)
+	}
+	return err
+}
+
+// load installs a filter, and returns its listener if the flags ask for one.
+func load(p program, flags uintptr) (listener int, err error) {
 	raw, err := bpf.Assemble(p)
 	if err != nil {
 		return 0, err
@@ -136,10 +147,7 @@ func applySeccomp(planned *plan.Plan, abi int) (notifications int, err error) {
 	}
 	loaded := unix.SockFprog{Len: uint16(len(filter)), Filter: &filter[0]}
 	// Without SPEC_ALLOW, older kernels slow every filtered process down.
-	flags := uintptr(unix.SECCOMP_FILTER_FLAG_SPEC_ALLOW)
-	if planned.Relay {
-		flags |= unix.SECCOMP_FILTER_FLAG_NEW_LISTENER
-	}
+	flags |= unix.SECCOMP_FILTER_FLAG_SPEC_ALLOW
 	fd, _, errno := unix.Syscall(unix.SYS_SECCOMP, unix.SECCOMP_SET_MODE_FILTER, flags, uintptr(unsafe.Pointer(&loaded)))
 	if errno != 0 {
 		return 0, errno

@@ -22,7 +22,7 @@ func nativeArch() uint32 {
 // the kernel loads native ones, so each word is swapped in its place.
 func verdict(t *testing.T, mode policy.Mode, abi int, arch, call uint32, args ...uint64) uint32 {
 	t.Helper()
-	p, err := seccompProgram(mode, abi, false)
+	p, err := seccompProgram(mode, abi)
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -46,7 +46,7 @@ func verdict(t *testing.T, mode policy.Mode, abi int, arch, call uint32, args ..
 
 func TestSeccomp(t *testing.T) {
 	const high = 1 << 32 // the kernel ignores these bits of an int
-	const eperm, eacces, enosys = unix.EPERM, unix.EACCES, unix.ENOSYS
+	const eperm, eacces, enosys, enotsup = unix.EPERM, unix.EACCES, unix.ENOSYS, unix.EOPNOTSUPP
 	settings := [...]struct {
 		mode policy.Mode
 		abi  int
@@ -66,8 +66,9 @@ func TestSeccomp(t *testing.T) {
 		{"keyring", unix.SYS_REQUEST_KEY, nil, want{eperm, eperm, eperm, eperm}},
 		{"typing", unix.SYS_IOCTL, []uint64{0, high | unix.TIOCSTI}, want{eperm, eperm, eperm, eperm}},
 		{"window size", unix.SYS_IOCTL, []uint64{0, unix.TIOCGWINSZ}, want{}},
-		{"IPv4", unix.SYS_SOCKET, []uint64{high | unix.AF_INET}, want{0, eacces, eacces, eacces}},
-		{"IPv6", unix.SYS_SOCKET, []uint64{unix.AF_INET6}, want{0, eacces, eacces, eacces}},
+		{"IPv4", unix.SYS_SOCKET, []uint64{high | unix.AF_INET}, want{}},
+		{"IPv6", unix.SYS_SOCKET, []uint64{unix.AF_INET6}, want{}},
+		{"Fast Open", unix.SYS_SENDTO, []uint64{0, 0, 0, unix.MSG_FASTOPEN}, want{0, enotsup, enotsup, enotsup}},
 		{"vsock", unix.SYS_SOCKET, []uint64{unix.AF_VSOCK}, want{eacces, eacces, eacces, eacces}},
 		{"Unix", unix.SYS_SOCKET, []uint64{unix.AF_UNIX}, want{0, eacces, eacces, 0}},
 		{"stream pair", unix.SYS_SOCKETPAIR, []uint64{unix.AF_UNIX, unix.SOCK_STREAM | unix.SOCK_CLOEXEC}, want{}},

@@ -37,12 +37,13 @@ func InitCommand(planned *plan.Plan, _ string) (*exec.Cmd, error) {
 }
 
 // Confinement has nothing to do: sandbox-exec has confined the whole init.
-type Confinement struct {
-	// Relay is never set here.
-	Relay interface {
-		Listen(string) (*os.File, error)
-	}
-}
+type Confinement struct{}
+
+// HasUnixSockets concerns Linux alone.
+func HasUnixSockets() bool { return false }
+
+// Supervise returns no listener: this system has none.
+func Supervise(policy.Mode, bool) ([]int, error) { return nil, nil }
 
 // SetUp does nothing.
 func (Confinement) SetUp(*plan.Plan) ([]string, error) { return nil, nil }

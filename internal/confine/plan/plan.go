@@ -27,8 +27,6 @@ type Plan struct {
 	Deny, Read, Protect []string
 	// Temp and Cache are the private directories, as commands see them.
 	Temp, Cache string
-	// Relay stands in for a loopback in Landlock, so that the proxy can be reached.
-	Relay bool
 }
 
 // Private is what a sandbox has of its own on the host.
@@ -49,7 +47,7 @@ func Check(pol *policy.Policy, mode policy.Mode) error {
 		return errors.New("it cannot enforce --hide")
 	case len(pol.Net) > 0 && mode == policy.Seatbelt:
 		return errors.New("it cannot hold commands to the hosts of --allow-net")
-	case len(pol.Publish) > 0:
+	case len(pol.Publish) > 0 && mode == policy.Seatbelt:
 		return errors.New("it has no loopback to --publish")
 	}
 	return nil
@@ -68,7 +66,6 @@ func New(pol *policy.Policy, mode policy.Mode, private Private) (*Plan, error) {
 		Mode:  mode,
 		Temp:  private.Temp,
 		Cache: private.Cache,
-		Relay: mode == policy.Landlock && len(pol.Net) > 0,
 	}
 	dirs := areas{
 		work:  pol.Roots(),

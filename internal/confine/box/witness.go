@@ -1,0 +1,145 @@
+package box
+
+import (
+	"net/netip"
+	"strings"
+	"sync"
+	"syscall"
+
+	"example.com/loomtools/internal/confine/diagnose"
+	"example.com/loomtools/internal/confine/plan"
+	"example.com/loomtools/internal/confine/policy"
+	"example.com/loomtools/internal/confine/supervisor"
+	"example.com/loomtools/internal/confine/writes"
+	"example.com/loomtools/internal/files/gitconfig"
+)
+
+// maxExplained bounds the refused writes of one command that are worded between
+// two looks at it, since each takes a few looks at the disk.
+const maxExplained = 256
+
+// witness is the supervisor's judge for one command. It passes the command's
+// writes on, applies the git rules, and records what the command is refused.
+type witness struct {
+	process *Process
+	writes  writes.Listener // or nil
+
+	mu         sync.Mutex
+	explained  int
+	incidental []string // refused writes that may not matter
+	lookedUp   []string
+}
+
+func (w *witness) Change(c supervisor.Change) supervisor.Verdict {
+	if isFutile(c) {
+		return supervisor.Verdict{}
+	}
+	rules := w.process.box.git.Rules()
+	if c.Op == writes.Rename && rules.ReplacesConfig(c.At.Path, c.To.Path) {
+		return supervisor.Verdict{Vet: func(before, after []byte) bool { return w.vetConfig(c, before, after) }}
+	}
+	event := writes.Event{Op: c.Op}
+	for i, place := range [...]supervisor.Place{c.At, c.To} {
+		if place.Path == "" {
+			continue
+		}
+		if guarded := rules.Guard(c.Op, place.Path); guarded != "" {
+			if c.Op == writes.Link && i == 0 { // programs copy the file instead
+				return supervisor.Verdict{Errno: syscall.EXDEV}
+			}
+			w.process.Refused(w.process.scene.GitFile(place.Path, guarded))
+			return supervisor.Verdict{Errno: syscall.EROFS}
+		}
+		switch access := w.process.scene.Plan.Access(place.Path); {
+		case access == plan.Shared && i == 0:
+			event.Path = place.Path
+		case access == plan.Shared:
+			event.To = place.Path
+		case access == plan.Closed && (c.Op != writes.Link || i == 1):
+			w.refusedWrite(c.Op, place) // by the kernel
+			return supervisor.Verdict{}
+		}
+	}
+	if event.Path != "" || event.To != "" {
+		w.tell(event)
+	}
+	return supervisor.Verdict{}
+}
+
+// isFutile reports whether a change would fail anywhere, as mkdir -p expects some to.
+func isFutile(c supervisor.Change) bool {
+	if c.Op == writes.Create {
+		return c.At.Exists
+	}
+	return c.Op != writes.Write && !c.At.Exists
+}
+
+func (w *witness) tell(event writes.Event) {
+	if w.writes != nil {
+		w.writes.Before(event)
+	}
+}
+
+func (w *witness) vetConfig(c supervisor.Change, before, after []byte) bool {
+	if name, err := gitconfig.Objection(before, after); name != "" || err != nil {
+		w.process.Refused(w.process.scene.GitSetting(c.To.Path, name))
+		return false
+	}
+	w.tell(writes.Event{Op: writes.Write, Path: c.To.Path})
+	w.tell(writes.Event{Op: writes.Remove, Path: c.At.Path})
+	return true
+}
+
+func (w *witness) refusedWrite(op writes.Op, place supervisor.Place) {
+	scene := w.process.scene
+	if op == writes.Metadata && scene.Plan.Mode == policy.Landlock { // which cannot refuse it
+		return
+	}
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	switch {
+	case diagnose.IsIncidental(place.Path):
+		if len(w.incidental) < maxExplained {
+			w.incidental = append(w.incidental, place.Path)
+		}
+	case w.explained < maxExplained:
+		w.explained++
+		inPlace := place.Exists && (op == writes.Write || op == writes.Metadata)
+		w.process.Refused(scene.Write(place.Path, inPlace))
+	}
+}
+
+// takeIncidental returns the incidental refusals since it was last called.
+func (w *witness) takeIncidental() (paths []string) {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	paths = w.incidental
+	w.incidental = nil
+	w.lookedUp = nil
+	w.explained = 0
+	return paths
+}
+
+func (w *witness) Unheard() {
+	if w.writes != nil {
+		w.writes.Unheard()
+	}
+}
+
+func (w *witness) Unreachable(to netip.AddrPort) { w.process.Refused(w.process.scene.Unreachable(to)) }
+
+func (w *witness) PortTaken(port uint16) { w.process.Refused(w.process.scene.PortTaken(port)) }
+
+func (w *witness) LookedUp(host string) {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	for _, earlier := range w.lookedUp {
+		if strings.HasPrefix(host+".", earlier+".") { // the resolver is trying its search domains
+			return
+		}
+	}
+	if len(w.lookedUp) < maxExplained {
+		w.lookedUp = append(w.lookedUp, host)
+		w.process.Refused(w.process.scene.LookedUp(host))
+	}
+}

@@ -1,0 +1,177 @@
+package diagnose
+
+import (
+	"fmt"
+	"net/netip"
+	"path/filepath"
+	"slices"
+	"strconv"
+	"strings"
+	"unicode"
+
+	"golang.org/x/sys/unix"
+
+	"example.com/loomtools/internal/base/hostpath"
+	"example.com/loomtools/internal/base/words"
+	"example.com/loomtools/internal/confine/plan"
+	"example.com/loomtools/internal/confine/policy"
+)
+
+// Scene is what a command ran under. Its methods word refusals.
+type Scene struct {
+	Policy *policy.Policy
+	Plan   *plan.Plan
+	// Supervised says that the command's writes and connections were heard.
+	Supervised bool
+}
+
+// shown returns a name that a command chose, as one word of a sentence.
+func shown(name string) string {
+	const longest = 400
+	name = words.Shorten(name, longest)
+	if strings.ContainsFunc(name, func(r rune) bool { return r == ' ' || !unicode.IsPrint(r) || r == unicode.ReplacementChar }) {
+		return strconv.Quote(name)
+	}
+	return name
+}
+
+func refusal(kind Kind, target, grant, format string, operands ...any) Refusal {
+	return Refusal{Kind: kind, Target: target, Grant: grant, Text: fmt.Sprintf(format, operands...)}
+}
+
+// incidentalNames belong to files that programs write in passing, and do without.
+var incidentalNames = []string{
+	"/__pycache__", "/go/telemetry", "/hsperfdata_", "/.java_pid", "/index.lock", "/lfs/tmp", "/fontconfig",
+	"_history", "lesshst", "/.viminf", "/.wget-hsts", "/shims/", "/.rustup/tmp",
+}
+
+// IsIncidental reports whether a refused write is worth a mention only if the
+// command makes something of it.
+func IsIncidental(path string) bool {
+	return slices.ContainsFunc(incidentalNames, func(name string) bool { return strings.Contains(path, name) })
+}
+
+// Write explains a write outside the writable paths. inPlace says that it would
+// have changed only a file that exists, and no directory.
+func (s Scene) Write(path string, inPlace bool) Refusal {
+	pol := s.Policy
+	if pol.IsCredential(path) {
+		return s.credential(path)
+	}
+	if pol.ReadOnly && hostpath.WithinAny(path, s.Plan.Read) && !hostpath.WithinAny(path, pol.AllowRead) {
+		r := refusal(Other, path, "", "The workspace is read-only (--read-only), so %s was not written. Write in $TMPDIR.", shown(path))
+		return r.causedBy("--read-only")
+	}
+	grant := path
+	if !inPlace {
+		grant = existingAncestor(filepath.Dir(path))
+	}
+	if repository := repositoryAround(grant); repository != "" {
+		return s.repositoryWrite(path, repository)
+	}
+	const refused = "Commands write only in the workspace and $TMPDIR, so writing %s was refused."
+	switch {
+	case hostpath.Within(path, pol.StateDir), unix.Access(grant, unix.W_OK) != nil:
+		return refusal(Other, path, "", refused+" No flag can open it.", shown(path)).causedBy(grant)
+	case strings.HasSuffix(path, "/.gitconfig.lock"), strings.HasSuffix(path, "/git/config.lock"):
+		return refusal(Git, path, "", refused+" Use git config without --global, or git -c NAME=VALUE.", shown(path))
+	case hostpath.Within(pol.RealHome(), grant): // too much to ask for
+		return refusal(Write, path, "", refused+" The user can create it, and open it with --allow-write %[1]s.", shown(path))
+	}
+	return refusal(Write, path, grant, refused+" The user can allow that with --allow-write %s.", shown(path), shown(grant))
+}
+
+func (s Scene) repositoryWrite(path, repository string) Refusal {
+	if filepath.Base(repository) == ".git" && hostpath.Within(s.Policy.Root, filepath.Dir(repository)) {
+		return partOfRepository(path, repository)
+	}
+	return refusal(Write, path, repository, "The repository %s lies outside the workspace, so writing %s was refused. "+
+		"The user can allow that with --allow-write %[1]s.", shown(repository), shown(path))
+}
+
+func partOfRepository(path, repository string) Refusal {
+	return refusal(Write, path, repository, "The workspace is only a part of a repository, whose %s is closed to commands. "+
+		"To let them commit, the user can pass --allow-write %[1]s, which also opens its hooks and config.", shown(repository))
+}
+
+func existingAncestor(path string) string {
+	for !hostpath.Exists(path) && path != "/" {
+		path = filepath.Dir(path)
+	}
+	return path
+}
+
+// repositoryAround returns the git directory that holds a path, or "".
+func repositoryAround(path string) string {
+	for ; path != "/"; path = filepath.Dir(path) {
+		if hostpath.Exists(path+"/HEAD") && hostpath.Exists(path+"/objects") && hostpath.Exists(path+"/refs") {
+			return path
+		}
+	}
+	return ""
+}
+
+func (s Scene) credential(path string) Refusal {
+	if strings.Contains(path+"/", "/.gnupg/") {
+		return signing(path)
+	}
+	r := refusal(Credential, path, "", "%s is a credential, and hidden from commands. "+
+		"The user can show it with --allow-read %[1]s.", shown(path))
+	return r.causedBy(filepath.Dir(path))
+}
+
+func signing(keys string) Refusal {
+	if before, _, found := strings.Cut(keys, "/.gnupg/"); found {
+		keys = before + "/.gnupg"
+	}
+	return refusal(Credential, keys, "", "Keys (%s) and their agents are hidden from commands, so nothing can be signed. "+
+		"Leave a signed commit or tag to the user or, if they agree, pass --no-gpg-sign.", shown(keys)).causedBy("signing")
+}
+
+// GitFile explains a change to a path at or below one that a repository's guard covers.
+func (Scene) GitFile(path, guarded string) Refusal {
+	return refusal(Git, path, "", "Changing %s was refused: git runs what a repository's hooks and config name, so they and .git "+
+		"are protected. git config takes harmless settings. The user can lift that with --allow-write %s.",
+		shown(path), shown(guarded)).causedBy(guarded)
+}
+
+// GitSetting explains a change to a setting that is not known to be harmless. The
+// name is empty if the file was not valid.
+func (Scene) GitSetting(config, name string) Refusal {
+	if name == "" {
+		return refusal(Git, config, "", "The change to %s was refused, since git could not read the file before or after it.", shown(config))
+	}
+	instead := "Pass it to one command with git -c NAME=VALUE."
+	if name == "core.hookspath" {
+		instead = "So no hooks were installed; the user must do that outside the sandbox."
+	}
+	return refusal(Git, name, "", "The git setting %s was refused: only settings that can run no code and include no file are "+
+		"accepted in %s. %s The user can lift that with --allow-write %[2]s.", shown(name), shown(config), instead)
+}
+
+// Unreachable explains a connection that the sandbox's network does not carry.
+func (s Scene) Unreachable(to netip.AddrPort) Refusal {
+	address := to.String()
+	if to.Addr().IsLoopback() {
+		r := refusal(Net, address, address, "Port %d belongs to a service of the host's, and commands reach only their own. "+
+			"The user can open it with --allow-net %s.", to.Port(), address)
+		return r.causedBy(fmt.Sprint("port ", to.Port()))
+	}
+	return refusal(Net, address, "", "The connection to %s was refused: %s", address, s.howToReach(address))
+}
+
+// LookedUp explains a name that does not resolve.
+func (s Scene) LookedUp(host string) Refusal {
+	return refusal(Net, host, "", "%s does not resolve here: %s", shown(host), s.howToReach(shown(host)))
+}
+
+func (s Scene) howToReach(host string) string {
+	return "commands have no network but the proxy in $HTTPS_PROXY, which this program did not use. " +
+		"For one that does, the user can open a host with --allow-net " + host + "."
+}
+
+// PortTaken explains a port on which a command cannot listen.
+func (Scene) PortTaken(port uint16) Refusal {
+	return refusal(Other, strconv.Itoa(int(port)), "", "A program outside the sandbox listens on port %d, "+
+		"and the landlock sandbox shares the host's ports. Use another.", port)
+}

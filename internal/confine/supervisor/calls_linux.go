@@ -1,0 +1,113 @@
+package supervisor
+
+import (
+	"maps"
+	"runtime"
+	"slices"
+	"sync"
+
+	"golang.org/x/sys/unix"
+
+	"example.com/loomtools/internal/confine/writes"
+)
+
+// absent stands for an argument that a call does not have.
+const absent = -1
+
+// operand says which arguments of a call name a file.
+type operand struct{ dir, path int }
+
+func named(path int) operand { return operand{dir: absent, path: path} }
+func below(dir int) operand  { return operand{dir: dir, path: dir + 1} }
+func opened(fd int) operand  { return operand{dir: fd, path: absent} }
+
+// flagKind says how a call's flags are to be read.
+type flagKind int
+
+const (
+	noFlags     flagKind = iota
+	openFlags            // O_WRONLY and the like
+	openHow              // the address of a struct open_how
+	atFlags              // AT_SYMLINK_NOFOLLOW and the like
+	renameFlags          // RENAME_EXCHANGE and the like
+)
+
+// fileCall describes a system call that changes a file.
+type fileCall struct {
+	op     writes.Op
+	at, to operand
+	// follows says that a symlink at the end of the path is followed, unless the
+	// flags say otherwise.
+	follows bool
+	kind    flagKind
+	flags   int // their index
+}
+
+// WritingFlags are the flags of an open that can change a file.
+const WritingFlags = unix.O_WRONLY | unix.O_RDWR | unix.O_CREAT | unix.O_TRUNC
+
+// fileCalls returns them by number.
+var fileCalls = sync.OnceValue(func() map[uint32]fileCall {
+	const write, create, remove, metadata = writes.Write, writes.Create, writes.Remove, writes.Metadata
+	calls := map[uint32]fileCall{
+		unix.SYS_OPENAT:        {op: write, at: below(0), follows: true, kind: openFlags, flags: 2},
+		unix.SYS_OPENAT2:       {op: write, at: below(0), follows: true, kind: openHow, flags: 2},
+		unix.SYS_TRUNCATE:      {op: write, at: named(0), follows: true},
+		unix.SYS_MKDIRAT:       {op: create, at: below(0)},
+		unix.SYS_MKNODAT:       {op: create, at: below(0)},
+		unix.SYS_SYMLINKAT:     {op: create, at: below(1)},
+		unix.SYS_UNLINKAT:      {op: remove, at: below(0)},
+		unix.SYS_RENAMEAT:      {op: writes.Rename, at: below(0), to: below(2)},
+		unix.SYS_RENAMEAT2:     {op: writes.Rename, at: below(0), to: below(2), kind: renameFlags, flags: 4},
+		unix.SYS_LINKAT:        {op: writes.Link, at: below(0), to: below(2), kind: atFlags, flags: 4},
+		unix.SYS_FCHMOD:        {op: metadata, at: opened(0)},
+		unix.SYS_FCHMODAT:      {op: metadata, at: below(0), follows: true},
+		unix.SYS_FCHMODAT2:     {op: metadata, at: below(0), follows: true, kind: atFlags, flags: 3},
+		unix.SYS_FCHOWN:        {op: metadata, at: opened(0)},
+		unix.SYS_FCHOWNAT:      {op: metadata, at: below(0), follows: true, kind: atFlags, flags: 4},
+		unix.SYS_SETXATTR:      {op: metadata, at: named(0), follows: true},
+		unix.SYS_LSETXATTR:     {op: metadata, at: named(0)},
+		unix.SYS_FSETXATTR:     {op: metadata, at: opened(0)},
+		unix.SYS_SETXATTRAT:    {op: metadata, at: below(0), follows: true, kind: atFlags, flags: 2},
+		unix.SYS_REMOVEXATTR:   {op: metadata, at: named(0), follows: true},
+		unix.SYS_LREMOVEXATTR:  {op: metadata, at: named(0)},
+		unix.SYS_FREMOVEXATTR:  {op: metadata, at: opened(0)},
+		unix.SYS_REMOVEXATTRAT: {op: metadata, at: below(0), follows: true, kind: atFlags, flags: 2},
+	}
+	if runtime.GOARCH != "amd64" {
+		return calls
+	}
+	// arm64 has none of these older calls, so package unix does not always name them.
+	const open, rename, mkdir, rmdir, creat, link, unlink, symlink = 2, 82, 83, 84, 85, 86, 87, 88
+	const chmod, chown, lchown, mknod = 90, 92, 94, 133
+	maps.Copy(calls, map[uint32]fileCall{
+		open:    {op: write, at: named(0), follows: true, kind: openFlags, flags: 1},
+		creat:   {op: write, at: named(0), follows: true},
+		mkdir:   {op: create, at: named(0)},
+		mknod:   {op: create, at: named(0)},
+		symlink: {op: create, at: named(1)},
+		unlink:  {op: remove, at: named(0)},
+		rmdir:   {op: remove, at: named(0)},
+		rename:  {op: writes.Rename, at: named(0), to: named(1)},
+		link:    {op: writes.Link, at: named(0), to: named(1)},
+		chmod:   {op: metadata, at: named(0), follows: true},
+		chown:   {op: metadata, at: named(0), follows: true},
+		lchown:  {op: metadata, at: named(0)},
+	})
+	return calls
+})
+
+// FileCalls returns the system calls that the filter must pass up for writes to be
+// heard. Those in opens count only if they have WritingFlags in the given argument.
+func FileCalls() (always []uint32, opens map[uint32]uint32) {
+	opens = make(map[uint32]uint32)
+	for number, described := range fileCalls() {
+		if described.kind == openFlags {
+			opens[number] = uint32(described.flags)
+		} else {
+			always = append(always, number)
+		}
+	}
+	slices.Sort(always)
+	return always, opens
+}

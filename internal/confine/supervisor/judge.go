@@ -1,0 +1,59 @@
+package supervisor
+
+import (
+	"net/netip"
+	"syscall"
+
+	"example.com/loomtools/internal/confine/writes"
+)
+
+// Place is a file as a command sees it.
+type Place struct {
+	// Path is absolute and clean, and only its last part can be a symlink. It is
+	// empty for a file with no name.
+	Path   string
+	Exists bool
+}
+
+// Change is a write that a command is about to try.
+type Change struct {
+	Op writes.Op
+	// To is set for the operations that take two paths.
+	At, To Place
+}
+
+// Verdict is the answer to a change. The zero value leaves it to the kernel.
+type Verdict struct {
+	// Errno fails the call.
+	Errno syscall.Errno
+	// Vet, for a rename within one directory, has the supervisor copy the file's
+	// contents into the target instead, provided that Vet accepts them.
+	Vet func(before, after []byte) bool
+}
+
+// Judge hears of one command's calls. Change and Unheard are called one at a time.
+type Judge interface {
+	Change(Change) Verdict
+	// Unheard says that a write was let through although its path could not be read.
+	Unheard()
+	// Unreachable tells of a TCP connection that fails only because of the sandbox.
+	Unreachable(netip.AddrPort)
+	// LookedUp tells of a name that the command tried to resolve.
+	LookedUp(host string)
+	// PortTaken tells of a port that the command cannot have, since the host listens on it.
+	PortTaken(port uint16)
+}
+
+// Config describes the runner that a listener belongs to.
+type Config struct {
+	// Listener and Root are descriptors, which the supervisor takes over: the seccomp
+	// listener, and the root directory as commands see it.
+	Listener, Root int
+	// RunnerPID is the runner's id in its own PID namespace.
+	RunnerPID int
+	// Loopback is set if commands share the host's network.
+	Loopback *Loopback
+	// UnixSockets says that such commands may have Unix sockets. The kernel must
+	// then refuse them every TCP bind and connect, as Landlock can.
+	UnixSockets bool
+}

@@ -1,0 +1,287 @@
+package supervisor
+
+import (
+	"errors"
+	"net/netip"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	"golang.org/x/sys/unix"
+
+	"example.com/loomtools/internal/files/gitdir"
+)
+
+// Where commands share the host's network, the supervisor makes each of their
+// Internet sockets and keeps a descriptor of it. Through that it binds and
+// connects the socket itself, to the address that it has checked. It never lets
+// the kernel carry out such a call, whose descriptor and address could both be
+// exchanged by then.
+
+// socket answers socket(2), for an Internet family.
+func (s *Supervisor) socket(c *call) answer {
+	const typeMask = 0xf
+	kind := socketKind{family: c.int(0), typ: c.int(1) & typeMask}
+	protocol := c.int(2)
+	switch {
+	case kind.typ == unix.SOCK_STREAM && (protocol == 0 || protocol == unix.IPPROTO_TCP):
+	case kind.typ == unix.SOCK_DGRAM && (protocol == 0 || protocol == unix.IPPROTO_UDP):
+	case kind.typ == unix.SOCK_STREAM: // programs fall back from Multipath TCP on this
+		return failure(unix.EPROTONOSUPPORT)
+	default:
+		return failure(unix.EACCES)
+	}
+	_, number, err := s.giveSocket(c, kind, -1, c.int(1))
+	if err != nil {
+		return failure(err)
+	}
+	return answer{value: int64(number)}
+}
+
+func (s *Supervisor) giveSocket(c *call, kind socketKind, target, flags int) (made *socket, number int, err error) {
+	if made, err = newSocket(kind, flags); err != nil {
+		return nil, 0, err
+	}
+	if number, err = s.give(c, made.fd, target, flags); err != nil {
+		unix.Close(made.fd)
+		return nil, 0, err
+	}
+	s.sockets.hold(made)
+	return made, number, nil
+}
+
+// heldSocket returns the socket that a call is about. If the supervisor has let
+// go of it, the command gets a new one in its place.
+func (s *Supervisor) heldSocket(c *call) (*socket, error) {
+	inode, err := c.socketInode()
+	if err != nil {
+		return nil, err
+	}
+	if held := s.sockets.find(inode); held != nil {
+		return held, nil
+	}
+	if slices.Contains(s.sockets.connected, inode) {
+		return nil, unix.EISCONN
+	}
+	kind, isInternet := c.socketKind()
+	if !isInternet {
+		return nil, unix.EACCES
+	}
+	flags, err := c.socketFlags()
+	if err != nil {
+		return nil, err
+	}
+	made, _, err := s.giveSocket(c, kind, c.int(0), flags)
+	return made, err
+}
+
+// otherFamily answers a bind or a connect whose address is not the Internet's.
+func (s *Supervisor) otherFamily() answer {
+	if s.config.UnixSockets {
+		return proceed
+	}
+	return failure(unix.EACCES)
+}
+
+func (s *Supervisor) bind(c *call) answer {
+	at, err := c.address()
+	if err != nil {
+		return s.otherFamily()
+	}
+	held, err := s.heldSocket(c)
+	if err != nil {
+		return failure(err)
+	}
+	address := held.sockaddr(at)
+	switch {
+	case address == nil:
+		return failure(unix.EAFNOSUPPORT)
+	case !isLocal(at):
+		return failure(unix.EADDRNOTAVAIL)
+	case isPrivileged(at.Port()): // the supervisor may have the right that commands lack
+		return failure(unix.EACCES)
+	}
+	if held.typ == unix.SOCK_DGRAM {
+		defer s.sockets.drop(held)
+		return failure(unix.Bind(held.fd, address))
+	}
+	// With SO_REUSEPORT, or on another address, the kernel would let it share the port.
+	if _, foreign := s.config.Loopback.holders(at.Port()); foreign {
+		s.judge.PortTaken(at.Port())
+		return failure(unix.EADDRINUSE)
+	}
+	err = unix.Bind(held.fd, address)
+	if errors.Is(err, unix.EADDRINUSE) && held.port == 0 && s.sockets.dropBoundTo(at.Port()) {
+		err = unix.Bind(held.fd, address)
+	}
+	held.port = held.local().Port()
+	held.boundAt = time.Now()
+	return failure(err)
+}
+
+func isLocal(at netip.AddrPort) bool {
+	address := at.Addr().Unmap()
+	return address.IsLoopback() || address.IsUnspecified()
+}
+
+func isPrivileged(port uint16) bool {
+	const usualLimit = 1024
+	if port == 0 || port >= usualLimit {
+		return false
+	}
+	limit, err := strconv.Atoi(strings.TrimSpace(gitdir.ReadSmall("/proc/sys/net/ipv4/ip_unprivileged_port_start")))
+	return err != nil || int(port) < limit
+}
+
+// listen is safe to leave to the kernel: the socket is tied to the loopback, and
+// any port that it has was checked or picked by the kernel.
+func (s *Supervisor) listen(c *call) answer {
+	if inode, err := c.socketInode(); err == nil && s.waiting(c) {
+		s.config.Loopback.own(inode)
+		if held := s.sockets.find(inode); held != nil {
+			s.sockets.drop(held)
+		}
+	}
+	return proceed
+}
+
+func (s *Supervisor) connect(c *call) answer {
+	to, err := c.address()
+	if err == nil && isNameServer(to) && s.overhearLookup(c) {
+		return answer{}
+	}
+	if s.config.Loopback == nil {
+		if err == nil {
+			s.observeConnect(c, destination(to))
+		}
+		return proceed
+	}
+	if err != nil {
+		return s.otherFamily()
+	}
+	held, err := s.heldSocket(c)
+	if err != nil {
+		return failure(err)
+	}
+	if held.typ == unix.SOCK_DGRAM {
+		return s.connectMuted(held, to)
+	}
+	if to.Addr().Is6() != (held.family == unix.AF_INET6) {
+		return failure(unix.EAFNOSUPPORT)
+	}
+	to = destination(to)
+	if !isLocal(to) {
+		s.judge.Unreachable(to)
+		return failure(unix.ENETUNREACH)
+	}
+	allowed, foreign := s.config.Loopback.reaches(to)
+	if foreign {
+		s.judge.Unreachable(to)
+	}
+	if !allowed {
+		return failure(unix.ECONNREFUSED)
+	}
+	return s.connectTo(c, held, to)
+}
+
+// destination returns where a connection to an address really leads.
+func destination(to netip.AddrPort) netip.AddrPort {
+	address := to.Addr().Unmap()
+	switch address {
+	case netip.IPv4Unspecified():
+		address = netip.AddrFrom4([4]byte{127, 0, 0, 1})
+	case netip.IPv6Unspecified():
+		address = netip.IPv6Loopback()
+	}
+	return netip.AddrPortFrom(address, to.Port())
+}
+
+// connectMuted connects a UDP socket, which is how programs ask for a route.
+func (s *Supervisor) connectMuted(held *socket, to netip.AddrPort) answer {
+	defer s.sockets.drop(held)
+	address := held.sockaddr(to)
+	if address == nil || !isLocal(to) {
+		return failure(unix.ENETUNREACH)
+	}
+	return failure(unix.Connect(held.fd, address))
+}
+
+// connectTo connects a TCP socket to an address that has been checked.
+func (s *Supervisor) connectTo(c *call, held *socket, to netip.AddrPort) answer {
+	flags, err := unix.FcntlInt(uintptr(held.fd), unix.F_GETFL, 0)
+	if err != nil {
+		return failure(err)
+	}
+	// The flags are shared with the command, which could clear this one again. The
+	// timeout then keeps the supervisor from waiting for long.
+	restore := withoutBlocking(held.fd, flags)
+	s.config.Loopback.begin(to, func() netip.AddrPort {
+		err = unix.Connect(held.fd, held.sockaddr(to))
+		return held.local()
+	})
+	restore()
+	if err != nil && !errors.Is(err, unix.EINPROGRESS) {
+		return failure(err)
+	}
+	s.sockets.take(held)
+	s.sockets.noteConnected(held.inode)
+	blocks := flags&unix.O_NONBLOCK == 0
+	finish := func() {
+		defer unix.Close(held.fd)
+		outcome := s.awaitHandshake(held, to)
+		if blocks {
+			s.reply(c, failure(errors.Join(outcome, pendingError(held.fd))))
+		}
+	}
+	if isSettled(held.fd, 0) { // as nearly always on the loopback
+		finish()
+	} else {
+		s.pending.Go(finish)
+	}
+	if blocks {
+		return later
+	}
+	return failure(err)
+}
+
+func withoutBlocking(fd, flags int) (restore func()) {
+	// None of these can fail on a socket.
+	timeout, _ := unix.GetsockoptTimeval(fd, unix.SOL_SOCKET, unix.SO_SNDTIMEO)
+	_ = unix.SetsockoptTimeval(fd, unix.SOL_SOCKET, unix.SO_SNDTIMEO, &unix.Timeval{Usec: 10_000})
+	_, _ = unix.FcntlInt(uintptr(fd), unix.F_SETFL, flags|unix.O_NONBLOCK)
+	return func() {
+		_ = unix.SetsockoptTimeval(fd, unix.SOL_SOCKET, unix.SO_SNDTIMEO, timeout)
+		_, _ = unix.FcntlInt(uintptr(fd), unix.F_SETFL, flags)
+	}
+}
+
+// awaitHandshake waits for a connection that a busy listener has not yet taken. The
+// kernel tries again for minutes, in which the port could pass to a service of the
+// host's, so the connection is given up as soon as the port is no longer reachable.
+func (s *Supervisor) awaitHandshake(held *socket, to netip.AddrPort) error {
+	const recheck = 20 * time.Millisecond
+	for !isSettled(held.fd, recheck) {
+		if allowed, _ := s.config.Loopback.reaches(to); !allowed {
+			_ = unix.Shutdown(held.fd, unix.SHUT_RDWR) // it may have failed by itself meanwhile
+			return unix.ECONNREFUSED
+		}
+	}
+	return nil
+}
+
+// isSettled reports whether a socket's handshake is over, for better or worse.
+func isSettled(fd int, patience time.Duration) bool {
+	const synSent = 2
+	_, _ = unix.Poll([]unix.PollFd{{Fd: int32(fd), Events: unix.POLLOUT}}, int(patience.Milliseconds())) // the state tells
+	info, err := unix.GetsockoptTCPInfo(fd, unix.IPPROTO_TCP, unix.TCP_INFO)
+	return err != nil || info.State != synSent
+}
+
+func pendingError(fd int) error {
+	errno, err := unix.GetsockoptInt(fd, unix.SOL_SOCKET, unix.SO_ERROR)
+	if errno != 0 {
+		return unix.Errno(errno)
+	}
+	return err
+}

@@ -1,0 +1,251 @@
+package supervisor
+
+import (
+	"errors"
+	"os"
+	"strconv"
+	"strings"
+	"sync"
+	"unsafe"
+
+	"golang.org/x/sys/unix"
+
+	"example.com/loomtools/internal/files/gitdir"
+)
+
+// Supervisor answers the calls of one runner's commands.
+type Supervisor struct {
+	config  Config
+	stop    int            // an eventfd that ends serve
+	pending sync.WaitGroup // calls that are answered in the background
+
+	mu      sync.Mutex // held while a call is judged
+	judge   Judge      // nil between commands
+	closed  bool
+	sockets socketTable
+	// hostPorts holds the ports that the host listens on. It is filled when a
+	// command first needs it.
+	hostPorts map[uint16]bool
+	lookups   chan struct{} // bounds the name lookups that are overheard at a time
+	buffer    [unix.PathMax]byte
+}
+
+// CanRead reports whether this process may read its descendants' memory, without
+// which it cannot supervise them. ownNamespace says that they are in a user
+// namespace that it made.
+func CanRead(ownNamespace bool) bool {
+	switch strings.TrimSpace(gitdir.ReadSmall("/proc/sys/kernel/yama/ptrace_scope")) {
+	case "2": // it takes CAP_SYS_PTRACE
+		if !ownNamespace && os.Geteuid() != 0 {
+			return false
+		}
+	case "3":
+		return false
+	}
+	// A container's filter may refuse the system call as such.
+	_, err := unix.ProcessVMReadv(os.Getpid(), nil, nil, 0)
+	return err == nil
+}
+
+// Start answers a listener in the background, until Close.
+func Start(config Config) (*Supervisor, error) {
+	stop, err := unix.Eventfd(0, unix.EFD_CLOEXEC)
+	if err != nil {
+		unix.Close(config.Listener)
+		unix.Close(config.Root)
+		return nil, err
+	}
+	// Since Linux 6.6 a call can be handed over without a change of processor.
+	_ = unix.IoctlSetInt(config.Listener, unix.SECCOMP_IOCTL_NOTIF_SET_FLAGS, unix.SECCOMP_USER_NOTIF_FD_SYNC_WAKE_UP)
+	s := &Supervisor{config: config, stop: stop, lookups: make(chan struct{}, maxLookups)}
+	go s.serve()
+	return s, nil
+}
+
+// Follow gives the calls that come from now on to a judge, or with nil to nobody.
+// It waits for a change that is being judged.
+func (s *Supervisor) Follow(judge Judge) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.judge = judge
+	s.hostPorts = nil
+	s.sockets.clear()
+}
+
+// Close ends the supervision. Every call that the filter holds fails from then on.
+func (s *Supervisor) Close() {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if !s.closed {
+		_, _ = unix.Write(s.stop, []byte{1, 0, 0, 0, 0, 0, 0, 0}) // an eventfd always takes it
+	}
+}
+
+func (s *Supervisor) serve() {
+	defer s.release()
+	// Receiving would not notice a Close or, on older kernels, the last process's exit.
+	waits := []unix.PollFd{
+		{Fd: int32(s.config.Listener), Events: unix.POLLIN},
+		{Fd: int32(s.stop), Events: unix.POLLIN},
+	}
+	for {
+		_, err := unix.Poll(waits, s.patience())
+		switch {
+		case errors.Is(err, unix.EINTR):
+		case err != nil, waits[1].Revents != 0, waits[0].Revents&unix.POLLHUP != 0:
+			return
+		case waits[0].Revents&unix.POLLIN != 0:
+			s.answerNext()
+		}
+	}
+}
+
+// patience returns how many milliseconds serve may wait for a call, or -1 for ever.
+func (s *Supervisor) patience() int {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.sockets.expire() {
+		return int(boundFor.Milliseconds())
+	}
+	return -1
+}
+
+func (s *Supervisor) release() {
+	s.pending.Wait()
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.closed = true
+	s.sockets.clear()
+	unix.Close(s.config.Listener)
+	unix.Close(s.config.Root)
+	unix.Close(s.stop)
+}
+
+func (s *Supervisor) answerNext() {
+	c := new(call)
+	if _, err := s.ioctl(unix.SECCOMP_IOCTL_NOTIF_RECV, unsafe.Pointer(c)); err != nil {
+		return // a signal has interrupted it
+	}
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.judge == nil { // the command was given up for lost, and is being killed
+		s.reply(c, failure(unix.EPERM))
+		return
+	}
+	switch c.number {
+	case unix.SYS_SOCKET:
+		s.reply(c, s.socket(c))
+	case unix.SYS_BIND:
+		s.reply(c, s.bind(c))
+	case unix.SYS_LISTEN:
+		s.reply(c, s.listen(c))
+	case unix.SYS_CONNECT:
+		s.reply(c, s.connect(c))
+	default:
+		s.reply(c, s.changeFile(c))
+	}
+}
+
+// call is the kernel's struct seccomp_notif.
+type call struct {
+	id        uint64
+	thread, _ uint32
+	number, _ uint32
+	_         uint64
+	args      [6]uint64
+}
+
+// answer is the kernel's struct seccomp_notif_resp.
+type answer struct {
+	id    uint64
+	value int64
+	errno int32
+	flags uint32
+}
+
+var (
+	// proceed lets the kernel carry the call out.
+	proceed = answer{flags: unix.SECCOMP_USER_NOTIF_FLAG_CONTINUE}
+	// later sends nothing: the call is answered in the background.
+	later = answer{flags: ^uint32(0)}
+)
+
+// failure fails a call, or lets it return 0 if err is nil.
+func failure(err error) answer {
+	if err == nil {
+		return answer{}
+	}
+	errno, ok := errors.AsType[unix.Errno](err)
+	if !ok {
+		errno = unix.EIO
+	}
+	return answer{errno: -int32(errno)}
+}
+
+func (s *Supervisor) reply(c *call, a answer) {
+	if a != later {
+		a.id = c.id
+		_, _ = s.ioctl(unix.SECCOMP_IOCTL_NOTIF_SEND, unsafe.Pointer(&a)) // the thread may have been killed
+	}
+}
+
+// waiting reports whether a call still waits. If so, its thread's id has not been
+// given to another, and what was read through that id is the command's.
+func (s *Supervisor) waiting(c *call) bool {
+	_, err := s.ioctl(unix.SECCOMP_IOCTL_NOTIF_ID_VALID, unsafe.Pointer(&c.id))
+	return err == nil
+}
+
+// give copies a descriptor into the calling process: in place of target or, for -1,
+// as a new one, whose number it returns. Of the flags, it heeds O_CLOEXEC.
+func (s *Supervisor) give(c *call, fd, target, flags int) (int, error) {
+	// The kernel's struct seccomp_notif_addfd.
+	add := struct {
+		id                             uint64
+		flags, source, target, fdFlags uint32
+	}{id: c.id, source: uint32(fd), fdFlags: uint32(flags & unix.O_CLOEXEC)}
+	if target >= 0 {
+		add.flags = unix.SECCOMP_ADDFD_FLAG_SETFD
+		add.target = uint32(target)
+	}
+	return s.ioctl(unix.SECCOMP_IOCTL_NOTIF_ADDFD, unsafe.Pointer(&add))
+}
+
+func (s *Supervisor) ioctl(request uintptr, argument unsafe.Pointer) (int, error) {
+	for {
+		result, _, errno := unix.Syscall(unix.SYS_IOCTL, uintptr(s.config.Listener), request, uintptr(argument))
+		if errno == 0 {
+			return int(result), nil
+		}
+		if errno != unix.EINTR {
+			return 0, errno
+		}
+	}
+}
+
+// int returns an argument that the kernel takes for a C int.
+func (c *call) int(index int) int { return int(int32(c.args[index])) }
+
+// proc returns the path of one of the calling thread's entries in /proc.
+func (c *call) proc(name string) string { return "/proc/" + strconv.Itoa(int(c.thread)) + "/" + name }
+
+// descriptor returns the path in /proc of one of the calling thread's descriptors.
+func (c *call) descriptor(fd int) string { return c.proc("fd/" + strconv.Itoa(fd)) }
+
+// field returns the words of a "name:" line in one of the thread's files in /proc.
+func (c *call) field(file, name string) []string {
+	_, rest, _ := strings.Cut(gitdir.ReadSmall(c.proc(file)), "\n"+name+":")
+	line, _, _ := strings.Cut(rest, "\n")
+	return strings.Fields(line)
+}
+
+// read fills a buffer from the calling process's memory.
+func (c *call) read(address uint64, into []byte) error {
+	local := []unix.Iovec{{Base: &into[0]}}
+	local[0].SetLen(len(into))
+	n, err := unix.ProcessVMReadv(int(c.thread), local, []unix.RemoteIovec{{Base: uintptr(address), Len: len(into)}}, 0)
+	if err == nil && n < len(into) {
+		return unix.EFAULT
+	}
+	return err
+}
