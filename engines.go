@@ -90,6 +90,9 @@ func (t *Toolset) openSandbox() (err error) {
 		Env:      t.env(),
 		StateDir: t.options.StateDir,
 	})
+	if logger := t.options.Logger; err == nil && logger != nil {
+		(*box.Box)(t.engines.Sandbox).WarnWith(func(text string) { logger.Warn(text) })
+	}
 	return err
 }
 

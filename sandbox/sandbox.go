@@ -51,6 +51,16 @@ type Policy struct {
 	PassEnv []string
 	// Publish makes these ports inside reachable on the host's loopback.
 	Publish []int
+	// MaxMemory stops a command whose processes together take more bytes of memory,
+	// and MaxProcs one that has more processes and threads. Zero is no limit. macOS
+	// has neither.
+	MaxMemory int64
+	MaxProcs  int
+	// MaxTmp stops a command that takes the private temporary files past so many
+	// bytes. Zero is no limit.
+	MaxTmp int64
+	// MaxCache is how many bytes the workspace's private caches may keep. Zero means 2 GiB.
+	MaxCache int64
 }
 
 // Config describes a sandbox.
@@ -86,6 +96,10 @@ func New(config Config) (*Sandbox, error) {
 		AllowWrite: config.AllowWrite,
 		PassEnv:    config.PassEnv,
 		Publish:    config.Publish,
+		MaxMemory:  config.MaxMemory,
+		MaxProcs:   config.MaxProcs,
+		MaxTmp:     config.MaxTmp,
+		MaxCache:   config.MaxCache,
 		Root:       config.Root,
 		ReadOnly:   config.ReadOnly,
 		Hide:       config.Hide,

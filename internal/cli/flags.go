@@ -40,13 +40,17 @@ func (s *settings) defineSandboxFlags(f flagSet) {
 	p := &s.options.Sandbox
 	s.mode = choice{"auto", []string{"auto", "namespaces", "landlock", "seatbelt", "off"}}
 	f.Var(&s.mode, "sandbox", "the sandbox's `MODE`: auto, namespaces, landlock or off")
-	f.StringSliceVar(&p.AllowNet, "allow-net", nil, "let commands and web_fetch reach `HOST[:PORT]` (repeatable)")
+	f.StringSliceVar(&p.AllowNet, "allow-net", nil, "let commands and web_fetch reach `HOST[:PORT]`, or @packages (repeatable)")
 	f.StringArrayVar(&p.AllowRead, "allow-read", nil, "let commands and the file tools read `PATH`, or @deps (repeatable)")
 	f.takesPath("allow-read")
 	f.StringArrayVar(&p.AllowWrite, "allow-write", nil, "let commands and the file tools write `PATH` (repeatable)")
 	f.takesPath("allow-write")
 	f.StringSliceVar(&p.PassEnv, "pass-env", nil, "pass the variable `NAME` although it looks like a secret (repeatable)")
 	f.IntSliceVar(&p.Publish, "publish", nil, "make `PORT` inside the sandbox reachable on loopback (repeatable)")
+	f.Var((*size)(&p.MaxMemory), "max-memory", "stop a command that takes more memory than `SIZE`, such as 4G")
+	f.IntVar(&p.MaxProcs, "max-procs", 0, "stop a command that has more than `N` processes and threads")
+	f.Var((*size)(&p.MaxTmp), "max-tmp", "stop a command that takes the temporary files past `SIZE`")
+	f.Var((*size)(&p.MaxCache), "max-cache", "keep at most `SIZE` in the workspace's private caches (default 2G)")
 	f.StringVar(&s.options.Shell, "shell", "", "run commands with the shell at `PATH` (default: bash, or sh)")
 	f.takesProgram("shell")
 }

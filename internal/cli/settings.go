@@ -7,12 +7,15 @@ import (
 	"log/slog"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
+	"sync"
 
 	"github.com/spf13/cobra"
 
 	"example.com/loomtools"
 	"example.com/loomtools/internal/base/hostpath"
+	"example.com/loomtools/internal/confine/box"
 	"example.com/loomtools/sandbox"
 )
 
@@ -27,6 +30,9 @@ type settings struct {
 	listen            string
 	rateLimit         float64
 
+	// runsCommands says that the user should hear at once if the sandbox falls short.
+	runsCommands bool
+
 	flags flagSet
 	// configFile is the file that was read. Its path is empty if none was.
 	configFile configFile
@@ -34,6 +40,8 @@ type settings struct {
 
 // configure completes the settings from the configuration file.
 func (a *app) configure(cmd *cobra.Command) error {
+	isBashCall := cmd.Name() == "call" && cmd.Flags().Arg(0) == "bash"
+	a.runsCommands = isBashCall || slices.Contains([]string{"run", "mcp", "serve", "exec"}, cmd.Name())
 	named := a.workspace
 	if path := a.configPath(); path != "" {
 		if err := a.readConfig(path); err != nil {
@@ -105,11 +113,13 @@ func (a *app) withTools(do func(*loomtools.Toolset) error) error {
 	if err != nil {
 		return usageError{a.configFile.blame(err)}
 	}
-	restricted := a.options.ReadOnly || len(a.options.Hide) > 0
-	if restricted && a.options.Sandbox.Mode == sandbox.Off {
-		a.options.Logger.Warn("with --sandbox off, commands are not held to --read-only or --hide")
+	var forecasting sync.WaitGroup
+	if _, offered := tools.Lookup("bash"); offered && a.runsCommands {
+		forecasting.Go((*box.Box)(tools.Sandbox()).Forecast)
 	}
-	return cmp.Or(do(tools), tools.Close())
+	err = do(tools)
+	forecasting.Wait()
+	return cmp.Or(err, tools.Close())
 }
 
 // withAnyTools is withTools for commands that do not need a real workspace.

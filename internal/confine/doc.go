@@ -26,10 +26,12 @@
 // # Packages
 //
 //	box         the sandbox itself: sessions and commands; it wires up the rest
-//	policy      the checked configuration, credentials and withheld variables
+//	policy      the checked configuration, and the withheld variables
 //	plan        turns a policy into a plan, and changes nothing
 //	caches      private copies of build tools' caches
 //	toolchain   asks the user's toolchains for their settings and registries
+//	credential  finds the user's keys and logins
+//	quota       limits on memory, processes and disk
 //	guard       works out the guards, and watches git's own files
 //	helper      the init and the runner, their protocols, and the caller's side of each
 //	kernel      applies a plan: mounts, Landlock, seccomp, capabilities, Seatbelt

@@ -8,7 +8,9 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"strconv"
 	"strings"
+	"sync"
 	"syscall"
 )
 
@@ -91,6 +93,23 @@ func (e Env) Expand(path string) string {
 		return home + path[1:]
 	}
 	return path
+}
+
+// AccountHome returns the home directory of this user's account, whatever $HOME
+// says, or "". os/user would link C.
+var AccountHome = sync.OnceValue(func() string {
+	passwd, _ := os.ReadFile("/etc/passwd")
+	return homeOf(string(passwd), os.Geteuid())
+})
+
+func homeOf(passwd string, uid int) string {
+	for line := range strings.Lines(passwd) {
+		fields := strings.Split(line, ":")
+		if len(fields) == 7 && fields[2] == strconv.Itoa(uid) && filepath.IsAbs(fields[5]) {
+			return fields[5]
+		}
+	}
+	return ""
 }
 
 // Spare returns the directory that stands in for unwritable state.

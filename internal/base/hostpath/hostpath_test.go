@@ -94,3 +94,12 @@ func TestFlock(t *testing.T) {
 	Unlock(int(held.Fd()))
 	must(t, Flock(t.Context(), int(other.Fd())))
 }
+
+func TestAccountHome(t *testing.T) {
+	const passwd = "# comment\nroot:x:0:7:root:/root:/bin/sh\nann:x:7:0:Ann:/home/ann:/bin/sh\nodd:x:8:8:::\n"
+	for uid, want := range map[int]string{0: "/root", 7: "/home/ann", 8: "", 9: ""} {
+		if got := homeOf(passwd, uid); got != want {
+			t.Errorf("uid %d: %q, want %q", uid, got, want)
+		}
+	}
+}

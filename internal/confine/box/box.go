@@ -30,6 +30,7 @@ type Box struct {
 	refusals diagnose.Record
 	// gitNotes holds what the git guard has done, for the next command that ends.
 	gitNotes diagnose.Record
+	warnings warnings
 
 	mu       sync.Mutex
 	closed   bool
@@ -43,6 +44,8 @@ type Box struct {
 	git      guard.Git
 	hidden   guard.Hidden
 	running  int
+	premises premises
+	limiter  limiter
 }
 
 // New checks the configuration. Nothing is started until it is needed.
@@ -88,15 +91,10 @@ func (b *Box) Status(ctx context.Context) (Status, error) {
 
 // Close kills whatever still runs, and removes the private /tmp.
 func (b *Box) Close() error {
-	b.mu.Lock()
-	defer b.mu.Unlock()
-	if b.closed {
+	if wasOpen := b.endCommands(); !wasOpen {
 		return nil
 	}
-	b.closed = true
-	b.closeSessions()
-	b.hidden.Close()
-	b.git.RemoveAdded()
+	b.stopLimiting()
 	var errs []error
 	if b.caches != nil {
 		errs = append(errs, b.caches.Close())
@@ -105,4 +103,17 @@ func (b *Box) Close() error {
 		errs = append(errs, b.scratch.Close())
 	}
 	return errors.Join(errs...)
+}
+
+func (b *Box) endCommands() (wasOpen bool) {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	if b.closed {
+		return false
+	}
+	b.closed = true
+	b.closeSessions()
+	b.hidden.Close()
+	b.git.RemoveAdded()
+	return true
 }

@@ -14,6 +14,7 @@ import (
 	"example.com/loomtools/internal/base/fault"
 	"example.com/loomtools/internal/confine/diagnose"
 	"example.com/loomtools/internal/confine/helper"
+	"example.com/loomtools/internal/confine/quota"
 	"example.com/loomtools/internal/confine/writes"
 )
 
@@ -42,10 +43,13 @@ type Process struct {
 	terminal     *os.File
 	status       syscall.WaitStatus
 	exited, done chan struct{}
+	monitor      *quota.Monitor
+	watched      *quota.Command
 
-	mu      sync.Mutex
-	runner  *helper.Runner // nil once done
-	overdue *time.Timer    // kills a runner that does not obey Stop
+	mu       sync.Mutex
+	runner   *helper.Runner // nil once done
+	overdue  *time.Timer    // kills a runner that does not obey Stop
+	exceeded string         // the flag whose limit it has passed
 }
 
 // Start starts a command, setting the sandbox up first if need be. The context
@@ -110,6 +114,7 @@ func (b *Box) start(ctx context.Context, c *Command) (*Process, error) {
 func (b *Box) reserve(ctx context.Context) (*Process, error) {
 	b.mu.Lock()
 	defer b.mu.Unlock()
+	b.checkPremises()
 	live, err := b.ensureSession(ctx)
 	if err != nil {
 		return nil, err
@@ -126,7 +131,9 @@ func (b *Box) reserve(ctx context.Context) (*Process, error) {
 	}
 	b.running++
 	live.busy[runner] = true
-	return &Process{box: b, session: live, runner: runner, exited: make(chan struct{}), done: make(chan struct{})}, nil
+	p := &Process{box: b, session: live, runner: runner, exited: make(chan struct{}), done: make(chan struct{})}
+	b.limit(p)
+	return p, nil
 }
 
 // watch follows a command to its end.
@@ -136,6 +143,7 @@ func (b *Box) watch(p *Process, runner *helper.Runner) {
 		status = syscall.WaitStatus(syscall.SIGKILL)
 	}
 	p.status = status
+	p.monitor.Ended(p.watched)
 	othersGoOn := err == nil && !alone
 	if othersGoOn {
 		b.mu.Lock()
@@ -156,10 +164,11 @@ func (b *Box) watch(p *Process, runner *helper.Runner) {
 
 // release takes a process's runner back.
 func (b *Box) release(p *Process, healthy bool) {
+	p.monitor.Forget(p.watched)
 	p.mu.Lock()
 	runner := p.runner
 	p.runner = nil
-	beingKilled := p.overdue != nil && !p.overdue.Stop()
+	beingKilled := p.overdue != nil && !p.overdue.Stop() || p.exceeded != ""
 	p.mu.Unlock()
 	runner.Finish()
 
@@ -171,6 +180,7 @@ func (b *Box) release(p *Process, healthy bool) {
 	b.running--
 	if b.running == 0 {
 		b.git.Forget()
+		b.trimCachesLater()
 	}
 	wanted := !b.closed && live == b.session && len(live.idle) < maxIdle
 	if wanted && healthy && !beingKilled {

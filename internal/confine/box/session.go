@@ -17,6 +17,7 @@ import (
 	"example.com/loomtools/internal/confine/kernel"
 	"example.com/loomtools/internal/confine/plan"
 	"example.com/loomtools/internal/confine/policy"
+	"example.com/loomtools/internal/confine/quota"
 )
 
 // session is one view of an init: a plan, and the commands that run under it.
@@ -80,6 +81,7 @@ func (b *Box) ensureSession(ctx context.Context) (*session, error) {
 		b.stale = false
 		if len(failures) > 0 {
 			b.fallback = failures[0]
+			b.warnOfFall(mode, b.fallback)
 		}
 		return live, nil
 	}
@@ -99,7 +101,13 @@ func (b *Box) startSession(mode policy.Mode) (*session, error) {
 	if err := plan.Check(b.policy, mode); err != nil && slices.Contains(kernel.Modes, mode) {
 		return nil, err
 	}
-	planned, err := b.plan(mode, func(taken []string) []plan.Mount { return b.caches.Overlays(taken) })
+	if mode != policy.Off {
+		go b.policy.Toolchains.NodeVersion() // the environment will need it
+	}
+	planned, err := b.plan(mode, func(taken []string) []plan.Mount {
+		b.caches.ResetLayers()
+		return b.caches.Overlays(taken)
+	})
 	if err != nil {
 		return nil, err
 	}
@@ -107,6 +115,7 @@ func (b *Box) startSession(mode policy.Mode) (*session, error) {
 	if err != nil {
 		return nil, withAdvice(mode, err)
 	}
+	quota.LeaveHeadroom(init.PID(), mode == policy.Namespaces)
 	overlays := slices.DeleteFunc(slices.Clone(planned.Mounts), func(m plan.Mount) bool {
 		return m.Kind != plan.Overlay || slices.Contains(init.NotOverlaid, m.Target)
 	})
@@ -146,7 +155,12 @@ func (b *Box) plan(mode policy.Mode, overlays func(taken []string) []plan.Mount)
 	if err := os.MkdirAll(temp, 0o700); err != nil {
 		return nil, err
 	}
-	return plan.New(b.policy, mode, plan.Private{Temp: temp, Cache: b.caches.Private(), Overlays: overlays})
+	b.notePremises(mode)
+	private := plan.Private{Temp: temp, Cache: b.caches.Private(), Beside: b.caches.Beside(), Overlays: overlays}
+	if mode == policy.Namespaces {
+		private.Copies = sshCopies(b.scratch.Path)
+	}
+	return plan.New(b.policy, mode, private)
 }
 
 func (b *Box) tempDir() string { return filepath.Join(b.scratch.Path, "tmp") }

@@ -11,6 +11,8 @@ import (
 	"os/signal"
 	"syscall"
 	"time"
+
+	"example.com/loomtools/internal/confine/quota"
 )
 
 // A helper has RoleVariable set, its role as its only argument, and its caller
@@ -61,6 +63,7 @@ func serve(role string) error {
 	// Handled rather than ignored, since commands would inherit that.
 	unheeded := make(chan os.Signal, 1)
 	signal.Notify(unheeded, syscall.SIGHUP, syscall.SIGINT, syscall.SIGQUIT, syscall.SIGTERM, syscall.SIGABRT)
+	quota.PrepareHelper(role == roleInit)
 	if err := becomeParent(); err != nil {
 		return err
 	}

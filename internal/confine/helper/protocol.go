@@ -17,6 +17,7 @@ type initRequest struct {
 	Guards  []plan.Guard `json:",omitempty"`
 	PID     int          `json:",omitempty"`
 	Address string       `json:",omitempty"`
+	Targets []string     `json:",omitempty"`
 }
 
 type initOp int
@@ -30,6 +31,7 @@ const (
 	opDial                       // hand over a socket connected to Address
 	opNewView                    // apply Plan beside the earlier ones
 	opDropView                   // forget View
+	opRefresh                    // refresh the overlays at Targets
 )
 
 type initReply struct {

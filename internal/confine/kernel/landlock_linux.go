@@ -79,13 +79,6 @@ func applyLandlock(planned *plan.Plan) error {
 		r.allow(accessRead, "/")
 	} else {
 		// Landlock can only allow, so all but the denied paths are allowed one by one.
-		for _, denied := range planned.Deny {
-			for _, open := range writable {
-				if hostpath.Within(denied, open) && hostpath.Exists(denied) {
-					return fmt.Errorf("it cannot hide %s, which lies inside the writable %s", denied, open)
-				}
-			}
-		}
 		r.allow(unix.LANDLOCK_ACCESS_FS_READ_DIR, "/")
 		closed := append([]string{"/dev", "/run/secrets", "/run/credentials", "/run/user"}, planned.Deny...)
 		for _, dir := range append([]string{"/"}, planned.Read...) {

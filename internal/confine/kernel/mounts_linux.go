@@ -109,19 +109,7 @@ func detached(m plan.Mount) (int, error) {
 	case plan.EmptyDir:
 		return newFileSystem("tmpfs", "mode", "755")
 	case plan.Overlay:
-		// Descriptors spare the escaping of paths. Volatile spares a sync of the
-		// whole disk at the end, and a cache can be lost.
-		options := []string{"userxattr", "", "volatile", ""}
-		layers := map[string]string{"lowerdir": m.Target, "upperdir": m.Source + "/upper", "workdir": m.Source + "/work"}
-		for key, dir := range layers {
-			fd, err := unix.Open(dir, unix.O_PATH|unix.O_CLOEXEC, 0)
-			if err != nil {
-				return -1, err
-			}
-			defer unix.Close(fd)
-			options = append(options, key, fmt.Sprintf("/proc/self/fd/%d", fd))
-		}
-		return newFileSystem("overlay", options...)
+		return newOverlay(m)
 	case plan.BindReadOnly:
 		return clone(m.Source, 0, unix.MOUNT_ATTR_RDONLY)
 	case plan.BindWritable:

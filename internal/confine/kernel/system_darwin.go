@@ -4,7 +4,10 @@ import (
 	"errors"
 	"os"
 	"os/exec"
+	"strings"
 	"syscall"
+
+	"example.com/loomtools/internal/base/hostpath"
 
 	"example.com/loomtools/internal/confine/plan"
 	"example.com/loomtools/internal/confine/policy"
@@ -30,7 +33,7 @@ func InitCommand(planned *plan.Plan, _ string) (*exec.Cmd, error) {
 	}
 	cmd := exec.Command(executable)
 	if planned.Mode == policy.Seatbelt {
-		cmd = exec.Command("/usr/bin/sandbox-exec", append(seatbeltArgs(planned), executable)...)
+		cmd = exec.Command("/usr/bin/sandbox-exec", append(seatbeltArgs(planned, userTemp()), executable)...)
 	}
 	cmd.SysProcAttr = &syscall.SysProcAttr{Setsid: true}
 	return cmd, nil
@@ -64,3 +67,18 @@ func (Confinement) Guard([]plan.Guard) error { return nil }
 
 // Do calls a function.
 func (Confinement) Do(do func()) { do() }
+
+// Probe finds nothing against a mode.
+func Probe(policy.Mode) error { return nil }
+
+// RefreshOverlays has none to refresh.
+func RefreshOverlays([]string) []string { return nil }
+
+// userTemp returns the directory that macOS gives the user for temporary files, or "".
+func userTemp() string {
+	output, err := exec.Command("/usr/bin/getconf", "DARWIN_USER_TEMP_DIR").Output()
+	if err != nil {
+		return ""
+	}
+	return hostpath.Real(strings.TrimSpace(string(output)))
+}

@@ -23,6 +23,8 @@ const (
 type Mount struct {
 	Kind           MountKind
 	Target, Source string
+	// Between is a further layer of an overlay, below its private one, or "".
+	Between string `json:",omitempty"`
 }
 
 // nixPrograms are where NixOS keeps its programs, below the masked /run.
@@ -37,6 +39,7 @@ func (p *Plan) addMounts(pol *policy.Policy, dirs areas, private Private) {
 	p.mountPrivate(private)
 	p.showReadable(pol, dirs, masked)
 	p.showWritable(pol, dirs, masked)
+	p.Mounts = append(p.Mounts, private.Copies...)
 	p.Mounts = append(p.Mounts, private.Overlays(slices.Concat(p.Write, dirs.work))...)
 	slices.SortStableFunc(p.Mounts, func(a, b Mount) int { return len(a.Target) - len(b.Target) })
 }

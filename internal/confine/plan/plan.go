@@ -4,6 +4,7 @@ package plan
 
 import (
 	"errors"
+	"fmt"
 	"path/filepath"
 	"slices"
 
@@ -32,6 +33,10 @@ type Plan struct {
 // Private is what a sandbox has of its own on the host.
 type Private struct {
 	Temp, Cache string
+	// Beside is another sandbox's Cache, which may be read, or "".
+	Beside string
+	// Copies are mounts that show a private copy in place of a file.
+	Copies []Mount
 	// Overlays returns the mounts that give caches a private layer, leaving out
 	// those that lie in the taken directories.
 	Overlays func(taken []string) []Mount
@@ -79,7 +84,10 @@ func New(pol *policy.Policy, mode policy.Mode, private Private) (*Plan, error) {
 			dirs.work = append(dirs.work, repo.Common)
 		}
 	}
-	p.Read = slices.Concat(unmoved(pol.AllowRead), dirs.work)
+	p.Read = slices.Concat(unmoved(pol.AllowRead), dirs.work, runtimePrograms(pol))
+	if private.Beside != "" {
+		p.Read = append(p.Read, private.Beside)
+	}
 	if !pol.ReadOnly {
 		p.Write = slices.Clone(dirs.work)
 	}
@@ -105,6 +113,13 @@ func New(pol *policy.Policy, mode policy.Mode, private Private) (*Plan, error) {
 		p.Deny = append(p.Deny, hostpath.Real(path))
 	}
 	p.Deny = append(p.Deny, dirs.state...)
+	for _, denied := range p.Deny {
+		isWritable := hostpath.WithinAny(denied, p.Write) || hostpath.Within(denied, "/dev/shm")
+		// Landlock can only allow, and what it allows in a directory holds for all below.
+		if mode == policy.Landlock && isWritable && hostpath.Exists(denied) {
+			return nil, fmt.Errorf("it cannot hide %s, which lies in a writable directory", denied)
+		}
+	}
 	p.Protect = slices.Concat(guarded, pol.Protect)
 	return p, nil
 }

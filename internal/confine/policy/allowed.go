@@ -26,6 +26,7 @@ func (p *Policy) With(allowed Allowed) (*Policy, error) {
 	next.AllowWrite = allowed.Write
 	next.Dirs = allowed.Dirs
 	next.PassEnv = allowed.Env
+	next.credentials = next.newCredentials()
 	next.Toolchains = p.Toolchains
 	// What commands could once write stays untrusted.
 	next.everWritable = slices.Concat(p.everWritable, p.AllowWrite, p.Dirs)
@@ -46,14 +47,7 @@ func (p *Policy) SameFiles(other *Policy) bool {
 
 // ClosedPaths lists, resolved, the credentials and loomtools' own directories.
 func (p *Policy) ClosedPaths() []string {
-	closed := []string{p.StateDir, hostpath.Real(p.Env.StateDir())}
-	for _, path := range p.Credentials() {
-		if hostpath.Exists(path) {
-			closed = append(closed, hostpath.Real(path))
-		}
-		closed = append(closed, path)
-	}
-	return closed
+	return append([]string{p.StateDir, hostpath.Real(p.Env.StateDir())}, p.Credentials()...)
 }
 
 // RealHome returns the user's home directory without symlinks, or "".

@@ -13,6 +13,7 @@ import (
 	"example.com/loomtools/internal/base/fault"
 	"example.com/loomtools/internal/base/hostpath"
 	"example.com/loomtools/internal/base/netrule"
+	"example.com/loomtools/internal/confine/credential"
 	"example.com/loomtools/internal/confine/toolchain"
 	"example.com/loomtools/internal/files/glob"
 )
@@ -37,6 +38,10 @@ type Config struct {
 	AllowWrite []string
 	PassEnv    []string
 	Publish    []int
+	MaxMemory  int64
+	MaxProcs   int
+	MaxTmp     int64
+	MaxCache   int64
 	Root       string
 	Dirs       []string // further roots, which only [Policy.With] sets
 	ReadOnly   bool
@@ -44,6 +49,9 @@ type Config struct {
 	Protect    []string
 	Env        hostpath.Env
 	StateDir   string
+	// Beside marks a second sandbox on the workspace, which has caches of its own
+	// and reads those of the first.
+	Beside bool
 }
 
 // Policy is a Config that has been checked, with its defaults filled in.
@@ -59,8 +67,7 @@ type Policy struct {
 	everWritable []string
 	expandedNet  func() netrule.Rules
 
-	credentialsOnce sync.Once
-	credentials     []string
+	credentials *credential.Set
 }
 
 // New checks a configuration.
@@ -94,6 +101,10 @@ func New(config Config) (*Policy, error) {
 	if err := p.checkPublish(); err != nil {
 		return nil, err
 	}
+	if err := p.checkLimits(); err != nil {
+		return nil, err
+	}
+	p.credentials = p.newCredentials()
 	p.Toolchains = p.newAsker()
 	p.expandedNet = sync.OnceValue(func() netrule.Rules { return p.Net.Expand(p.Toolchains.Registries) })
 	return p, nil

@@ -40,9 +40,9 @@ func New(env hostpath.Env, untrusted []string) *Asker {
 	return a
 }
 
-// trusts reports whether no command can have chosen what an absolute path leads
+// Trusts reports whether no command can have chosen what an absolute path leads
 // to: neither the file nor any link on the way to it lies in an untrusted place.
-func (a *Asker) trusts(path string) bool {
+func (a *Asker) Trusts(path string) bool {
 	const mostLinks = 40
 	if !filepath.IsAbs(path) {
 		return false
@@ -78,7 +78,7 @@ func (a *Asker) trustedEnv(user hostpath.Env) hostpath.Env {
 		name, value, _ := strings.Cut(pair, "=")
 		switch {
 		case name == "PATH":
-			dirs := slices.DeleteFunc(filepath.SplitList(value), func(dir string) bool { return !a.trusts(dir) })
+			dirs := slices.DeleteFunc(filepath.SplitList(value), func(dir string) bool { return !a.Trusts(dir) })
 			env = append(env, "PATH="+strings.Join(dirs, ":"))
 		case !a.mentionsUntrusted(value) && !isFromAnEnclosingNpm(user, name):
 			env = append(env, pair)
@@ -87,16 +87,18 @@ func (a *Asker) trustedEnv(user hostpath.Env) hostpath.Env {
 	if env.Home() == "" {
 		env = env.With("HOME=" + nowhere) // or the account's home would be used
 	}
-	if !a.trusts(Npmrc(env)) {
+	if !a.Trusts(Npmrc(env)) {
 		env = env.With("NPM_CONFIG_USERCONFIG="+nowhere, "npm_config_userconfig="+nowhere)
 	}
-	if !a.trusts(goEnvFile(env)) {
+	if !a.Trusts(goEnvFile(env)) {
 		env = env.With("GOENV=off")
 	}
-	if slices.ContainsFunc(PipSettings(env), func(file string) bool { return !a.trusts(file) }) {
+	if slices.ContainsFunc(PipSettings(env), func(file string) bool { return !a.Trusts(file) }) {
 		env = env.With("PIP_CONFIG_FILE=" + os.DevNull)
 	}
-	return env.With("GOTOOLCHAIN=local", "GOWORK=off", "GOFLAGS=", "NODE_OPTIONS=", "npm_config_update_notifier=false")
+	// A question must download nothing, and leave no log.
+	return env.With("GOTOOLCHAIN=local", "GOWORK=off", "GOFLAGS=", "NODE_OPTIONS=",
+		"npm_config_update_notifier=false", "npm_config_cache="+nowhere)
 }
 
 // mentionsUntrusted reports whether a value, which may be a list or hold options,
@@ -106,7 +108,7 @@ func (a *Asker) mentionsUntrusted(value string) bool {
 	parts := append(strings.FieldsFunc(value, separates), filepath.SplitList(value)...)
 	return slices.ContainsFunc(parts, func(part string) bool {
 		isRestOfURL := strings.HasPrefix(part, "//")
-		return filepath.IsAbs(part) && !isRestOfURL && !a.trusts(part)
+		return filepath.IsAbs(part) && !isRestOfURL && !a.Trusts(part)
 	})
 }
 
@@ -120,7 +122,7 @@ func isFromAnEnclosingNpm(env hostpath.Env, name string) bool {
 func (a *Asker) Find(program string) string {
 	for _, dir := range filepath.SplitList(a.env().Get("PATH")) {
 		path, err := exec.LookPath(filepath.Join(dir, program))
-		if err == nil && a.trusts(path) {
+		if err == nil && a.Trusts(path) {
 			return path
 		}
 	}
@@ -162,8 +164,11 @@ func (a *Asker) run(program string, args []string) string {
 
 // read returns a settings file, or "" if it is missing or untrusted.
 func (a *Asker) read(path string) string {
-	if !a.trusts(path) {
+	if !a.Trusts(path) {
 		return ""
 	}
 	return gitdir.ReadSmall(path)
 }
+
+// NodeVersion returns that of the user's node, as in v22.1.0, or "".
+func (a *Asker) NodeVersion() string { return a.Output("node", "--version") }

@@ -61,5 +61,50 @@ func MavenHome(env hostpath.Env) string {
 	if home := MavenOption(env, "user.home"); filepath.IsAbs(home) {
 		return filepath.Join(home, ".m2")
 	}
-	return env.Dir("", ".m2")
+	return inJavaHome(env, ".m2")
+}
+
+// inJavaHome finds a directory of a Java program, which goes by the account's home
+// and not by $HOME. The two seldom differ, and then the one that has it is meant.
+func inJavaHome(env hostpath.Env, name string) string {
+	dir := env.Dir("", name)
+	if account := hostpath.AccountHome(); account != "" && !hostpath.Exists(dir) {
+		if other := filepath.Join(account, name); hostpath.Exists(other) {
+			return other
+		}
+	}
+	return dir
+}
+
+// GradleHome returns Gradle's directory for the user, or "".
+func GradleHome(env hostpath.Env) string {
+	return cmp.Or(env.Get("GRADLE_USER_HOME"), inJavaHome(env, ".gradle"))
+}
+
+// SettingsFiles returns the paths of those settings that an environment can move,
+// and that may hold a password.
+func SettingsFiles(env hostpath.Env) []string {
+	return append(PipSettings(env),
+		Npmrc(env),
+		filepath.Join(MavenHome(env), "settings.xml"),
+		filepath.Join(GradleHome(env), "gradle.properties"))
+}
+
+// SSHValues returns the arguments of each line of ssh's settings that has a keyword.
+func SSHValues(settings, keyword string) (values []string) {
+	for line := range strings.Lines(settings) {
+		line = strings.TrimSpace(line)
+		end := strings.IndexAny(line, " \t=")
+		if end < 0 || !strings.EqualFold(line[:end], keyword) {
+			continue
+		}
+		for i, part := range strings.Split(strings.TrimLeft(line[end:], " \t="), `"`) {
+			if isQuoted := i%2 == 1; isQuoted {
+				values = append(values, part)
+			} else {
+				values = append(values, strings.Fields(part)...)
+			}
+		}
+	}
+	return values
 }

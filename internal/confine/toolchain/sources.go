@@ -28,7 +28,7 @@ func (a *Asker) Sources() []string {
 		all.Wait()
 		for _, dir := range append(slices.Concat(found...), systemHeaders...) {
 			// A toolchain that is set up oddly must not open the home directory.
-			if a.trusts(dir) && !hostpath.Within(hostpath.Real(a.env().Home()), hostpath.Real(dir)) {
+			if a.Trusts(dir) && !hostpath.Within(hostpath.Real(a.env().Home()), hostpath.Real(dir)) {
 				a.sources = append(a.sources, hostpath.Real(dir))
 			}
 		}

@@ -1,0 +1,53 @@
+package box
+
+import (
+	"path/filepath"
+	"slices"
+
+	"example.com/loomtools/internal/base/hostpath"
+	"example.com/loomtools/internal/confine/plan"
+	"example.com/loomtools/internal/confine/policy"
+)
+
+// premises are what the latest plan assumed of the machine. The user goes on working
+// while the sandbox is open, so they are checked before each command.
+type premises struct {
+	credentials []string
+	files       *hostpath.Witness
+}
+
+// notePremises is called just before a mode is planned. The box is locked.
+func (b *Box) notePremises(mode policy.Mode) {
+	b.premises = premises{credentials: b.policy.Credentials(), files: new(hostpath.Witness)}
+	home := b.policy.RealHome()
+	if mode != policy.Landlock || home == "" {
+		return
+	}
+	// Landlock is given the entries of each directory above a hidden path one by
+	// one, so one that is added or replaced there needs new rules.
+	for _, path := range append([]string{b.policy.StateDir}, b.premises.credentials...) {
+		for dir := filepath.Dir(path); hostpath.Within(dir, home) && dir != "/"; dir = filepath.Dir(dir) {
+			b.premises.files.Contents(dir)
+		}
+	}
+}
+
+// checkPremises has the next command see the machine as it is now. The box is locked.
+func (b *Box) checkPremises() {
+	live := b.session
+	if live == nil || live.plan.Mode == policy.Off {
+		return
+	}
+	if b.premises.files.Changed() || !slices.Equal(b.premises.credentials, b.policy.Credentials()) {
+		b.planIsStale()
+	}
+	if len(live.overlays) == 0 {
+		return
+	}
+	// An overlay goes when the user removes the cache below it.
+	if gone := live.init.RefreshOverlays(live.overlays); len(gone) > 0 {
+		isGone := func(m plan.Mount) bool { return slices.Contains(gone, m.Target) }
+		live.overlays = slices.DeleteFunc(live.overlays, isGone)
+		b.planIsStale()
+	}
+}
