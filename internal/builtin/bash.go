@@ -10,6 +10,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"example.com/loomtools/internal/base/fault"
+	"example.com/loomtools/internal/confine/box"
 	"example.com/loomtools/internal/files/workspace"
 	"example.com/loomtools/internal/history"
 	"example.com/loomtools/internal/run/jobs"
@@ -192,7 +193,7 @@ func (p *page) noteAftermath(e *Engines, ran *jobs.Outcome, report history.Repor
 		p.note("apply_patch is a tool. In a command it works only alone, or after one cd, with a here-document.")
 	}
 	p.noteChanges("Changed", report)
-	p.noteSandbox(e, ran.Text, ran.Exit)
+	p.noteSandbox(ran.Process)
 }
 
 func (p *page) noteChanges(heading string, report history.Report) {
@@ -202,8 +203,8 @@ func (p *page) noteChanges(heading string, report history.Report) {
 	p.noteAll(report.Notes)
 }
 
-func (p *page) noteSandbox(e *Engines, output string, exit jobs.Exit) {
-	for _, line := range e.Sandbox.Explain(output, exit.Code != nil && *exit.Code != 0) {
+func (p *page) noteSandbox(process *box.Process) {
+	for _, line := range process.Notes() {
 		p.note("Sandbox: %s", line)
 	}
 }

@@ -129,7 +129,8 @@ func job(e *Engines) tool.Tool {
 		during.Files = joinChanges(e.Tracker.ByJobs(), during.Files)
 		c.result.ChangedFiles = during.Files
 		c.noteChanges("Changed while jobs ran", during)
-		c.noteSandbox(e, c.body.String(), c.result.exit)
+		j.Process().Examine(ctx, c.body.String(), c.result.exit.Failed())
+		c.noteSandbox(j.Process())
 		return jobOutput{c.result, c.within(req.MaxText)}, nil
 	})
 }
@@ -215,9 +216,24 @@ func (c *jobCall) act(ctx context.Context, req *tool.Request) error {
 		c.waited = "; port " + strconv.Itoa(c.Port) + " accepts connections"
 	case jobs.TimedOut:
 		c.waited = "; the wait timed out after " + strconv.Itoa(c.Timeout) + " s"
+		if c.Port != 0 {
+			c.waited += describePorts(c.job.Process().OpenPorts())
+		}
 	case jobs.Ended:
 	}
 	return err
+}
+
+// describePorts continues the sentence about a wait for a port that timed out.
+func describePorts(ports []int) string {
+	if len(ports) == 0 {
+		return ", and no command was found listening on any port"
+	}
+	names := make([]string, len(ports))
+	for i, port := range ports {
+		names[i] = strconv.Itoa(port)
+	}
+	return ", but commands listen on " + words.List(names, 10)
 }
 
 func (c *jobCall) read(ctx context.Context) (err error) {

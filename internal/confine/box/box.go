@@ -23,14 +23,15 @@ import (
 // sandbox.Sandbox is defined as this type, so that the rest of loomtools can reach
 // what is not public with (*box.Box)(s). For that reason it exports no field.
 type Box struct {
-	root    string
-	current atomic.Pointer[policy.Policy] // policy, for those who do not hold the lock
-	private atomic.Pointer[[]PrivateDir]
+	root      string
+	current   atomic.Pointer[policy.Policy] // policy, for those who do not hold the lock
+	private   atomic.Pointer[[]PrivateDir]
+	loginDirs atomic.Pointer[[]string]
 	// refusals holds those of all commands, for Explain.
 	refusals diagnose.Record
-	// gitNotes holds what the git guard has done, for the next command that ends.
-	gitNotes diagnose.Record
-	warnings warnings
+	// unclaimed holds what was not done to any one command, for the next command that ends.
+	unclaimed diagnose.Record
+	warnings  warnings
 
 	mu       sync.Mutex
 	closed   bool

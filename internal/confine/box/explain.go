@@ -1,6 +1,8 @@
 package box
 
 import (
+	"context"
+
 	"example.com/loomtools/internal/confine/diagnose"
 	"example.com/loomtools/internal/confine/policy"
 )
@@ -11,35 +13,62 @@ func (p *Process) Refused(refusal diagnose.Refusal) {
 	p.box.refusals.Add(refusal)
 }
 
-// Refusals returns what the command has been refused so far.
+// Refusals returns what the command is known to have been refused.
 func (p *Process) Refusals() []diagnose.Refusal { return p.refusals.All() }
 
+// Examine adds the refusals that only the command's output shows. A job's output
+// can be examined piece by piece.
+func (p *Process) Examine(ctx context.Context, output string, failed bool) {
+	if p.scene.Plan.Mode == policy.Off {
+		return
+	}
+	c := diagnose.Case{
+		Dir:        p.command.Dir,
+		Output:     output,
+		Failed:     failed,
+		Known:      p.Refusals(),
+		Incidental: p.witness.takeIncidental(),
+		Args:       p.command.Args,
+		LoginPath:  func() []string { return p.box.loginPath(ctx) },
+	}
+	for _, refusal := range p.scene.Suspect(c) {
+		p.refusals.Add(refusal)
+	}
+}
+
+// Notes returns, for the reader of the command's output, the refusals that it has
+// not returned before.
+func (p *Process) Notes() []string { return diagnose.Lines(p.refusals.Untold()) }
+
 // noteGit records what the git guard has done.
-func (b *Box) noteGit(line string) { b.gitNotes.Add(diagnose.Refusal{Kind: diagnose.Git, Text: line}) }
+func (b *Box) noteGit(line string) { b.unclaimed.Add(diagnose.Refusal{Kind: diagnose.Git, Text: line}) }
 
 // removeAddedGitFiles tidies up after a command, and tells it. The box is locked.
 func (b *Box) removeAddedGitFiles(p *Process) {
 	b.git.RemoveAdded()
-	for _, note := range b.gitNotes.Untold() {
+	for _, note := range b.unclaimed.Untold() {
 		p.Refused(note)
 	}
 }
 
-// note records a line that belongs to no one command.
-func (b *Box) note(line string) { b.refusals.Add(diagnose.Refusal{Text: line}) }
-
-// Explain returns what the sandbox has refused or removed since it was last asked
-// and, if the command failed, the rule that its output points to.
+// Explain is Examine and Notes for a caller that does not say which command it
+// means: it returns what any has been refused since it was last asked.
 func (b *Box) Explain(output string, failed bool) []string {
-	lines := diagnose.Lines(b.refusals.Untold())
-	b.mu.Lock()
-	live := b.session
-	b.mu.Unlock()
-	confined := live != nil && live.plan.Mode != policy.Off
-	if failed && confined && len(lines) == 0 {
-		if rule := diagnose.Suspect(live.policy, live.plan, output); rule != "" {
-			lines = append(lines, rule)
-		}
+	refusals := b.refusals.Untold()
+	if scene, confined := b.scene(); confined && failed {
+		c := diagnose.Case{Dir: b.root, Output: output, Failed: true, Known: refusals}
+		refusals = append(refusals, scene.Suspect(c)...)
 	}
-	return lines
+	return diagnose.Lines(refusals)
+}
+
+// scene describes the latest session.
+func (b *Box) scene() (scene diagnose.Scene, confined bool) {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	live := b.session
+	if live == nil || live.plan.Mode == policy.Off {
+		return diagnose.Scene{}, false
+	}
+	return diagnose.Scene{Policy: live.policy, Plan: live.plan, Supervised: !b.closed && live.isSupervised()}, true
 }

@@ -11,6 +11,7 @@ import (
 
 	"example.com/loomtools/internal/base/fault"
 	"example.com/loomtools/internal/base/netrule"
+	"example.com/loomtools/internal/confine/diagnose"
 	"example.com/loomtools/internal/confine/egress"
 	"example.com/loomtools/internal/confine/policy"
 )
@@ -128,7 +129,7 @@ func (b *Box) startProxy(ctx context.Context, live *session) error {
 		return fault.New(fault.Unavailable, "Cannot start the sandbox's proxy: %w", err)
 	}
 	refused := func(denied *netrule.Denied) {
-		b.note(fmt.Sprintf("The proxy refused a connection: %v.", denied))
+		b.unclaimed.Add(diagnose.Refusal{Kind: diagnose.Net, Text: fmt.Sprintf("The proxy refused a connection: %v.", denied)})
 	}
 	upstream := netrule.NewUpstream(b.policy.Env)
 	live.closers = append(live.closers, egress.ServeProxy(ctx, listener, b.policy.Rules(), upstream, refused))

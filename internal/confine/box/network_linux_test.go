@@ -2,13 +2,16 @@ package box
 
 import (
 	"fmt"
+	"maps"
 	"net"
 	"net/http"
 	"net/http/httptest"
+	"os"
+	"slices"
 	"strings"
 	"testing"
 
-	"example.com/loomtools/internal/confine/diagnose"
+	"example.com/loomtools/internal/confine/supervisor"
 )
 
 func (f *fixture) webServer() (address string) {
@@ -66,7 +69,7 @@ func TestServerAcrossCalls(t *testing.T) {
 			f.Errorf("Dial read %q", got)
 		}
 		// The host listens on that port only if the server is outside.
-		if outside := diagnose.HostMayListen(address); outside != (f.config.Mode != Namespaces) {
+		if outside := hostListens(port); outside != (f.config.Mode != Namespaces) {
 			f.Errorf("the host listens on %s: %v", address, outside)
 		}
 	})
@@ -96,4 +99,8 @@ func TestOnlyLoopbackExists(t *testing.T) {
 	eachMode(t, mountsOnly, func(f *fixture) {
 		f.succeeds("grep -q lo: /proc/net/dev; test $(wc -l </proc/net/route) -le 1")
 	})
+}
+
+func hostListens(port int) bool {
+	return slices.Contains(slices.Collect(maps.Values(supervisor.ListeningSockets(os.Getpid()))), uint16(port))
 }

@@ -79,7 +79,7 @@ func TestExplain(t *testing.T) {
 			"KeyError: 'MY_TOKEN'":                                             "--pass-env MY_TOKEN",
 			"curl: (6) Could not resolve host: example.invalid":                "--allow-net",
 			"Error: getaddrinfo ENOTFOUND example.invalid":                     "--allow-net",
-			"ConnectionRefusedError: [Errno 111] Connection refused":           "--allow-net",
+			"ConnectionRefusedError: [Errno 111] Connection refused":           "", // the supervisor would have heard
 			"OSError: [Errno 30] Read-only file system: '/opt/x'":              "--allow-write",
 		} {
 			f.explains(output, want)

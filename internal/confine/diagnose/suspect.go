@@ -1,8 +1,6 @@
 package diagnose
 
 import (
-	"cmp"
-	"fmt"
 	"io/fs"
 	"os"
 	"path/filepath"
@@ -10,163 +8,302 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"sync"
 	"unicode"
 
 	"example.com/loomtools/internal/base/hostpath"
-	"example.com/loomtools/internal/confine/plan"
 	"example.com/loomtools/internal/confine/policy"
+	"example.com/loomtools/internal/confine/supervisor"
 	"example.com/loomtools/internal/files/gitdir"
 )
 
-// symptom is a set of ways to word one failure. A phrase matches in any case. An
-// errno's name matches in capitals only: FileNotFoundError is no ENOTFOUND.
-type symptom []string
-
-var (
-	saysReadOnly = symptom{"read-only file system", "EROFS"}
-	saysDenied   = symptom{"permission denied", "operation not permitted", "EACCES", "EPERM"}
-	saysBusy     = symptom{"device or resource busy", "EBUSY"}
-	saysMissing  = symptom{"no such file", "ENOENT", "cannot connect"}
-	saysRefused  = symptom{"connection refused", "ECONNREFUSED", "failed to connect", "couldn't connect"}
-	saysSpecial  = symptom{"can only add regular files", "unsupported file type"} // git, of a hidden file
-	saysSocket   = symptom{"socket", "listen", "connect", "urlopen", "dial "}
-	saysOffline  = symptom{"network is unreachable", "not resolve host", "n't resolve host", "temporary failure in name resolution",
-		"temporary failure resolving", "name or service not known", "EAI_AGAIN", "ENOTFOUND", "ENETUNREACH", "no such host", "dial tcp: lookup"}
-)
-
-// evidence is a command's output, or a line of it.
-type evidence struct{ text, lower string }
-
-func newEvidence(text string) evidence { return evidence{text, strings.ToLower(text)} }
-
-func (e evidence) shows(symptoms ...symptom) bool {
-	return slices.ContainsFunc(slices.Concat(symptoms...), func(sign string) bool {
-		if sign[0] == 'E' {
-			return hasWord(e.text, sign)
-		}
-		return strings.Contains(e.lower, sign)
-	})
+// Case is a command that has ended, or printed more.
+type Case struct {
+	Args []string
+	// Dir is where it began.
+	Dir    string
+	Output string
+	Failed bool
+	// Known lists what it is known to have been refused.
+	Known []Refusal
+	// Incidental lists the paths of its refused writes that IsIncidental accepts.
+	Incidental []string
+	// LoginPath returns the PATH of the user's login shell. It may be nil.
+	LoginPath func() []string
 }
 
-func hasWord(text, word string) bool {
-	inWord := func(i int) bool {
-		return i >= 0 && i < len(text) && (text[i] == '_' || unicode.IsLetter(rune(text[i])) || unicode.IsDigit(rune(text[i])))
+// inquiry is the search of one case for refusals.
+type inquiry struct {
+	Scene
+	Case
+	all   evidence
+	found []Refusal
+}
+
+// Suspect finds the refusals that the supervisor does not hear of, such as reads,
+// from what a command printed. Where a look at the machine bears the output out,
+// the exit code does not matter. A mere guess is made only for a command that failed.
+func (s Scene) Suspect(c Case) []Refusal {
+	q := &inquiry{Scene: s, Case: c, all: newEvidence(c.Output)}
+	q.incidentalWrites()
+	q.namedCredentials()
+	if c.Output == "" {
+		return q.found
 	}
-	for at := 0; ; at++ {
-		i := strings.Index(text[at:], word)
-		if i < 0 {
-			return false
-		}
-		at += i
-		if !inWord(at-1) && !inWord(at+len(word)) {
-			return true
+	q.knownPrograms()
+	q.eachLine()
+	if c.Failed && len(q.found)+len(c.Known) == 0 {
+		q.guess()
+	}
+	return q.found
+}
+
+// add keeps a refusal, unless a better one of its kind is known.
+func (q *inquiry) add(r Refusal) {
+	supersedes := func(known Refusal) bool {
+		return known.sameCause(r) || known.Kind == r.Kind && (r.Kind == Write || r.Kind == Net || r.Kind == Git)
+	}
+	if !slices.ContainsFunc(q.Known, supersedes) && !slices.ContainsFunc(q.found, r.sameCause) {
+		q.found = append(q.found, r)
+	}
+}
+
+func (q *inquiry) incidentalWrites() {
+	complains := len(q.Incidental) > 0 && q.all.shows(saysReadOnly, saysDenied)
+	for _, path := range q.Incidental {
+		if complains && strings.Contains(q.Output, filepath.Base(path)) || q.Failed && q.Output == "" && isLock(path) {
+			q.add(q.Write(path, false))
 		}
 	}
 }
 
-// Suspect returns the rule that a failed command's output points to, or "".
-func Suspect(pol *policy.Policy, p *plan.Plan, output string) string {
-	const mostLines, longest = 50, 1000 // each costs a few looks at the disk
-	all := newEvidence(output)
+func isLock(path string) bool { return strings.HasSuffix(path, ".lock") }
+
+// namedCredentials finds those that the command line names. With mounts they look
+// empty, so reading one fails with no complaint.
+func (q *inquiry) namedCredentials() {
+	const most = 16
+	home := q.Policy.Env.Home()
 	looked := 0
-	switch {
-	case p.Mode == policy.Seatbelt && all.shows(saysOffline), p.Mode != policy.Namespaces && all.shows(saysRefused):
-		return noSockets(p.Mode)
-	case all.shows(saysOffline) && len(pol.Net) > 0:
-		return "Allowed hosts are reached only through $HTTPS_PROXY, which this program seems to ignore. Other hosts need --allow-net HOST."
-	case all.shows(saysOffline):
-		return "Commands have no network. The user can open a host with --allow-net HOST."
-	}
-	for text := range strings.Lines(output) {
-		line := newEvidence(text[:min(len(text), longest)])
-		if !line.shows(saysReadOnly, saysDenied, saysBusy, saysMissing, saysRefused, saysSpecial) {
+	for _, arg := range q.Args {
+		if home == "" || !strings.Contains(arg, "/.") {
 			continue
 		}
-		if rule := suspectLine(pol, p, line, all); rule != "" {
-			return rule
+		for _, word := range splitWords(strings.NewReplacer("$HOME/", "~/", "${HOME}/", "~/", ";", " ", "<", " ").Replace(arg)) {
+			path := q.Policy.Env.Expand(word)
+			if !strings.HasPrefix(path, home+"/.") || looked == most {
+				continue
+			}
+			looked++
+			if path = hostpath.Real(path); hostpath.Exists(path) && q.Policy.IsCredential(path) {
+				q.add(q.credential(path))
+			}
+		}
+	}
+}
+
+// knownPrograms recognises the complaints that name no path.
+func (q *inquiry) knownPrograms() {
+	switch {
+	case q.all.shows(saysUnsignedGPG):
+		q.add(signing(q.Policy.Env.Dir("GNUPGHOME", ".gnupg")))
+	case q.all.shows(saysUnsignedSSH):
+		q.add(signing(q.Policy.Env.Dir("", ".ssh")))
+	}
+	if q.all.shows(saysChromium) {
+		q.add(refusal(Other, "", "", "Chromium's own sandbox cannot start inside this one. "+
+			"Run it with --no-sandbox: it stays confined by this one."))
+	}
+	// Below the private /tmp, the rest of a repository is not even seen.
+	if q.all.shows(saysNoRepository) && q.Plan.Mode == policy.Namespaces {
+		for dir := filepath.Dir(q.Policy.Root); dir != "/"; dir = filepath.Dir(dir) {
+			if dotGit := filepath.Join(dir, ".git"); hostpath.Exists(dotGit+"/HEAD") && q.isMasked(dotGit) {
+				q.add(partOfRepository(dotGit, dotGit))
+				break
+			}
+		}
+	}
+}
+
+func (q *inquiry) eachLine() {
+	const mostLines, longest = 50, 1000 // each costs a few looks at the disk
+	telling := slices.Concat(saysReadOnly, saysDenied, saysBusy, saysMissing, saysSpecial, saysNoProgram)
+	if !q.all.shows(telling) {
+		return
+	}
+	looked := 0
+	for text := range strings.Lines(q.Output) {
+		line := newEvidence(text[:min(len(text), longest)])
+		if !line.shows(telling) {
+			continue
+		}
+		q.missingProgram(line)
+		for _, path := range q.pathsIn(line) {
+			if r, ok := q.judgePath(line, path); ok {
+				q.add(r)
+				break
+			}
 		}
 		looked++
 		if looked == mostLines {
-			break
+			return
 		}
 	}
-	for _, pair := range pol.Env {
-		if name, _, _ := strings.Cut(pair, "="); len(name) > 3 && pol.Withholds(pair, p.Mode) && hasWord(output, name) {
-			return "The variable " + name + " is withheld from commands. The user can pass it with --pass-env " + name + "."
-		}
-	}
-	return ""
 }
 
-func noSockets(mode policy.Mode) string {
-	if mode == policy.Seatbelt {
-		return "The seatbelt sandbox has no network and no loopback. The user can pass --sandbox off."
-	}
-	return "The landlock sandbox has no network and no loopback. The user can open a host with --allow-net HOST[:PORT]; a server needs namespaces (see `loomtools doctor`)."
+func splitWords(text string) []string {
+	return strings.FieldsFunc(text, func(r rune) bool { return unicode.IsSpace(r) || strings.ContainsRune("'\"`‘’“”:,()[]", r) })
 }
 
-func suspectLine(pol *policy.Policy, p *plan.Plan, line, all evidence) string {
-	mounts := p.Mode == policy.Namespaces
-	words := strings.FieldsFunc(line.text, func(r rune) bool { return unicode.IsSpace(r) || strings.ContainsRune("'\"`‘’“”:,()[]", r) })
+// pathsIn returns what each word of a line would be as a path.
+func (q *inquiry) pathsIn(line evidence) (paths []string) {
+	words := splitWords(line.text)
 	// A line that starts with a program's path is not about that program.
 	if len(words) > 1 && strings.HasPrefix(line.text, words[0]+": ") && strings.Contains(words[0], "/bin/") {
 		words = words[1:]
 	}
-	var paths []string
 	for _, word := range words {
-		word = pol.Env.Expand(word)
-		if !filepath.IsAbs(word) {
-			word = filepath.Join(pol.Root, word)
+		path := q.Policy.Env.Expand(strings.TrimSuffix(word, "."))
+		if !filepath.IsAbs(path) {
+			path = filepath.Join(q.Dir, path)
 		}
-		paths = append(paths, hostpath.Real(strings.TrimSuffix(word, ".")))
+		paths = append(paths, hostpath.Real(path))
 	}
-	names := func(match func(path string) bool) bool { return slices.ContainsFunc(paths, match) }
-	unwritable := line.shows(saysReadOnly) || !mounts && line.shows(saysDenied)
-	repo := gitdir.Find(pol.Root)
-	switch {
-	case repo != nil && !pol.ReadOnly && line.shows(saysReadOnly, saysBusy) && names(func(path string) bool {
-		return path == repo.DotGit || slices.ContainsFunc(repo.Guarded(pol.AllowWrite), func(guarded string) bool { return hostpath.Within(path, hostpath.Real(guarded)) })
-	}):
-		return "The repository's .git, hooks and config are protected. Use git -c NAME=VALUE or an explicit URL, or ask the user for --allow-write " + cmp.Or(repo.Common, repo.DotGit) + "."
-	case names(pol.IsCredential):
-		return "Credentials are hidden from commands. The user can show a path with --allow-read PATH."
-	case !line.shows(saysMissing) && names(func(path string) bool {
-		rel, inside := strings.CutPrefix(path, pol.Root+"/")
-		return inside && pol.Hidden.Covers(rel) && (hostpath.Exists(path) || strings.Contains(rel, "/"))
-	}):
-		return "The user's --hide rule covers this path. Leave it out."
-	case names(func(path string) bool {
-		info, err := os.Stat(path)
-		return err == nil && info.Mode().Type() == fs.ModeSocket && !hostpath.WithinAny(path, p.Write)
-	}):
-		return "The host's Unix sockets are out of reach. The user can open one with --allow-write PATH."
-	case !mounts && line.shows(saysDenied) && all.shows(saysSocket) && (line.shows(saysSocket) || !strings.Contains(line.text, "/")):
-		return noSockets(p.Mode)
-	case unwritable && names(func(path string) bool {
-		return !hostpath.WithinAny(path, append([]string{pol.Root, p.Temp, p.Cache}, p.Write...))
-	}),
-		line.shows(saysReadOnly) && !pol.ReadOnly:
-		return "Commands write only in the workspace and $TMPDIR. The user can open a path with --allow-write PATH."
-	case unwritable && pol.ReadOnly:
-		return "The workspace is read-only (--read-only). Write in $TMPDIR."
-	case mounts && line.shows(saysRefused) && HostMayListen(all.text):
-		return "Loopback here is the sandbox's own. For a service on the host, the user can pass --allow-net 127.0.0.1:PORT."
-	case mounts && line.shows(saysMissing) && names(func(path string) bool {
-		return hostpath.Within(path, "/tmp") && !hostpath.WithinAny(path, slices.Concat(p.Read, p.Write, []string{pol.Env.Expand("~"), pol.StateDir})) &&
-			path != "/tmp" && hostpath.Exists(path)
-	}):
-		return "/tmp here is the sandbox's own. The user can show a path of the host's with --allow-read PATH."
-	}
-	return ""
+	return paths
 }
 
-// HostMayListen is false if the output names loopback ports, and the host listens
+// judgePath returns the refusal that a line's complaint about a path points to.
+func (q *inquiry) judgePath(line evidence, path string) (r Refusal, ok bool) {
+	mounts := q.Plan.Mode == policy.Namespaces
+	denied := line.shows(saysReadOnly, saysBusy) || !mounts && line.shows(saysDenied)
+	info, err := os.Stat(path)
+	exists := err == nil
+	switch {
+	case q.Policy.IsCredential(path) && (exists || denied):
+		return q.credential(path), true
+	case !line.shows(saysMissing, saysNoProgram) && q.isHidden(path, exists):
+		return refusal(Other, path, "", "The user's --hide rule covers %s. Leave it out.", shown(path)).causedBy("--hide"), true
+	case exists && info.Mode().Type() == fs.ModeSocket && !hostpath.WithinAny(path, q.Plan.Write):
+		return refusal(Other, path, "", "The host's Unix sockets are out of reach. "+
+			"The user can open this one with --allow-write %s.", shown(path)), true
+	case mounts && exists && line.shows(saysMissing) && q.isMasked(path) && repositoryAround(path) != "":
+		return q.repositoryWrite(path, repositoryAround(path)), true
+	case mounts && exists && line.shows(saysMissing) && q.isMasked(path):
+		return refusal(Read, path, path, "/tmp here is the sandbox's own. "+
+			"The user can show the host's %s with --allow-read %[1]s.", shown(path)), true
+	case denied && !q.Supervised:
+		return q.unheardWrite(path, exists)
+	}
+	return Refusal{}, false
+}
+
+func (q *inquiry) isHidden(path string, exists bool) bool {
+	for _, root := range q.Policy.Roots() {
+		rel, inside := strings.CutPrefix(path, root+"/")
+		if inside && q.Policy.Hidden.Covers(rel) && (exists || strings.Contains(rel, "/")) {
+			return true
+		}
+	}
+	return false
+}
+
+// isMasked reports whether the private /tmp covers a path of the host's.
+func (q *inquiry) isMasked(path string) bool {
+	shown := slices.Concat(q.Plan.Read, q.Plan.Write, []string{q.Policy.Env.Expand("~"), q.Policy.StateDir})
+	return strings.HasPrefix(path, "/tmp/") && !hostpath.WithinAny(path, shown)
+}
+
+// unheardWrite takes a denial for that of a write, where there is no supervisor to know.
+func (q *inquiry) unheardWrite(path string, exists bool) (r Refusal, ok bool) {
+	for _, guarded := range q.guarded() {
+		if hostpath.Within(path, guarded) {
+			return q.GitFile(path, guarded), true
+		}
+	}
+	open := slices.Concat([]string{q.Plan.Temp, q.Plan.Cache}, q.Plan.Write)
+	mayBeAWord := !exists && filepath.Dir(path) == q.Dir
+	if hostpath.WithinAny(path, open) || mayBeAWord {
+		return Refusal{}, false
+	}
+	return q.Write(path, false), true
+}
+
+func (q *inquiry) guarded() (paths []string) {
+	for _, root := range q.Policy.Roots() {
+		for _, path := range gitdir.Find(root).Guarded(q.Policy.AllowWrite) {
+			paths = append(paths, hostpath.Real(path))
+		}
+	}
+	return paths
+}
+
+// missingName matches what the shells, env and make say of a program that is not in PATH.
+var missingName = sync.OnceValue(func() *regexp.Regexp {
+	return regexp.MustCompile(`(?:^|: )([\w.+-]+): (?:command )?not found\s*$|` +
+		`(?:env|make(?:\[\d+\])?): ['‘]?([\w.+-]+)['’]?: No such file`)
+})
+
+func (q *inquiry) missingProgram(line evidence) {
+	match := missingName().FindStringSubmatch(line.text)
+	if match == nil || q.LoginPath == nil {
+		return
+	}
+	name := match[1] + match[2]
+	own := filepath.SplitList(q.Policy.Env.Get("PATH"))
+	for _, dir := range q.LoginPath() {
+		program := filepath.Join(dir, name)
+		info, err := os.Stat(program)
+		isProgram := err == nil && info.Mode().IsRegular() && info.Mode()&0o111 != 0
+		if isProgram && filepath.IsAbs(dir) && !slices.Contains(own, dir) {
+			q.add(refusal(Other, program, "", "%s is only on a login shell's PATH, which loomtools was not started with. "+
+				"Put PATH=%s:$PATH before the command.", shown(program), shown(dir)))
+			return
+		}
+	}
+}
+
+// guess names the rule that a failure's wording alone points to.
+func (q *inquiry) guess() {
+	const openHost = "The user can open a host with --allow-net HOST."
+	mode := q.Plan.Mode
+	noSockets := mode == policy.Seatbelt || mode == policy.Landlock && !q.Supervised
+	switch {
+	case noSockets && (q.all.shows(saysOffline, saysRefused) || q.all.shows(saysDenied) && q.all.shows(saysSocket)):
+		q.add(refusal(Net, "", "", "The %s sandbox has no network and no loopback here. The user can pass --sandbox off.", mode))
+	case q.all.shows(saysOffline):
+		q.add(refusal(Net, "", "", "Commands have no network but the proxy in $HTTPS_PROXY. "+openHost))
+	case !q.Supervised && q.all.shows(saysRefused) && hostMayListen(q.Output):
+		q.add(refusal(Net, "", "", "Loopback here is the sandbox's own. "+
+			"For a service on the host, the user can pass --allow-net 127.0.0.1:PORT."))
+	case q.all.shows(saysReadOnly) && q.Policy.ReadOnly:
+		q.add(refusal(Other, "", "", "The workspace is read-only (--read-only). Write in $TMPDIR."))
+	case q.all.shows(saysReadOnly):
+		q.add(refusal(Write, "", "", "Commands write only in the workspace and $TMPDIR. "+
+			"The user can open a path with --allow-write PATH."))
+	default:
+		q.withheldVariable()
+	}
+}
+
+func (q *inquiry) withheldVariable() {
+	for _, pair := range q.Policy.Env {
+		name, _, _ := strings.Cut(pair, "=")
+		if len(name) > 3 && hasWord(q.Output, name) && q.Policy.Withholds(pair, q.Plan.Mode) {
+			q.add(refusal(Env, name, name, "The variable %s is withheld from commands. "+
+				"The user can pass it with --pass-env %[1]s.", name))
+			return
+		}
+	}
+}
+
+// hostMayListen is false if the output names loopback ports, and the host listens
 // on none. It reads the kernel's tables, since connecting would disturb a service.
-func HostMayListen(output string) bool {
+func hostMayListen(output string) bool {
 	named := regexp.MustCompile(`(?:localhost|127\.0\.0\.1|::1\]?)(?::|/| port )(\d+)`).FindAllStringSubmatch(output, 16)
-	table := gitdir.ReadSmall("/proc/net/tcp") + gitdir.ReadSmall("/proc/net/tcp6")
-	return len(named) == 0 || slices.ContainsFunc(named, func(match []string) bool {
-		port, _ := strconv.Atoi(match[1])
-		return strings.Contains(table, fmt.Sprintf(":%04X 00000000", port)) // a listener has no peer
-	})
+	for _, port := range supervisor.ListeningSockets(os.Getpid()) {
+		if slices.ContainsFunc(named, func(match []string) bool { return match[1] == strconv.Itoa(int(port)) }) {
+			return true
+		}
+	}
+	return len(named) == 0
 }

@@ -49,6 +49,9 @@ func (j *Job) finish() {
 	j.finishedAt = time.Now()
 }
 
+// Process returns the job's processes, which tell what the sandbox refused them.
+func (j *Job) Process() *box.Process { return j.process }
+
 // Running reports whether any of the job's processes is alive.
 func (j *Job) Running() bool { return j.ended != nil && !isClosed(j.ended) }
 

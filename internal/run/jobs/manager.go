@@ -93,6 +93,9 @@ type Exit struct {
 	Signal syscall.Signal
 }
 
+// Failed reports whether the command exited by itself, with an error.
+func (e Exit) Failed() bool { return e.Code != nil && *e.Code != 0 }
+
 // Outcome is what Run returns.
 type Outcome struct {
 	Exit
@@ -106,6 +109,8 @@ type Outcome struct {
 	LeftRunning bool
 	// NoRoom means that what was left running was ended, for want of a job slot.
 	NoRoom bool
+	// Process tells what the sandbox refused the command.
+	Process *box.Process
 }
 
 // Run runs a command until its first process exits, or time runs out. budget is
@@ -125,7 +130,7 @@ func (m *Manager) Run(ctx context.Context, spec Spec, budget int) (*Outcome, err
 		return nil, err
 	}
 	began := time.Now()
-	out := &Outcome{}
+	out := &Outcome{Process: job.process}
 	out.TimedOut, err = job.await(ctx, spec)
 	out.Duration = time.Since(began)
 	if !isClosed(job.process.Done()) {
@@ -155,6 +160,7 @@ func (m *Manager) Run(ctx context.Context, spec Spec, budget int) (*Outcome, err
 	}
 	size, _ := job.log.Size()
 	out.describe(&ends, job.log, size, budget)
+	job.process.Examine(ctx, out.Text, out.Failed())
 	switch {
 	case out.LeftRunning:
 		job.cursor = size
