@@ -84,6 +84,7 @@ func (b *Box) Status(ctx context.Context) (Status, error) {
 	if live.plan.Mode != policy.Off && live.plan.Mode != policy.Seatbelt && !live.isSupervised() {
 		status.Limits = append(status.Limits, unsupervised)
 	}
+	status.Limits = append(status.Limits, live.policyLimits()...)
 	if b.fallback != nil {
 		status.Fallback = b.fallback.Error()
 	}

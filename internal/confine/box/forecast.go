@@ -10,6 +10,7 @@ import (
 	"example.com/loomtools/internal/confine/kernel"
 	"example.com/loomtools/internal/confine/plan"
 	"example.com/loomtools/internal/confine/policy"
+	"example.com/loomtools/internal/confine/quota"
 )
 
 // warnings tell the user that the sandbox is less than was asked for.
@@ -55,31 +56,52 @@ func (b *Box) Forecast() {
 	}
 	var failures []error
 	for _, mode := range modes {
-		if err := foresee(pol, mode); err != nil {
+		planned, err := foresee(pol, mode)
+		if err != nil {
 			failures = append(failures, errors.New(string(mode)+": "+fault.Text(err)))
 			continue
 		}
 		if len(failures) > 0 {
 			b.warnOfFall(mode, failures[0])
 		}
+		for _, path := range planned.Exposed {
+			b.warn("%s", exposedLimit(path))
+		}
 		return
 	}
 	b.warn("commands cannot be confined as asked, so none will run (see `loomtools doctor`). %v", errors.Join(failures...))
 }
 
-func foresee(pol *policy.Policy, mode policy.Mode) error {
+// foresee returns a sketch of a mode's plan, or why the mode will not work.
+func foresee(pol *policy.Policy, mode policy.Mode) (*plan.Plan, error) {
 	if !slices.Contains(kernel.Modes, mode) {
-		return errors.New("this system does not have it")
+		return nil, errors.New("this system does not have it")
 	}
 	if err := plan.Check(pol, mode); err != nil {
-		return err
+		return nil, err
 	}
 	if err := kernel.Probe(mode); err != nil {
-		return withAdvice(mode, err)
+		return nil, withAdvice(mode, err)
 	}
 	if mode == policy.Namespaces { // which can enforce any policy
-		return nil
+		return &plan.Plan{Mode: mode}, nil
 	}
-	_, err := plan.New(pol, mode, plan.Private{})
-	return err
+	return plan.New(pol, mode, plan.Private{})
+}
+
+func exposedLimit(path string) string {
+	return "Landlock cannot protect " + path + " inside a writable directory. Writes to it are refused one by one, " +
+		"but a program that races the check can change it: keep it outside the workspace."
+}
+
+// policyLimits lists what the session enforces only in part of what was asked for.
+func (live *session) policyLimits() (limits []string) {
+	for _, path := range live.plan.Exposed {
+		limits = append(limits, exposedLimit(path))
+	}
+	if (live.policy.MaxMemory > 0 || live.policy.MaxProcs > 0) && !quota.UsesCgroups() {
+		limits = append(limits, "No cgroup is delegated, so --max-memory and --max-procs are held by measuring, "+
+			"and a command can pass them for a moment.")
+	}
+	return limits
 }

@@ -160,7 +160,12 @@ func TestWithoutUserNamespaces(t *testing.T) {
 	must(t, os.WriteFile("/proc/sys/user/max_user_namespaces", []byte("0"), 0))
 
 	f := newFixture(t, Auto)
+	warnings := f.forecast()
+	testkit.Contains(t, warnings.String(), "falls back to landlock", kernel.NamespaceAdvice())
 	status, err := f.sandbox().Status(t.Context())
+	if strings.Count(warnings.String(), "\n") != 1 {
+		t.Errorf("the fall must be reported once: %s", warnings)
+	}
 	if err != nil || status.Mode != Landlock || !strings.HasSuffix(status.Fallback, kernel.NamespaceAdvice()) {
 		t.Fatalf("Status = %+v, %v; want Landlock, and the reason", status, err)
 	}
@@ -173,6 +178,7 @@ func TestWithoutUserNamespaces(t *testing.T) {
 	} {
 		f := newFixture(t, Auto)
 		change(&f.config)
+		testkit.Contains(t, f.forecast().String(), "none will run")
 		f.refusesToRun(kernel.NamespaceAdvice())
 	}
 }

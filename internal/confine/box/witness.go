@@ -120,10 +120,16 @@ func (w *witness) takeIncidental() (paths []string) {
 	return paths
 }
 
-func (w *witness) Unheard() {
+func (w *witness) Unheard() supervisor.Verdict {
+	if exposed := w.process.scene.Plan.Exposed; len(exposed) > 0 {
+		w.process.Refused(diagnose.Refusal{Text: "A write by a program that cannot be inspected was refused, since it " +
+			"might have changed " + exposed[0] + ". The user can move that file out of the workspace."})
+		return supervisor.Verdict{Errno: syscall.EPERM}
+	}
 	if w.writes != nil {
 		w.writes.Unheard()
 	}
+	return supervisor.Verdict{}
 }
 
 func (w *witness) Unreachable(to netip.AddrPort) { w.process.Refused(w.process.scene.Unreachable(to)) }

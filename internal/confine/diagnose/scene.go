@@ -129,7 +129,10 @@ func signing(keys string) Refusal {
 }
 
 // GitFile explains a change to a path at or below one that a repository's guard covers.
-func (Scene) GitFile(path, guarded string) Refusal {
+func (s Scene) GitFile(path, guarded string) Refusal {
+	if slices.ContainsFunc(s.Policy.Protect, func(own string) bool { return hostpath.Within(own, guarded) }) {
+		return refusal(Other, path, "", "Changing %s was refused: it holds loomtools' own settings or records.", shown(path))
+	}
 	return refusal(Git, path, "", "Changing %s was refused: git runs what a repository's hooks and config name, so they and .git "+
 		"are protected. git config takes harmless settings. The user can lift that with --allow-write %s.",
 		shown(path), shown(guarded)).causedBy(guarded)

@@ -8,6 +8,7 @@ import (
 	"slices"
 	"time"
 
+	"example.com/loomtools/internal/base/hostpath"
 	"example.com/loomtools/internal/confine/plan"
 	"example.com/loomtools/internal/confine/policy"
 )
@@ -37,6 +38,11 @@ func (k *Keeper) Refresh(ctx context.Context, hidden Hidden) error {
 		return nil
 	}
 	list := newList(append([]string{k.plan.Temp}, k.plan.Write...))
+	for _, path := range k.policy.Protect { // the git rules then hold these too
+		if hostpath.WithinAny(path, k.plan.Write) {
+			list.add(plan.ReadOnly, path)
+		}
+	}
 	k.git.guard(list, k.plan)
 	if k.plan.Mode != policy.Namespaces {
 		return nil
@@ -45,9 +51,6 @@ func (k *Keeper) Refresh(ctx context.Context, hidden Hidden) error {
 		if parent := filepath.Dir(m.Target); list.movable(parent) {
 			list.add(plan.Pinned, parent)
 		}
-	}
-	for _, path := range k.policy.Protect {
-		list.add(plan.ReadOnly, path)
 	}
 	for _, path := range k.credentials.present(time.Now()) {
 		list.add(plan.Blank, path)

@@ -26,6 +26,9 @@ type Plan struct {
 	// Where there are no mounts, Deny lists what may not be read, and Read the
 	// exceptions below it. Protect is for Seatbelt.
 	Deny, Read, Protect []string
+	// Exposed lists the policy's protected files that Landlock would let commands
+	// write, and that only the supervisor stands before.
+	Exposed []string
 	// Temp and Cache are the private directories, as commands see them.
 	Temp, Cache string
 }
@@ -121,6 +124,11 @@ func New(pol *policy.Policy, mode policy.Mode, private Private) (*Plan, error) {
 		}
 	}
 	p.Protect = slices.Concat(guarded, pol.Protect)
+	for _, path := range pol.Protect {
+		if mode == policy.Landlock && hostpath.WithinAny(path, p.Write) && hostpath.Exists(path) {
+			p.Exposed = append(p.Exposed, path)
+		}
+	}
 	return p, nil
 }
 

@@ -14,7 +14,9 @@ import (
 func (s *Supervisor) changeFile(c *call) answer {
 	change, err := s.decode(c, fileCalls()[c.number])
 	if errors.Is(err, errUnreadable) && !s.isRunner(c) {
-		s.judge.Unheard()
+		if verdict := s.judge.Unheard(); verdict.Errno != 0 {
+			return failure(verdict.Errno)
+		}
 	}
 	// After any other error, the call is going to fail in the same way.
 	if err != nil || change.Op == 0 {

@@ -34,8 +34,8 @@ type Verdict struct {
 // Judge hears of one command's calls. Change and Unheard are called one at a time.
 type Judge interface {
 	Change(Change) Verdict
-	// Unheard says that a write was let through although its path could not be read.
-	Unheard()
+	// Unheard is asked about a write whose path could not be read.
+	Unheard() Verdict
 	// Unreachable tells of a TCP connection that fails only because of the sandbox.
 	Unreachable(netip.AddrPort)
 	// LookedUp tells of a name that the command tried to resolve.

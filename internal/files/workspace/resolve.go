@@ -96,6 +96,7 @@ func (w *Workspace) resolve(name string, follow bool, pending map[string]*entry)
 	if strings.ContainsRune(name, 0) || len(name) > unix.PathMax {
 		return Path{}, fault.New(fault.Invalid, "The path holds a NUL or is too long: %q", words.Shorten(name, 100))
 	}
+	w.refreshClosed()
 	at, kind := w.root, Dir
 	links := 0
 	lookAlike := false
@@ -222,7 +223,8 @@ func (w *Workspace) Covers(rel string) bool {
 	if filepath.IsAbs(rel) {
 		return hostpath.WithinAny(rel, w.closed()) || len(w.hidden) > 0 && w.hiddenFrom(w.readable(), rel)
 	}
-	return w.hidden.Covers(rel) || w.stateRel != "" && (w.stateRel == "." || hostpath.Within(rel, w.stateRel))
+	isState := w.stateRel != "" && (w.stateRel == "." || hostpath.Within(rel, w.stateRel))
+	return isState || w.hidden.Covers(rel) || hostpath.WithinAny(rel, w.closedNames())
 }
 
 func hiddenError(name string) error {

@@ -46,6 +46,7 @@ type Workspace struct {
 	stateRel string   // the state directory, if it lies inside
 	states   []string // and wherever it lies, with those of other toolsets
 	access   Access
+	inside   closedInside
 	branch   *branch // nil for the main tree
 
 	recorder  Recorder
@@ -103,7 +104,7 @@ func (w *Workspace) Hides(rel string) bool {
 	if w.branch != nil || filepath.IsAbs(rel) {
 		return isStaged || w.Covers(rel)
 	}
-	return isStaged || rel == w.stateRel || w.hidden.Match(rel)
+	return isStaged || rel == w.stateRel || w.hidden.Match(rel) || w.isClosed(rel)
 }
 
 // OpenDir opens a directory by its resolved name. The caller closes it.
