@@ -61,6 +61,11 @@ type heldLine struct {
 type fate struct{ bytes, tests int }
 
 func (f *folder) add(l Line) {
+	// Most output is no runner's, and the cost of each line tells on millions of short ones.
+	if f.folded.Lines == 0 && len(f.held) == 0 && f.runners.tooShort(l.Text) {
+		f.emit(l)
+		return
+	}
 	if l.Erases > 0 {
 		f.release()
 		l.Erases = f.takeBack(l.Erases)

@@ -38,6 +38,16 @@ func ends(line []byte, suffix string) bool {
 	return len(line) >= len(suffix) && string(line[len(line)-len(suffix):]) == suffix
 }
 
+// shortest is the least length of a line that starts with a name, as in "a::b PASSED".
+const shortest = 11
+
+// tooShort reports whether a line is a short number or the like, which means nothing to any runner.
+func (r *runners) tooShort(line []byte) bool {
+	return len(line) > 0 && len(line) < shortest && line[0] >= '0' && line[0] <= '9' && !r.inList()
+}
+
+func (r *runners) inList() bool { return r.jestList || r.vitestList || r.tapDetails || r.unittestNamed }
+
 func (r *runners) read(line []byte) reading {
 	const longest = 2000
 	if len(line) > longest {
@@ -48,7 +58,7 @@ func (r *runners) read(line []byte) reading {
 		depth++
 	}
 	text := line[depth:]
-	if r.jestList || r.vitestList || r.tapDetails || r.unittestNamed {
+	if r.inList() {
 		if found, inList := r.continued(text, depth); inList {
 			return found
 		}
@@ -265,7 +275,6 @@ var (
 
 // python reads unittest and pytest, whose lines start with a name of any kind.
 func (r *runners) python(line []byte) reading {
-	const shortest = len("a::b PASSED")
 	if len(line) < shortest {
 		return reading{}
 	}

@@ -1,6 +1,10 @@
 package clip
 
-import "bytes"
+import (
+	"bytes"
+	"encoding/binary"
+	"slices"
+)
 
 // Sieve picks the failures out of a stream that is too long to keep.
 type Sieve struct {
@@ -14,30 +18,61 @@ type Sieve struct {
 // NewSieve returns a sieve for a stream that starts at an offset.
 func NewSieve(offset int64) *Sieve { return &Sieve{base: offset, failures: failures{raw: true}} }
 
-// sieveRoom is how much text a sieve keeps of each rank of failure.
-const sieveRoom = 64 << 10
+const (
+	// sieveRoom is how much text a sieve keeps of each rank of failure.
+	sieveRoom = 64 << 10
+	// sieveBatch is how much is gathered for one search.
+	sieveBatch = 48 << 10
+	// neighbours is kept on each side of what is searched, as its context.
+	neighbours = 2 << 10
+)
 
 // Write takes the next bytes. The last 64 KiB may not have been searched yet.
 func (s *Sieve) Write(p []byte) {
-	const (
-		batch      = 48 << 10
-		neighbours = 4 << 10 // kept on each side of what is searched, as its context
-	)
 	s.text = append(s.text, p...)
-	if len(s.text)-s.scanned < batch {
+	if len(s.text)-s.scanned < sieveBatch {
 		return
 	}
-	visible := s.text
 	end := bytes.LastIndexByte(s.text[:len(s.text)-neighbours], '\n') + 1
-	if len(s.text)-end >= batch { // a very long line is taken in pieces
-		end = len(s.text) - neighbours
-		visible = s.text[:end]
+	if len(s.text)-end < sieveBatch {
+		s.search(s.text, end)
+		return
 	}
-	s.failures.scan(visible, s.base, s.scanned, end, sieveRoom/2)
+	end = len(s.text) - neighbours // a very long line is taken in pieces
+	s.search(s.text[:end], end)
+}
+
+// search looks for failures up to end, with visible as their context, and drops what is no longer needed.
+func (s *Sieve) search(visible []byte, end int) {
+	// A flood can come faster than it is searched, but then its start has all there is to find.
+	searched := end
+	if batch := s.text[s.scanned:end]; len(batch) > 2*neighbours && (hasNoLetters(batch) || repeatsOneLine(batch)) {
+		searched = s.scanned + neighbours
+		visible = visible[:searched]
+	}
+	s.failures.scan(visible, s.base, s.scanned, searched, sieveRoom/2)
 	drop := max(end-neighbours, 0)
 	s.text = s.text[:copy(s.text, s.text[drop:])]
 	s.base += int64(drop)
 	s.scanned = end - drop
+}
+
+// hasNoLetters reports whether p has only digits, punctuation and control codes.
+func hasNoLetters(p []byte) bool {
+	const step, highBits = 32, 0xc0c0c0c0c0c0c0c0
+	word := binary.LittleEndian.Uint64
+	for ; len(p) >= step; p = p[step:] {
+		if (word(p)|word(p[8:])|word(p[16:])|word(p[24:]))&highBits != 0 {
+			return false
+		}
+	}
+	return !slices.ContainsFunc(p, func(b byte) bool { return b >= '@' })
+}
+
+func repeatsOneLine(p []byte) bool {
+	_, rest, _ := bytes.Cut(p[:neighbours], []byte("\n"))
+	period := bytes.IndexByte(rest, '\n') + 1
+	return period > 0 && bytes.Equal(p[period:], p[:len(p)-period])
 }
 
 // Excerpt is a line of a stream, shortened if it is long.
