@@ -27,6 +27,7 @@ var suites = []suite{
 	{"grep", "Searching Linux 6.1", (*bench).grep},
 	{"history", "History on Linux 6.1", (*bench).history},
 	{"edits", "Large edits", (*bench).edits},
+	{"documents", "Documents", (*bench).documents},
 	{"scale", "Ten times the input", (*bench).scale},
 	{"soak", "Long runs", (*bench).soak},
 	{"serve", "The search proxy", (*bench).serve},

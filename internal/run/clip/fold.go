@@ -43,51 +43,48 @@ type reading struct {
 
 // folder passes on all lines but those that only say that a test ran or passed.
 type folder struct {
-	emit    func(Line)
+	shaper  *Shaper
 	runners runners
 	folded  Folded
 	// held are the lines whose fate depends on what follows, outermost first.
 	held []heldLine
-	// fates covers the latest lines, so that one which is drawn over can be taken back.
-	fates []fate
+	// redrawn means that a line was drawn over others, which were then already judged.
+	redrawn bool
 }
 
 type heldLine struct {
 	Line
 	reading
+	// covered means that a test has passed under it.
+	covered bool
 }
 
-// fate is what became of a line. The zero value is one that was passed on.
-type fate struct{ bytes, tests int }
-
 func (f *folder) add(l Line) {
+	if l.Erases > 0 {
+		f.redrawn = true
+	}
 	// Most output is no runner's, and the cost of each line tells on millions of short ones.
-	if f.folded.Lines == 0 && len(f.held) == 0 && f.runners.tooShort(l.Text) {
-		f.emit(l)
+	if len(f.held) == 0 && f.runners.tooShort(l.Text) {
+		f.shaper.add(l)
 		return
 	}
-	if l.Erases > 0 {
-		f.release()
-		l.Erases = f.takeBack(l.Erases)
-	}
 	r := f.runners.read(l.Text)
-	if l.Erases > 0 || l.Times > 1 && r.role != passed {
-		r.role = other // the line must carry the erasure, or its count
+	if l.Times > 1 && r.role != passed {
+		r.role = other // a repeated line is no heading
 	}
 	switch r.role {
 	case other:
+		f.dropFinished(r.depth)
 		f.release()
-		f.keep(l)
+		f.shaper.add(l)
 	case started, heading:
 		f.settle(r.depth)
 		l.Text = bytes.Clone(l.Text)
-		f.held = append(f.held, heldLine{l, r})
+		f.held = append(f.held, heldLine{Line: l, reading: r})
 	case passed:
 		for i := range f.held {
 			covers := f.held[i].depth < r.depth || f.held[i].depth == r.depth && r.closes
-			if covers {
-				f.held[i].role = started // it is now known to be the runner's
-			}
+			f.held[i].covered = f.held[i].covered || covers
 		}
 		f.settle(r.depth)
 		f.drop(l, r.tests)
@@ -106,7 +103,7 @@ func (f *folder) settle(depth int) {
 	if first < 0 {
 		return
 	}
-	if slices.ContainsFunc(f.held[first:], func(h heldLine) bool { return h.role == heading }) {
+	if slices.ContainsFunc(f.held[first:], func(h heldLine) bool { return h.role == heading && !h.covered }) {
 		f.release()
 		return
 	}
@@ -116,50 +113,24 @@ func (f *folder) settle(depth int) {
 	f.held = f.held[:first]
 }
 
+// dropFinished leaves out the groups of passed tests that a line at some depth is not part of.
+func (f *folder) dropFinished(depth int) {
+	for last := len(f.held) - 1; last >= 0 && f.held[last].covered && f.held[last].depth >= depth; last-- {
+		f.drop(f.held[last].Line, 0)
+		f.held = f.held[:last]
+	}
+}
+
 // release passes on the held lines.
 func (f *folder) release() {
 	for _, h := range f.held {
-		f.keep(h.Line)
+		f.shaper.add(h.Line)
 	}
 	f.held = f.held[:0]
 }
 
-func (f *folder) keep(l Line) {
-	if f.folded.Lines > 0 {
-		f.remember(fate{}, l.Times)
-	}
-	f.emit(l)
-}
-
 func (f *folder) drop(l Line, tests int) {
-	size := len(l.Text) + 1
 	f.folded.Lines += l.Times
-	f.folded.Bytes += l.Times * size
+	f.folded.Bytes += l.Times * (len(l.Text) + 1)
 	f.folded.Passed += l.Times * tests
-	f.remember(fate{size, tests}, l.Times)
-}
-
-func (f *folder) remember(what fate, times int) {
-	const screen = 256 // lines; a cursor cannot go further up
-	if len(f.fates) > 8*screen {
-		f.fates = slices.Delete(f.fates, 0, len(f.fates)-screen)
-	}
-	for range min(times, screen) {
-		f.fates = append(f.fates, what)
-	}
-}
-
-// takeBack forgets the last lines, and returns how many of them were passed on.
-func (f *folder) takeBack(lines int) int {
-	first := max(0, len(f.fates)-lines)
-	for _, what := range f.fates[first:] {
-		if what.bytes > 0 {
-			lines--
-			f.folded.Lines--
-			f.folded.Bytes -= what.bytes
-			f.folded.Passed -= what.tests
-		}
-	}
-	f.fates = f.fates[:first]
-	return lines
 }

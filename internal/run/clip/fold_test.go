@@ -132,8 +132,9 @@ func TestWhatFoldingKeeps(t *testing.T) {
 		"a run of a few tests":   {few, few},
 		"the test that hangs":    {quiet + "=== RUN   TestHangs\n", "=== RUN   TestHangs\n"},
 		"the test that printed":  {quiet + "=== RUN   TestLogs\n  log\n--- PASS: TestLogs (0.00s)\n", "=== RUN   TestLogs\n  log\n"},
-		"what follows a runner":  {quiet + "PASS a.test.js\n  ✓ one\n\n  ✓ deployed\n", "PASS a.test.js\n\n  ✓ deployed\n"},
+		"what follows a runner":  {quiet + "PASS a.test.js\n  ✓ one\n\n  ✓ deployed\n", "PASS a.test.js\n  ✓ deployed\n"},
 		"lines before a redraw":  {"keep\n" + quiet + "1/2\n\x1b[3Adone\n", "keep\ndone\n"},
+		"a list between redraws": {quiet + " PASS  a.test.js\n\n RUNS  b\n\x1b[2A  ✓ one\n\n RUNS  b\n\x1b[2Aend\n", "end\n"},
 		"a file with a failure":  {quiet + "a.py ....  [ 50%]\nb.py ..F.  [100%]\n", "b.py ..F.  [100%]\n"},
 		"an unfinished last one": {quiet + "test_a (m.T.test_a) ... ", "test_a (m.T.test_a) ... \n"},
 	} {

@@ -15,6 +15,7 @@ type runners struct {
 	// And these, within the list of one file's tests.
 	jestList, vitestList bool
 
+	jestEntries   bool   // the last line of the list was a passed test
 	vitestCounted bool   // the file's line has counted the tests in its list
 	tapDetails    bool   // the last line was a passed test's, or its details
 	unittestNamed bool   // the last line may have named a test that has a docstring
@@ -57,6 +58,14 @@ func (r *runners) read(line []byte) reading {
 	for depth < len(line) && line[depth] == ' ' {
 		depth++
 	}
+	found := r.recognise(line, depth)
+	if found.role == other {
+		found.depth = depth
+	}
+	return found
+}
+
+func (r *runners) recognise(line []byte, depth int) reading {
 	text := line[depth:]
 	if r.inList() {
 		if found, inList := r.continued(text, depth); inList {
@@ -97,8 +106,12 @@ func (r *runners) continued(text []byte, depth int) (reading, bool) {
 	case r.tapDetails:
 		r.tapDetails = depth > 0 && tapDetail.fits(text)
 		return tapDetailReading(text), r.tapDetails
+	case r.jestList && len(text) == 0:
+		r.jestList = false
+		return reading{role: noise}, r.jestEntries
 	case r.jestList:
-		r.jestList = depth >= 2 && len(text) > 0 && !starts(text, "●")
+		r.jestList = depth >= 2 && !starts(text, "●")
+		r.jestEntries = starts(text, "✓ ")
 		return jestEntry(text, depth), r.jestList
 	}
 	r.vitestList = depth >= 3
@@ -216,6 +229,7 @@ var jestFile = newForm(`^(PASS|FAIL) +(\S+ +)?\S+\.[cm]?[jt]sx?( \([\d.]+ ?m?s.*
 func (r *runners) jestFile(text []byte) reading {
 	passes := starts(text, "PASS ")
 	r.jestList = (passes || starts(text, "FAIL ")) && jestFile.fits(text)
+	r.jestEntries = false
 	if r.jestList && passes {
 		return reading{role: started}
 	}

@@ -49,23 +49,37 @@ type Shaped struct {
 }
 
 // Shape makes a text of at most budget bytes from the output that copyTo writes,
-// without the lines that only say that a test ran or passed. It may call copyTo twice.
+// without the lines that only say that a test ran or passed. It may call copyTo
+// more than once.
 func Shape(budget int, copyTo func(io.Writer)) Shaped {
 	const worthFolding = 500 // bytes; less would not pay for the note that says so
 	s := NewShaper(budget)
-	tests := &folder{emit: s.add}
-	s.lines.Emit = tests.add
-	copyTo(s)
-	s.endLine()
+	tests := &folder{shaper: s}
+	s.feed(copyTo, tests.add)
+	if tests.redrawn {
+		// Holding lines back costs a copy of each, so it is done only when it is needed.
+		s = NewShaper(budget)
+		tests = &folder{shaper: s}
+		terminal := &screen{emit: tests.add}
+		s.feed(copyTo, terminal.add)
+		terminal.flush()
+	}
 	tests.release()
-	isShort := s.lines.Offset <= int64(budget)
-	if isShort && tests.folded.Lines > 0 && tests.folded.Bytes < worthFolding {
+	fitsWhole := s.base+int64(len(s.text)+tests.folded.Bytes) <= int64(budget)
+	if fitsWhole && tests.folded.Lines > 0 && tests.folded.Bytes < worthFolding {
 		s = NewShaper(budget)
 		tests.folded = Folded{}
-		copyTo(s)
+		s.feed(copyTo, s.add)
 	}
 	text, cut := s.Text()
 	return Shaped{Text: text, Cut: cut, Folded: tests.folded}
+}
+
+// feed splits the whole output into lines, and gives each to take.
+func (s *Shaper) feed(copyTo func(io.Writer), take func(Line)) {
+	s.lines.Emit = take
+	copyTo(s)
+	s.endLine()
 }
 
 // endLine takes in the last line if it has no ending.
@@ -74,7 +88,7 @@ func (s *Shaper) endLine() {
 	if len(open.Text) > 0 || open.Erases > 0 {
 		s.lines.Emit(open)
 	}
-	s.lines = Lines{Offset: open.End, Emit: s.lines.Emit}
+	s.lines = Lines{Emit: s.add}
 }
 
 func (s *Shaper) Write(p []byte) (int, error) { return s.lines.Write(p) }

@@ -33,20 +33,19 @@ func (s *Sieve) Write(p []byte) {
 	if len(s.text)-s.scanned < sieveBatch {
 		return
 	}
-	end := bytes.LastIndexByte(s.text[:len(s.text)-neighbours], '\n') + 1
-	if len(s.text)-end < sieveBatch {
-		s.search(s.text, end)
+	end := len(s.text) - neighbours
+	if lineRest := bytes.IndexByte(s.text[end-neighbours:end], '\n'); lineRest >= 0 {
+		s.search(s.text, end-neighbours+lineRest+1)
 		return
 	}
-	end = len(s.text) - neighbours // a very long line is taken in pieces
-	s.search(s.text[:end], end)
+	s.search(s.text[:end], end) // a very long line is taken in pieces
 }
 
 // search looks for failures up to end, with visible as their context, and drops what is no longer needed.
 func (s *Sieve) search(visible []byte, end int) {
 	// A flood can come faster than it is searched, but then its start has all there is to find.
 	searched := end
-	if batch := s.text[s.scanned:end]; len(batch) > 2*neighbours && (hasNoLetters(batch) || repeatsOneLine(batch)) {
+	if batch := s.text[s.scanned:end]; len(batch) > 2*neighbours && (repeatsItself(batch) || hasNoLetters(batch)) {
 		searched = s.scanned + neighbours
 		visible = visible[:searched]
 	}
@@ -69,10 +68,11 @@ func hasNoLetters(p []byte) bool {
 	return !slices.ContainsFunc(p, func(b byte) bool { return b >= '@' })
 }
 
-func repeatsOneLine(p []byte) bool {
+// repeatsItself reports whether p is one line, or one byte, over and over.
+func repeatsItself(p []byte) bool {
 	_, rest, _ := bytes.Cut(p[:neighbours], []byte("\n"))
-	period := bytes.IndexByte(rest, '\n') + 1
-	return period > 0 && bytes.Equal(p[period:], p[:len(p)-period])
+	period := max(bytes.IndexByte(rest, '\n')+1, 1)
+	return bytes.Equal(p[period:], p[:len(p)-period])
 }
 
 // Excerpt is a line of a stream, shortened if it is long.
