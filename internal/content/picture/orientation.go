@@ -9,8 +9,8 @@ import (
 	"golang.org/x/image/math/f64"
 )
 
-// orientation is the Exif tag that says how a camera was held. Providers ignore
-// it, so a photograph would reach the model on its side.
+// orientation is the Exif tag that says how a camera was held. A provider may ignore
+// it, and a photograph would then reach the model on its side.
 type orientation uint16
 
 const (
