@@ -78,6 +78,10 @@ func act(verb string, args []string) error {
 			_, err = io.Copy(os.Stdout, conn)
 		}
 		return err
+	case "race":
+		return race(args[0])
+	case "nested":
+		return nested(args[0])
 	case "serve":
 		listener, err := net.Listen(args[0], args[1])
 		if err != nil {

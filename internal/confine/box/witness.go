@@ -38,6 +38,10 @@ func (w *witness) Change(c supervisor.Change) supervisor.Verdict {
 	if c.Op == writes.Rename && rules.ReplacesConfig(c.At.Path, c.To.Path) {
 		return supervisor.Verdict{Vet: func(before, after []byte) bool { return w.vetConfig(c, before, after) }}
 	}
+	if c.Mode != nil && rules.ProbesConfig(c.At.Path, *c.Mode) {
+		w.tell(writes.Event{Op: writes.Metadata, Path: c.At.Path})
+		return supervisor.Verdict{Chmod: true}
+	}
 	event := writes.Event{Op: c.Op}
 	for i, place := range [...]supervisor.Place{c.At, c.To} {
 		if place.Path == "" {

@@ -60,10 +60,14 @@ func (s Scene) Suspect(c Case) []Refusal {
 
 // add keeps a refusal, unless a better one of its kind is known.
 func (q *inquiry) add(r Refusal) {
-	supersedes := func(known Refusal) bool {
-		return known.sameCause(r) || known.Kind == r.Kind && (r.Kind == Write || r.Kind == Net || r.Kind == Git)
+	covers := func(known Refusal) bool {
+		return known.sameCause(r) || known.Kind == Credential && r.Kind == Credential && hostpath.Within(r.Target, known.Target)
 	}
-	if !slices.ContainsFunc(q.Known, supersedes) && !slices.ContainsFunc(q.found, r.sameCause) {
+	// The supervisor and the proxy know more of these than the output can tell.
+	heard := func(known Refusal) bool {
+		return known.Kind == r.Kind && (r.Kind == Write || r.Kind == Net || r.Kind == Git)
+	}
+	if !slices.ContainsFunc(slices.Concat(q.Known, q.found), covers) && !slices.ContainsFunc(q.Known, heard) {
 		q.found = append(q.found, r)
 	}
 }

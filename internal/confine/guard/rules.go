@@ -1,6 +1,7 @@
 package guard
 
 import (
+	"os"
 	"path/filepath"
 	"slices"
 
@@ -34,6 +35,18 @@ func (r *GitRules) take(entries []entry) {
 // configuration in place, as git does with config.lock.
 func (r *GitRules) ReplacesConfig(from, to string) bool {
 	return slices.Contains(r.configs, to) && filepath.Dir(from) == filepath.Dir(to) && r.Guard(writes.Remove, from) == ""
+}
+
+// ProbesConfig reports whether a chmod is the one with which git init finds out
+// whether files have an execute bit. Were it refused, git would set core.fileMode
+// to false, and overlook changes of mode from then on.
+func (r *GitRules) ProbesConfig(path string, mode uint32) bool {
+	const ownerExecutes = 0o100
+	if !slices.Contains(r.configs, path) {
+		return false
+	}
+	info, err := os.Lstat(path)
+	return err == nil && uint32(info.Mode().Perm())^mode == ownerExecutes
 }
 
 // Guard returns the guarded path that keeps an operation from a path, or "".

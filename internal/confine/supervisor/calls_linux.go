@@ -41,6 +41,7 @@ type fileCall struct {
 	follows bool
 	kind    flagKind
 	flags   int // their index
+	mode    int // the index of a chmod's mode, which is never 0
 }
 
 // WritingFlags are the flags of an open that can change a file.
@@ -60,9 +61,9 @@ var fileCalls = sync.OnceValue(func() map[uint32]fileCall {
 		unix.SYS_RENAMEAT:      {op: writes.Rename, at: below(0), to: below(2)},
 		unix.SYS_RENAMEAT2:     {op: writes.Rename, at: below(0), to: below(2), kind: renameFlags, flags: 4},
 		unix.SYS_LINKAT:        {op: writes.Link, at: below(0), to: below(2), kind: atFlags, flags: 4},
-		unix.SYS_FCHMOD:        {op: metadata, at: opened(0)},
-		unix.SYS_FCHMODAT:      {op: metadata, at: below(0), follows: true},
-		unix.SYS_FCHMODAT2:     {op: metadata, at: below(0), follows: true, kind: atFlags, flags: 3},
+		unix.SYS_FCHMOD:        {op: metadata, at: opened(0), mode: 1},
+		unix.SYS_FCHMODAT:      {op: metadata, at: below(0), mode: 2, follows: true},
+		unix.SYS_FCHMODAT2:     {op: metadata, at: below(0), mode: 2, follows: true, kind: atFlags, flags: 3},
 		unix.SYS_FCHOWN:        {op: metadata, at: opened(0)},
 		unix.SYS_FCHOWNAT:      {op: metadata, at: below(0), follows: true, kind: atFlags, flags: 4},
 		unix.SYS_SETXATTR:      {op: metadata, at: named(0), follows: true},
@@ -90,7 +91,7 @@ var fileCalls = sync.OnceValue(func() map[uint32]fileCall {
 		rmdir:   {op: remove, at: named(0)},
 		rename:  {op: writes.Rename, at: named(0), to: named(1)},
 		link:    {op: writes.Link, at: named(0), to: named(1)},
-		chmod:   {op: metadata, at: named(0), follows: true},
+		chmod:   {op: metadata, at: named(0), mode: 1, follows: true},
 		chown:   {op: metadata, at: named(0), follows: true},
 		lchown:  {op: metadata, at: named(0)},
 	})

@@ -26,12 +26,14 @@ func (s *Supervisor) changeFile(c *call) answer {
 	switch {
 	case verdict.Errno != 0:
 		return failure(verdict.Errno)
-	case verdict.Vet != nil && s.waiting(c):
-		return failure(s.replaceVetted(change.At.Path, change.To.Path, verdict.Vet))
-	case verdict.Vet != nil:
+	case verdict.Vet == nil && !verdict.Chmod:
+		return proceed
+	case !s.waiting(c):
 		return failure(unix.EPERM)
+	case verdict.Chmod:
+		return failure(chmod(change.At.Path, *change.Mode))
 	}
-	return proceed
+	return failure(s.replaceVetted(change.At.Path, change.To.Path, verdict.Vet))
 }
 
 // isRunner reports whether the runner itself made a call, as it does to open a terminal.
@@ -66,6 +68,9 @@ func (s *Supervisor) decode(c *call, described fileCall) (change Change, err err
 	}
 	if change.Op == 0 {
 		return change, nil
+	}
+	if described.mode != 0 {
+		change.Mode = new(uint32(c.args[described.mode]) &^ unix.S_IFMT)
 	}
 	change.At, err = s.locate(c, described.at, how)
 	if err == nil && described.to != (operand{}) {

@@ -20,6 +20,8 @@ type Change struct {
 	Op writes.Op
 	// To is set for the operations that take two paths.
 	At, To Place
+	// Mode is set for a chmod.
+	Mode *uint32
 }
 
 // Verdict is the answer to a change. The zero value leaves it to the kernel.
@@ -29,6 +31,8 @@ type Verdict struct {
 	// Vet, for a rename within one directory, has the supervisor copy the file's
 	// contents into the target instead, provided that Vet accepts them.
 	Vet func(before, after []byte) bool
+	// Chmod has the supervisor carry out a regular file's chmod, on the host.
+	Chmod bool
 }
 
 // Judge hears of one command's calls. Change and Unheard are called one at a time.

@@ -60,6 +60,15 @@ func (s *Supervisor) replaceVetted(source, target string, vet func(before, after
 	return s.remove(source)
 }
 
+func chmod(name string, mode uint32) error {
+	f, err := openRegular(unix.AT_FDCWD, name, unix.O_RDONLY, 0)
+	if err != nil {
+		return err
+	}
+	defer f.Close()
+	return unix.Fchmod(int(f.Fd()), mode)
+}
+
 func openRegular(dir int, name string, access, resolve uint64) (*os.File, error) {
 	fd, err := unix.Openat2(dir, name, &unix.OpenHow{
 		Flags:   access | unix.O_NONBLOCK | unix.O_NOCTTY | unix.O_CLOEXEC,
