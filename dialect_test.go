@@ -177,7 +177,7 @@ func TestBashSaysWhatItMayDo(t *testing.T) {
 		says                string
 		readOnly, openWorld bool
 	}{
-		{loomtools.Options{}, "no network, and writes only in the workspace and $TMPDIR.", false, false},
+		{loomtools.Options{}, "no network, and writes only in the workspace and $TMPDIR, unless the user allows more.", false, false},
 		{loomtools.Options{ReadOnly: true}, "the workspace is read-only", true, false},
 		{loomtools.Options{Sandbox: sandbox.Policy{AllowNet: []string{"example.com"}}}, "network only to example.com", false, true},
 		{loomtools.Options{ReadOnly: true, Sandbox: sandbox.Policy{AllowWrite: []string{t.TempDir()}}}, "$TMPDIR and ", false, false},

@@ -7,7 +7,6 @@ import (
 
 	"example.com/loomtools/internal/base/hostpath"
 	"example.com/loomtools/internal/base/netrule"
-	"example.com/loomtools/internal/builtin"
 	"example.com/loomtools/internal/call/audit"
 	"example.com/loomtools/internal/confine/box"
 	"example.com/loomtools/internal/confine/grants"
@@ -122,7 +121,7 @@ func (t *Toolset) openDocuments() error {
 func (t *Toolset) openJobs() error {
 	e := &t.engines
 	e.Jobs = jobs.NewManager(e.Sandbox, t.options.StateDir, e.Tracker)
-	e.Reach = builtin.Reach{Policy: t.options.Sandbox, ReadOnly: t.options.ReadOnly}
+	e.Reach = t.reach()
 	e.Shell = sync.OnceValues(func() (string, error) { return jobs.FindShell(t.options.Shell, t.env()) })
 	if t.options.Shell == "" {
 		return nil

@@ -9,6 +9,7 @@ import (
 
 	"example.com/loomtools/internal/base/fault"
 	"example.com/loomtools/internal/base/hostpath"
+	"example.com/loomtools/internal/builtin"
 	"example.com/loomtools/internal/confine/box"
 	"example.com/loomtools/internal/confine/grants"
 	"example.com/loomtools/internal/confine/policy"
@@ -43,6 +44,7 @@ func (t *Toolset) openGrants() error {
 		}
 	}
 	t.engines.Grants = grants.Open(config)
+	(*box.Box)(t.engines.Sandbox).AskWith(t.engines.AskForHost)
 	t.engines.Grants.Observe(t.followGrants)
 	return t.updateSandbox()
 }
@@ -95,10 +97,22 @@ func withoutDeps(paths []string) []string {
 	return slices.DeleteFunc(slices.Clone(paths), func(path string) bool { return path == grants.Deps })
 }
 
+// reach returns what commands may do at the start, with the grants that are kept for always.
+func (t *Toolset) reach() builtin.Reach {
+	values := t.engines.Grants.Values()
+	r := builtin.Reach{Policy: t.options.Sandbox, ReadOnly: t.options.ReadOnly}
+	r.AllowNet = values[grants.Net]
+	r.AllowWrite = values[grants.Write]
+	if !r.ReadOnly {
+		r.AllowWrite = slices.Concat(values[grants.Dir], r.AllowWrite)
+	}
+	return r
+}
+
 // naming tells a question which call it is for.
 func (t *Toolset) naming(next tool.Handler) tool.Handler {
 	return func(ctx context.Context, req *tool.Request) (*tool.Result, error) {
-		if !req.Definition.ReadOnly { // it may leave a job, which makes no calls
+		if !req.Definition.ReadOnly { // a custom tool may leave a process in the sandbox
 			t.engines.Grants.Poll()
 		}
 		ctx = grants.WithCall(ctx, req.Call.ID, req.Definition.Name, func() string { return subject(req.Arguments) })

@@ -27,7 +27,9 @@ func (s *Server) call(ctx context.Context, req *mcp.CallToolRequest) (mcp.Result
 		return s.callInRounds(ctx, req)
 	}
 	if canAsk {
-		ctx = grants.WithAsker(ctx, askThrough(ctx, req.Session))
+		ask, done := s.carry(ctx, req.Session)
+		defer done()
+		ctx = grants.WithAsker(ctx, ask)
 	}
 	if req.Params.GetProgressToken() != nil {
 		p := &progress{ctx: ctx, req: req}

@@ -37,21 +37,41 @@ func answerOf(result *mcp.ElicitResult) grants.Answer {
 	return grants.Yes
 }
 
-// askThrough asks by a request of the server's own, as the protocol does before
-// 2026-07-28. call is the context of the client's request.
-func askThrough(call context.Context, session *mcp.ServerSession) grants.Asker {
-	return func(ctx context.Context, q grants.Question) (grants.Answer, error) {
-		if call.Err() != nil {
-			// A job asks. The SDK would tie the question to the call that has been answered.
-			detached, cancel := context.WithCancel(context.Background())
-			defer cancel()
-			defer context.AfterFunc(ctx, cancel)()
-			ctx = detached
-		}
+// carrier is a call in progress of a client before 2026-07-28, which is asked by a
+// request of the server's own. Over HTTP that travels on the reply to a call.
+type carrier struct {
+	ctx     context.Context
+	session *mcp.ServerSession
+}
+
+// carry returns the asker for a call, and for the jobs that it starts.
+func (s *Server) carry(call context.Context, session *mcp.ServerSession) (ask grants.Asker, done func()) {
+	own := &carrier{call, session}
+	s.carriers.Store(own, nil)
+	ask = func(asking context.Context, q grants.Question) (grants.Answer, error) {
+		ctx, cancel := context.WithCancel(context.WithoutCancel(s.carrierFor(own)))
+		defer cancel()
+		stop := context.AfterFunc(asking, cancel)
+		defer stop()
 		result, err := session.Elicit(ctx, elicitation(q))
 		if err != nil {
 			return grants.No, err
 		}
 		return answerOf(result), nil
 	}
+	return ask, func() { s.carriers.Delete(own) }
+}
+
+// carrierFor returns the context of a call, or once that is answered of another in
+// its session. The SDK ties a request to the call whose context it has.
+func (s *Server) carrierFor(own *carrier) context.Context {
+	if _, inProgress := s.carriers.Load(own); inProgress {
+		return own.ctx
+	}
+	for key := range s.carriers.Range {
+		if other := key.(*carrier); other.session == own.session {
+			return other.ctx
+		}
+	}
+	return context.Background()
 }

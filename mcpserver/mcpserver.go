@@ -9,6 +9,7 @@ import (
 	"encoding/json"
 	"errors"
 	"log/slog"
+	"sync"
 	"sync/atomic"
 
 	"github.com/modelcontextprotocol/go-sdk/mcp"
@@ -40,11 +41,12 @@ type Server struct {
 	sdk      *mcp.Server
 	calls    atomic.Int64
 	held     *heldCalls
+	carriers *sync.Map // of *carrier
 }
 
 // New returns a server. options may be nil.
 func New(registry Tools, options *Options) *Server {
-	s := &Server{registry: registry, held: newHeldCalls()}
+	s := &Server{registry: registry, held: newHeldCalls(), carriers: new(sync.Map)}
 	if options != nil {
 		s.options = *options
 	}

@@ -9,6 +9,7 @@ import (
 	"example.com/loomtools/internal/base/fault"
 	"example.com/loomtools/internal/base/netrule"
 	"example.com/loomtools/internal/confine/box"
+	"example.com/loomtools/internal/confine/diagnose"
 	"example.com/loomtools/internal/confine/grants"
 	"example.com/loomtools/internal/files/workspace"
 	"example.com/loomtools/tool"
@@ -32,6 +33,9 @@ func (a asking) OutputSchema() json.RawMessage {
 }
 
 func (a asking) Invoke(ctx context.Context, req *tool.Request) (*tool.Result, error) {
+	if a.RunsCommands { // a job makes no calls, and must hear of a revoke all the same
+		a.engines.Grants.Poll()
+	}
 	granted := make(map[grants.Grant]bool)
 	for {
 		result, err := a.Tool.Invoke(ctx, req)
@@ -74,4 +78,53 @@ func (a asking) needOf(err error) (need grants.Need, ok bool) {
 func (e *Engines) places() grants.Places {
 	pol := (*box.Box)(e.Sandbox).Policy()
 	return grants.Places{Root: pol.Root, Home: pol.RealHome(), Closed: pol.ClosedPaths()}
+}
+
+// explainAndAsk says what a command was refused, asks for it, and says what came of that.
+// The command is not run again: it may have done a part of its work.
+func (e *Engines) explainAndAsk(ctx context.Context, refusals []diagnose.Refusal) []string {
+	const most = 4
+	notes := diagnose.Lines(refusals)
+	settled := make(map[grants.Grant]bool)
+	for _, refusal := range refusals {
+		need, ok := e.needOfRefusal(refusal)
+		if !ok || settled[need.Grant] || len(settled) == most {
+			continue
+		}
+		settled[need.Grant] = true
+		if verdict := e.Grants.Request(ctx, need); verdict == grants.Granted {
+			notes = append(notes, "The user has now allowed "+need.Grant.String()+". Run the command again.")
+		} else {
+			notes = append(notes, e.Grants.Advice(need.Grant, verdict))
+		}
+	}
+	return notes
+}
+
+func (e *Engines) needOfRefusal(refusal diagnose.Refusal) (need grants.Need, ok bool) {
+	if refusal.Grant == "" {
+		return grants.Need{}, false
+	}
+	kinds := map[diagnose.Kind]grants.Kind{diagnose.Write: grants.Write, diagnose.Read: grants.Read, diagnose.Env: grants.Env}
+	switch refusal.Kind { //nolint:exhaustive // the rest are never asked about
+	case diagnose.Net:
+		return grants.HostNeed(refusal.Grant)
+	case diagnose.Write:
+		need, ok := e.places().PathNeed(grants.Write, refusal.Target)
+		if ok && need.Askable && !e.Reach.ReadOnly {
+			return need, true
+		}
+	}
+	kind, ok := kinds[refusal.Kind]
+	return grants.Need{Grant: grants.Grant{Kind: kind, Value: refusal.Grant}}, ok
+}
+
+// AskForHost is the sandbox's box.HostAsker.
+func (e *Engines) AskForHost(ctx context.Context, target string) (granted bool, advice string) {
+	need, ok := grants.HostNeed(target)
+	if !ok {
+		return false, ""
+	}
+	verdict := e.Grants.Request(ctx, need)
+	return verdict == grants.Granted, e.Grants.Advice(need.Grant, verdict)
 }

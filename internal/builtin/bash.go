@@ -103,7 +103,7 @@ func (e *Engines) bash(ctx context.Context, req *tool.Request, in bashInput) (*b
 		p.note("Cut. Read more with job action=output id=%s and pattern=… or offset=0.", ran.JobID)
 	}
 	p.noteAll(sessionNotes)
-	p.noteAftermath(e, ran, report)
+	p.noteAftermath(ctx, e, ran, report)
 	out.shown = p.within(req.MaxText)
 	if err != nil {
 		return nil, fault.From(err).WithHint("%s", out.text)
@@ -177,7 +177,7 @@ func startJob(ctx context.Context, e *Engines, req *tool.Request, spec jobs.Spec
 }
 
 // noteAftermath says what a command left running and changed, and what it was refused.
-func (p *page) noteAftermath(e *Engines, ran *jobs.Outcome, report history.Report) {
+func (p *page) noteAftermath(ctx context.Context, e *Engines, ran *jobs.Outcome, report history.Report) {
 	if ran.LeftRunning {
 		p.note("What it left running is job %s.", ran.JobID)
 	}
@@ -193,7 +193,7 @@ func (p *page) noteAftermath(e *Engines, ran *jobs.Outcome, report history.Repor
 		p.note("apply_patch is a tool. In a command it works only alone, or after one cd, with a here-document.")
 	}
 	p.noteChanges("Changed", report)
-	p.noteSandbox(ran.Process)
+	p.noteSandbox(ctx, e, ran.Process)
 }
 
 func (p *page) noteChanges(heading string, report history.Report) {
@@ -203,8 +203,8 @@ func (p *page) noteChanges(heading string, report history.Report) {
 	p.noteAll(report.Notes)
 }
 
-func (p *page) noteSandbox(process *box.Process) {
-	for _, line := range process.Notes() {
+func (p *page) noteSandbox(ctx context.Context, e *Engines, process *box.Process) {
+	for _, line := range e.explainAndAsk(ctx, process.Untold()) {
 		p.note("Sandbox: %s", line)
 	}
 }

@@ -7,8 +7,8 @@ import (
 	"example.com/loomtools/tool"
 )
 
-// Reach is what the user's settings let commands do. It is fixed while a workspace is
-// open, as the definitions are.
+// Reach is what the user's settings let commands do at the start. Grants that come later
+// do not change it, since the definitions are fixed while a workspace is open.
 type Reach struct {
 	sandbox.Policy
 	ReadOnly bool
@@ -32,7 +32,7 @@ func (r Reach) String() string {
 	case extra != "":
 		writable = "the workspace, $TMPDIR and " + extra
 	}
-	return "It is sandboxed: " + network + ", and writes only in " + writable + "."
+	return "It is sandboxed: " + network + ", and writes only in " + writable + ", unless the user allows more."
 }
 
 // briefly lists the items if that is short, since a definition is paid for on every request.

@@ -43,7 +43,7 @@ func (c *Command) Invoke(ctx context.Context, req *tool.Request) (*tool.Result, 
 	if ran.Cut {
 		p.note("Read all that it printed with job action=output id=%s offset=0.", ran.JobID)
 	}
-	p.noteAftermath(c.Engines, ran, report)
+	p.noteAftermath(ctx, c.Engines, ran, report)
 	switch notes := p.shown().text; {
 	case ran.TimedOut:
 		return nil, fault.New(fault.Timeout, "%s did not finish in %v", c.Def.Name, c.Timeout).WithHint("%s", notes)

@@ -12,6 +12,7 @@ import (
 	"example.com/loomtools/internal/base/words"
 	"example.com/loomtools/internal/call/args"
 	"example.com/loomtools/internal/call/habit"
+	"example.com/loomtools/internal/confine/grants"
 	"example.com/loomtools/internal/history"
 	"example.com/loomtools/internal/run/clip"
 	"example.com/loomtools/internal/run/jobs"
@@ -130,7 +131,7 @@ func job(e *Engines) tool.Tool {
 		c.result.ChangedFiles = during.Files
 		c.noteChanges("Changed while jobs ran", during)
 		j.Process().Examine(ctx, c.body.String(), c.result.exit.Failed())
-		c.noteSandbox(j.Process())
+		c.noteSandbox(grants.WithCall(ctx, req.Call.ID, "job", func() string { return j.Label }), e, j.Process())
 		return jobOutput{c.result, c.within(req.MaxText)}, nil
 	})
 }

@@ -67,6 +67,9 @@ func untilSignalled() (context.Context, context.CancelFunc) {
 
 // fail describes the error of a command, and returns its exit code.
 func (a *app) fail(command string, err error) int {
+	if code, ok := errors.AsType[exitCode](err); ok {
+		return int(code)
+	}
 	if errors.Is(err, errReported) || errors.Is(err, syscall.EPIPE) {
 		return exitFailure
 	}

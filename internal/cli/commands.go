@@ -15,6 +15,7 @@ func (a *app) commands() []*cobra.Command {
 		a.call(),
 		a.run(),
 		a.mcp(),
+		a.exec(),
 		a.serve(),
 		a.tools(),
 		a.doctor(),

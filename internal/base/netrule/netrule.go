@@ -122,9 +122,7 @@ func isLocalhost(addr netip.Addr) bool {
 // LoopbackPorts returns the host:port of each rule that names a loopback port.
 func (rules Rules) LoopbackPorts() (targets []string) {
 	for _, r := range rules {
-		addr, err := netip.ParseAddr(r.host)
-		isLoopback := r.host == "localhost" || err == nil && addr.IsLoopback()
-		if isLoopback && r.port != 0 {
+		if isLoopback(r.host) && r.port != 0 {
 			targets = append(targets, net.JoinHostPort(r.host, strconv.Itoa(r.port)))
 		}
 	}
@@ -164,10 +162,15 @@ func (rules Rules) Check(address string) error {
 	switch {
 	case rules.Allows(host, port):
 		return nil
-	case port == 80 || port == 443:
+	case (port == 80 || port == 443) && !isLoopback(host): // this machine's ports are named one by one
 		return &Denied{Target: host}
 	}
 	return &Denied{Target: address}
+}
+
+func isLoopback(host string) bool {
+	addr, err := netip.ParseAddr(canonical(host))
+	return canonical(host) == "localhost" || err == nil && addr.IsLoopback()
 }
 
 // Dial connects to address, whose host the caller has checked. Each address is

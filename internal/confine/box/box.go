@@ -24,6 +24,7 @@ import (
 // what is not public with (*box.Box)(s). For that reason it exports no field.
 type Box struct {
 	root      string
+	askHost   HostAsker
 	current   atomic.Pointer[policy.Policy] // policy, for those who do not hold the lock
 	private   atomic.Pointer[[]PrivateDir]
 	loginDirs atomic.Pointer[[]string]

@@ -36,9 +36,11 @@ func (p *Process) Examine(ctx context.Context, output string, failed bool) {
 	}
 }
 
-// Notes returns, for the reader of the command's output, the refusals that it has
-// not returned before.
-func (p *Process) Notes() []string { return diagnose.Lines(p.refusals.Untold()) }
+// Untold returns the refusals that neither it nor Notes has returned before.
+func (p *Process) Untold() []diagnose.Refusal { return p.refusals.Untold() }
+
+// Notes words them for the reader of the command's output.
+func (p *Process) Notes() []string { return diagnose.Lines(p.Untold()) }
 
 // noteGit records what the git guard has done.
 func (b *Box) noteGit(line string) { b.unclaimed.Add(diagnose.Refusal{Kind: diagnose.Git, Text: line}) }

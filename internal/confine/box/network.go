@@ -2,7 +2,6 @@ package box
 
 import (
 	"context"
-	"fmt"
 	"io"
 	"net"
 	"net/netip"
@@ -10,8 +9,6 @@ import (
 	"strconv"
 
 	"example.com/loomtools/internal/base/fault"
-	"example.com/loomtools/internal/base/netrule"
-	"example.com/loomtools/internal/confine/diagnose"
 	"example.com/loomtools/internal/confine/egress"
 	"example.com/loomtools/internal/confine/policy"
 )
@@ -75,13 +72,7 @@ func (b *Box) connect(live *session) error {
 	if err := b.publish(ctx, live); err != nil {
 		return err
 	}
-	if len(b.policy.Net) == 0 {
-		return nil
-	}
-	if err := b.forwardHostPorts(ctx, live); err != nil {
-		return err
-	}
-	return b.startProxy(ctx, live)
+	return b.openExits(live)
 }
 
 // publish makes ports inside reachable on the host's loopback.
@@ -98,42 +89,5 @@ func (b *Box) publish(ctx context.Context, live *session) error {
 		live.closers = append(live.closers, listener)
 		egress.Forward(ctx, listener, func() (net.Conn, error) { return live.dial(port) })
 	}
-	return nil
-}
-
-// forwardHostPorts makes the allowed ports of the host's loopback appear inside.
-func (b *Box) forwardHostPorts(ctx context.Context, live *session) error {
-	var forwarded []string
-	for _, target := range b.policy.Rules().LoopbackPorts() {
-		host, port, _ := net.SplitHostPort(target)
-		if host == "localhost" {
-			host = "127.0.0.1"
-		}
-		inside := net.JoinHostPort(host, port)
-		if slices.Contains(forwarded, inside) {
-			continue
-		}
-		way, err := live.openHostPort(ctx, inside, func() (net.Conn, error) { return b.Rules().Dial(ctx, "tcp", target) })
-		if err != nil {
-			return fault.New(fault.Unavailable, "Cannot forward %s into the sandbox: %w", target, err)
-		}
-		forwarded = append(forwarded, inside)
-		live.closers = append(live.closers, way)
-	}
-	return nil
-}
-
-func (b *Box) startProxy(ctx context.Context, live *session) error {
-	listener, err := live.listen("127.0.0.1:0")
-	if err != nil {
-		return fault.New(fault.Unavailable, "Cannot start the sandbox's proxy: %w", err)
-	}
-	refused := func(denied *netrule.Denied) {
-		b.unclaimed.Add(diagnose.Refusal{Kind: diagnose.Net, Text: fmt.Sprintf("The proxy refused a connection: %v.", denied)})
-	}
-	upstream := netrule.NewUpstream(b.policy.Env)
-	live.closers = append(live.closers, egress.ServeProxy(ctx, listener, b.policy.Rules(), upstream, refused))
-	live.proxyEnv = egress.Variables(live.env, listener.Addr(), true)
-	live.env = live.env.With(live.proxyEnv...)
 	return nil
 }

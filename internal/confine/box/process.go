@@ -28,6 +28,8 @@ type Command struct {
 	Env                   []string
 	Stdin, Stdout, Stderr *os.File
 	Terminal              bool
+	// Console, if set, is a terminal for a person, in place of the files that are nil.
+	Console *helper.Console
 	// Writes, if set, hears of the command's changes to files. See Box.Hears.
 	Writes writes.Listener
 }
@@ -41,6 +43,8 @@ type Process struct {
 	witness      *witness
 	refusals     diagnose.Record
 	terminal     *os.File
+	connector    *connector // nil if there is no proxy
+	suspended    chan struct{}
 	status       syscall.WaitStatus
 	exited, done chan struct{}
 	monitor      *quota.Monitor
@@ -90,15 +94,16 @@ func (b *Box) start(ctx context.Context, c *Command) (*Process, error) {
 		p.terminal, err = p.runner.Start(&helper.Command{
 			Args:     c.Args,
 			Dir:      c.Dir,
-			Env:      p.session.env.With(c.Env...),
+			Env:      p.session.env.With(p.proxyVariables()...).With(c.Env...),
 			Files:    [3]*os.File{c.Stdin, c.Stdout, c.Stderr},
 			Terminal: c.Terminal,
+			Console:  c.Console,
 			Judge:    p.witness,
 		})
 	}
 	if cause, ok := errors.AsType[helper.StartError](err); ok {
 		b.release(p, true)
-		return nil, fault.New(fault.IO, "Cannot start %s: %s", c.Args[0], cause)
+		return nil, fault.New(fault.IO, "Cannot start %s: %w", c.Args[0], cause)
 	}
 	if err != nil {
 		p.runner.Kill()
@@ -133,16 +138,21 @@ func (b *Box) reserve(ctx context.Context) (*Process, error) {
 		const stale = "The sandbox cannot be brought up to date, so the command is not run: %w"
 		return nil, fault.New(fault.Unavailable, stale, err)
 	}
+	p := &Process{box: b, session: live, runner: runner, exited: make(chan struct{}), done: make(chan struct{})}
+	p.suspended = make(chan struct{}, 1)
+	if err := b.lendPort(ctx, p); err != nil {
+		runner.Close()
+		return nil, err
+	}
 	b.running++
 	live.busy[runner] = true
-	p := &Process{box: b, session: live, runner: runner, exited: make(chan struct{}), done: make(chan struct{})}
 	b.limit(p)
 	return p, nil
 }
 
 // watch follows a command to its end.
 func (b *Box) watch(p *Process, runner *helper.Runner) {
-	status, alone, err := runner.AwaitExit()
+	status, alone, err := runner.AwaitExit(p.suspended)
 	if err != nil {
 		status = syscall.WaitStatus(syscall.SIGKILL)
 	}
@@ -180,13 +190,14 @@ func (b *Box) release(p *Process, healthy bool) {
 	defer b.mu.Unlock()
 	live := p.session
 	delete(live.busy, runner)
+	p.returnPort()
 	b.removeAddedGitFiles(p)
 	b.running--
 	if b.running == 0 {
 		b.git.Forget()
 		b.trimCachesLater()
 	}
-	wanted := !b.closed && live == b.session && len(live.idle) < maxIdle
+	wanted := !b.closed && live == b.session && len(live.idle) < maxIdle && p.command.Console == nil
 	if wanted && healthy && !beingKilled {
 		live.idle = append(live.idle, runner)
 	} else {
@@ -214,6 +225,18 @@ func (p *Process) Wait() (code int, signal syscall.Signal) {
 // Terminal returns the controlling side of the command's terminal, or nil. The
 // caller closes it.
 func (p *Process) Terminal() *os.File { return p.terminal }
+
+// Suspended receives when the program has been stopped.
+func (p *Process) Suspended() <-chan struct{} { return p.suspended }
+
+// Signal sends a signal to the program, or to its process group.
+func (p *Process) Signal(signal syscall.Signal, toGroup bool) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if p.runner != nil {
+		p.runner.Signal(signal, toGroup)
+	}
+}
 
 // Stop begins to end every process of the command. Done tells when they are gone.
 func (p *Process) Stop() {

@@ -38,7 +38,7 @@ type session struct {
 // shared is what the sessions of one init have in common.
 type shared struct {
 	overlays []plan.Mount
-	proxyEnv []string
+	exits    exits
 	closers  []io.Closer // guarded by the box's lock
 }
 
@@ -128,7 +128,7 @@ func (b *Box) newSession(planned *plan.Plan, init *helper.Init, common *shared) 
 		shared: common,
 		policy: b.policy,
 		plan:   planned,
-		env:    b.commandEnv(planned, init.NotOverlaid).With(common.proxyEnv...),
+		env:    b.commandEnv(planned, init.NotOverlaid),
 		init:   init,
 		busy:   make(map[*helper.Runner]bool),
 		guards: guard.NewKeeper(b.policy, planned, &b.git, init.Guard),

@@ -26,7 +26,10 @@ func (b *Box) Update(allowed policy.Allowed) error {
 	b.policy = next
 	b.current.Store(next)
 	b.git.Policy = next
-	return nil
+	if b.closed || b.session == nil || !b.session.init.Alive() {
+		return nil
+	}
+	return b.openExits(b.session)
 }
 
 // Policy returns the policy with the latest grants. It does not wait for the box.

@@ -50,16 +50,20 @@ type runnerSetup struct {
 	Supervised bool
 }
 
-// runnerRequest sets a runner up, starts a command, or stops the one that runs.
+// runnerRequest sets a runner up, starts a command, or signals or stops the one that runs.
 type runnerRequest struct {
 	Setup *runnerSetup `json:",omitempty"`
 	Stop  bool         `json:",omitempty"`
+	// Signal is for the command's program, or with ToGroup for its process group.
+	Signal  syscall.Signal `json:",omitempty"`
+	ToGroup bool           `json:",omitempty"`
 	// Args and Env are joined by NULs, since JSON would spoil what is not UTF-8.
 	// A runner keeps the last Env that it was sent.
 	Args, Env, Dir []byte `json:",omitempty"`
 	// Files says which of stdin, stdout and stderr come with the message.
-	Files    [3]bool `json:",omitzero"`
-	Terminal bool    `json:",omitempty"`
+	Files    [3]bool  `json:",omitzero"`
+	Terminal bool     `json:",omitempty"`
+	Console  *Console `json:",omitempty"`
 }
 
 // runnerEvent is what a runner reports. For each command it sends one for the
@@ -69,6 +73,8 @@ type runnerEvent struct {
 	// Error says why the command did not start. Nothing follows it.
 	Error  string             `json:",omitempty"`
 	Status syscall.WaitStatus `json:",omitempty"`
+	// Suspended comes any number of times before the exit: the program has been stopped.
+	Suspended bool `json:",omitempty"`
 	// Alone means that the command has no process left.
 	Alone bool `json:",omitempty"`
 }

@@ -48,6 +48,8 @@ func serveRunner() error {
 			return nil //nolint:nilerr // that is how a runner ends
 		case request.Stop:
 			r.stop(KillDelay)
+		case request.Signal != 0:
+			r.signal(request.Signal, request.ToGroup)
 		default:
 			r.run(&request, fds)
 		}
@@ -119,6 +121,13 @@ func (r *runner) start(request *runnerRequest, fds []int) (terminal *os.File, er
 		attr.Files = []uintptr{inner.Fd(), inner.Fd(), inner.Fd()}
 		attr.Sys.Setctty = true
 	}
+	if request.Console != nil {
+		var inner *os.File
+		if terminal, inner, err = request.Console.open(attr, request.Files); err != nil {
+			return nil, err
+		}
+		defer inner.Close()
+	}
 	r.shell, err = syscall.ForkExec(program, args, attr)
 	if err != nil && terminal != nil {
 		terminal.Close()
@@ -130,6 +139,10 @@ func (r *runner) start(request *runnerRequest, fds []int) (terminal *os.File, er
 // the next Receive, which notices a caller that has gone.
 func (r *runner) wait(shell int, done chan struct{}) {
 	status := reapUntil(shell)
+	for !status.Exited() && !status.Signaled() {
+		_ = r.caller.Send(runnerEvent{Suspended: true})
+		status = reapUntil(shell)
+	}
 	alone := groupGone(shell) && reapExited()
 	if !alone {
 		_ = r.caller.Send(runnerEvent{Status: status})
@@ -140,10 +153,10 @@ func (r *runner) wait(shell int, done chan struct{}) {
 	_ = r.caller.Send(runnerEvent{Status: status, Alone: true})
 }
 
-// reapUntil collects children until the given one has exited, or none is left.
+// reapUntil collects children until the given one has exited or stopped, or none is left.
 func reapUntil(child int) (status syscall.WaitStatus) {
 	for {
-		pid, err := syscall.Wait4(-1, &status, 0, nil)
+		pid, err := syscall.Wait4(-1, &status, syscall.WUNTRACED, nil)
 		if pid == child || errors.Is(err, syscall.ECHILD) {
 			return status
 		}
@@ -157,6 +170,18 @@ func reapExited() (noneLeft bool) {
 		if pid == 0 || errors.Is(err, syscall.ECHILD) {
 			return pid != 0
 		}
+	}
+}
+
+func (r *runner) signal(signal syscall.Signal, toGroup bool) {
+	target := r.shell
+	if toGroup {
+		target = -r.shell
+	}
+	select {
+	case <-r.done: // the number may be another process's by now
+	default:
+		_ = syscall.Kill(target, signal) // it may have exited
 	}
 }
 
@@ -204,5 +229,5 @@ func lookPath(program, path string) (string, error) {
 			return file, nil
 		}
 	}
-	return "", errors.New("it is not in PATH")
+	return "", ErrNotInPath
 }

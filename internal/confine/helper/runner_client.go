@@ -36,6 +36,7 @@ type Command struct {
 	Files [3]*os.File
 	// Terminal gives the command a new terminal instead of those files.
 	Terminal bool
+	Console  *Console
 	// Judge hears of the command's calls until Finish, if the runner is supervised.
 	Judge supervisor.Judge
 }
@@ -44,6 +45,9 @@ type Command struct {
 type StartError string
 
 func (e StartError) Error() string { return string(e) }
+
+// ErrNotInPath is the StartError of a program that was looked for, and not found.
+const ErrNotInPath StartError = "it is not in PATH"
 
 // Spawn starts a runner. It returns before the runner is ready.
 func (in *Init) Spawn() (*Runner, error) {
@@ -106,7 +110,7 @@ func (r *Runner) Start(c *Command) (terminal *os.File, err error) {
 	if supervised {
 		r.supervisor.Follow(c.Judge)
 	}
-	request := runnerRequest{Args: pack(c.Args), Dir: []byte(c.Dir), Terminal: c.Terminal}
+	request := runnerRequest{Args: pack(c.Args), Dir: []byte(c.Dir), Terminal: c.Terminal, Console: c.Console}
 	if r.env == nil || !slices.Equal(r.env, c.Env) {
 		request.Env = pack(c.Env)
 		r.env = slices.Clone(c.Env)
@@ -141,10 +145,24 @@ func (r *Runner) Start(c *Command) (terminal *os.File, err error) {
 }
 
 // AwaitExit waits for the program itself. alone means that it left no process behind.
-func (r *Runner) AwaitExit() (status syscall.WaitStatus, alone bool, err error) {
-	event, fds, err := r.conn.Receive()
-	wire.CloseAll(fds)
-	return event.Status, event.Alone, err
+// Meanwhile it tells suspended, if that has room, whenever the program is stopped.
+func (r *Runner) AwaitExit(suspended chan<- struct{}) (status syscall.WaitStatus, alone bool, err error) {
+	for {
+		event, fds, err := r.conn.Receive()
+		wire.CloseAll(fds)
+		if !event.Suspended {
+			return event.Status, event.Alone, err
+		}
+		select {
+		case suspended <- struct{}{}:
+		default:
+		}
+	}
+}
+
+// Signal sends a signal to the command's program, or to its process group.
+func (r *Runner) Signal(signal syscall.Signal, toGroup bool) {
+	_ = r.conn.Send(runnerRequest{Signal: signal, ToGroup: toGroup}) // as in Stop
 }
 
 // AwaitRest waits for the processes that the program left behind.

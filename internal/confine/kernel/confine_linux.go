@@ -32,6 +32,9 @@ func (c *Confinement) SetUp(planned *plan.Plan) (failed []string, err error) {
 			return nil, fmt.Errorf("loopback: %w", err)
 		}
 	}
+	if err := scopeInit(planned.Mode); err != nil {
+		return nil, err
+	}
 	c.confined = newThread()
 	c.mounted = make(map[string]uint64)
 	return failed, c.confine(planned)

@@ -60,10 +60,7 @@ func applyLandlock(planned *plan.Plan) error {
 			attr.Handled_access_fs &^= right
 		}
 	}
-	// Namespaces keep signals and abstract sockets inside too, and let them pass between views.
-	if abi >= 6 && planned.Mode != policy.Namespaces {
-		attr.Scoped = unix.LANDLOCK_SCOPE_ABSTRACT_UNIX_SOCKET | unix.LANDLOCK_SCOPE_SIGNAL
-	}
+	attr.Scoped = viewScopes(planned.Mode, abi)
 	// Only the supervisor binds and connects a TCP socket of the host's network.
 	if abi >= 4 && planned.Mode == policy.Landlock {
 		attr.Handled_access_net = unix.LANDLOCK_ACCESS_NET_BIND_TCP | unix.LANDLOCK_ACCESS_NET_CONNECT_TCP

@@ -23,6 +23,7 @@ func Limits(mode policy.Mode, abi int) []string {
 	add(mode == policy.Landlock, "Other processes' command lines, and the names of hidden files, are visible; /dev/shm and terminals are shared with the host.")
 	add(mode == policy.Landlock && abi < 9, "Before Landlock ABI 9, commands get socket pairs but no other Unix sockets.")
 	add(mode == policy.Landlock && abi < 6, "Before Landlock ABI 6, commands can signal the user's other processes.")
+	add(mode == policy.Landlock && abi >= 6 && abi < 8, "Before Landlock ABI 8, a command cannot signal a job from before a grant; the job tool can stop it.")
 	add(mode != policy.Seatbelt && abi < 2, "With Landlock ABI 1, files cannot be renamed or linked across directories.")
 	return list
 }

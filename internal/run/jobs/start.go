@@ -114,7 +114,7 @@ func (j *Job) await(ctx context.Context, spec Spec) (timedOut bool, err error) {
 		case <-ctx.Done():
 			err = ctx.Err()
 		case <-timer.C:
-			left := time.Until(deadline)
+			left := time.Until(deadline) + j.process.Held()
 			if spec.Terminal { // each read from a terminal needs its own end of input
 				_ = j.stdin.SetWriteDeadline(time.Now().Add(tickEvery / 10))
 				_, _ = j.stdin.WriteString(endOfInput) // it need not be read

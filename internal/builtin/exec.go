@@ -1,0 +1,77 @@
+package builtin
+
+import (
+	"context"
+	"errors"
+	"path/filepath"
+	"strings"
+	"syscall"
+
+	"example.com/loomtools/internal/base/fault"
+	"example.com/loomtools/internal/base/hostpath"
+	"example.com/loomtools/internal/confine/box"
+	"example.com/loomtools/internal/confine/helper"
+	"example.com/loomtools/internal/run/attach"
+)
+
+// Exit has the fields of loomtools.Exit, which describes them.
+type Exit struct {
+	Code   int
+	Signal syscall.Signal
+	Notes  []string
+}
+
+// Exec runs a program for a person, and records what it changes.
+func Exec(ctx context.Context, e *Engines, command box.Command, attached bool) (exit Exit, err error) {
+	if command.Dir, err = e.workingDir(command.Dir); err != nil {
+		return Exit{}, err
+	}
+	go e.Sandbox.Status(ctx) //nolint:errcheck // it overlaps the history's start, and Start reports a failure
+	span, err := e.Tracker.Begin(ctx, "exec", strings.Join(command.Args, " "), func(string) {})
+	if err != nil {
+		return Exit{}, err
+	}
+	run := runToTheEnd
+	if attached {
+		run = attach.Run
+	}
+	process, err := run(ctx, (*box.Box)(e.Sandbox), command)
+	report := span.End()
+	if err != nil {
+		return Exit{}, classifyStart(err, command)
+	}
+	exit.Code, exit.Signal = process.Wait()
+	exit.Notes = append(e.explainAndAsk(ctx, process.Untold()), report.Notes...)
+	return exit, ctx.Err()
+}
+
+func runToTheEnd(ctx context.Context, sandbox *box.Box, command box.Command) (*box.Process, error) {
+	process, err := sandbox.Start(ctx, command)
+	if err != nil {
+		return nil, err
+	}
+	select {
+	case <-process.Exited():
+	case <-ctx.Done():
+	}
+	process.Stop()
+	<-process.Done()
+	return process, nil
+}
+
+// classifyStart tells a program that is missing from one that cannot be run.
+func classifyStart(err error, command box.Command) error {
+	cause, ok := errors.AsType[helper.StartError](err)
+	if !ok {
+		return err
+	}
+	path := command.Args[0]
+	if !filepath.IsAbs(path) {
+		path = filepath.Join(command.Dir, path)
+	}
+	isPath := strings.Contains(command.Args[0], "/")
+	if cause == helper.ErrNotInPath || isPath && !hostpath.Exists(path) {
+		return fault.New(fault.NotFound, "%w", err)
+	}
+	return fault.New(fault.Denied, "%w", err)
+}

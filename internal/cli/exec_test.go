@@ -1,0 +1,221 @@
+package cli
+
+import (
+	"bufio"
+	"fmt"
+	"io"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"strings"
+	"sync"
+	"syscall"
+	"testing"
+
+	"github.com/creack/pty"
+
+	"example.com/loomtools/internal/testkit"
+)
+
+// inEachMode runs a test with a workspace, and an environment whose configuration picks a mode.
+func inEachMode(t *testing.T, test func(t *testing.T, root string, env []string)) {
+	t.Parallel()
+	for _, mode := range []string{"namespaces", "landlock", "off"} {
+		t.Run(mode, func(t *testing.T) {
+			t.Parallel()
+			home := testkit.Dir(t, map[string]string{".config/loomtools/config.toml": fmt.Sprintf("sandbox = %q", mode)})
+			root, env := testkit.Dir(t, map[string]string{"sub/a": "precious"}), testkit.Env(t, "HOME="+home, "TERM=dumb")
+			if out, err := command(t, root, env, "call", "bash", "command=true").CombinedOutput(); err != nil {
+				testkit.NoMode(t, mode, fmt.Errorf("%w: %s", err, out))
+			}
+			test(t, root, env)
+		})
+	}
+}
+
+func TestExecPassesInputOutputAndTheExitCode(t *testing.T) {
+	inEachMode(t, func(t *testing.T, root string, env []string) {
+		cmd := command(t, root+"/sub", env, "exec", "-w", root, "sh", "-c", `cat; cat a; echo "$1" >&2; exit 7`, "sh", "--help")
+		var stdout, stderr strings.Builder
+		cmd.Stdin, cmd.Stdout, cmd.Stderr = strings.NewReader("\x00typed\r\n"), &stdout, &stderr
+		_ = cmd.Run()
+		if cmd.ProcessState.ExitCode() != 7 || stdout.String() != "\x00typed\r\nprecious" || stderr.String() != "--help\n" {
+			t.Errorf("%v, %q, %q", cmd.ProcessState, &stdout, &stderr)
+		}
+		for want, args := range map[string][]string{
+			"exit status 127":   {"no-such-program"},
+			"exit status 126":   {"sub/a"},
+			"exit status 137":   {"sh", "-c", "kill -9 $$"},
+			"signal: interrupt": {"sh", "-c", "kill -INT $$"},
+		} {
+			if err := command(t, root, env, append([]string{"exec", "--"}, args...)...).Run(); fmt.Sprint(err) != want {
+				t.Errorf("%v: %v", args, err)
+			}
+		}
+	})
+}
+
+func TestExecPassesSignalsAndLeavesNothingRunning(t *testing.T) {
+	inEachMode(t, func(t *testing.T, root string, env []string) {
+		const script = `for s in INT HUP USR1; do trap "echo $s" $s; done; trap 'exit 3' TERM
+(trap '' INT HUP; exec sleep 300) & echo ready; while :; do wait; done`
+		cmd := command(t, root, env, "exec", "--", "sh", "-c", script)
+		out, err := cmd.StdoutPipe()
+		testkit.Must(t, err)
+		testkit.Must(t, cmd.Start())
+		lines := bufio.NewScanner(out)
+		lines.Scan()
+		for _, step := range []struct {
+			signal syscall.Signal
+			want   string
+		}{{syscall.SIGUSR1, "USR1"}, {syscall.SIGINT, "INT"}, {syscall.SIGINT, "INT"}, {syscall.SIGHUP, "HUP"}} {
+			testkit.Must(t, cmd.Process.Signal(step.signal))
+			if lines.Scan(); lines.Text() != step.want {
+				t.Errorf("%v: %q", step.signal, lines.Text())
+			}
+		}
+		testkit.Must(t, cmd.Process.Signal(syscall.SIGTERM))
+		_, _ = io.ReadAll(out) // which ends only when sleep has
+		if err := cmd.Wait(); cmd.ProcessState.ExitCode() != 3 {
+			t.Error(err)
+		}
+	})
+}
+
+// screen is a person's terminal, with a shell on it.
+type screen struct {
+	*os.File
+	t *testing.T
+
+	mu     sync.Mutex
+	unread string
+}
+
+func newScreen(t *testing.T, root string, env []string) *screen {
+	testkit.Need(t, "bash")
+	shell := exec.CommandContext(t.Context(), "bash", "--norc", "-i")
+	shell.Dir, shell.Env = root, append(env, "PS1=outer> ", "HISTFILE=", "GORACE=atexit_sleep_ms=0")
+	terminal, err := pty.StartWithSize(shell, &pty.Winsize{Rows: 31, Cols: 197})
+	testkit.Must(t, err)
+	s := &screen{File: terminal, t: t}
+	t.Cleanup(func() {
+		terminal.Close()
+		_ = shell.Wait()
+		if t.Failed() {
+			t.Logf("unread: %q", s.unread)
+		}
+	})
+	go func() {
+		for buffer := make([]byte, 4096); ; {
+			n, err := terminal.Read(buffer)
+			if err != nil {
+				return
+			}
+			s.mu.Lock()
+			s.unread += string(buffer[:n])
+			s.mu.Unlock()
+		}
+	}()
+	s.press("", "outer> ")
+	return s
+}
+
+// press types keys, and waits for each text in turn.
+func (s *screen) press(keys string, texts ...string) {
+	s.t.Helper()
+	_, err := s.WriteString(keys)
+	testkit.Must(s.t, err)
+	for _, text := range texts {
+		testkit.Eventually(s.t, fmt.Sprintf("%q after %q", text, keys), func() bool {
+			s.mu.Lock()
+			defer s.mu.Unlock()
+			_, rest, found := strings.Cut(s.unread, text)
+			if found {
+				s.unread = rest
+			}
+			return found
+		})
+	}
+}
+
+func TestExecOnATerminal(t *testing.T) {
+	inEachMode(t, func(t *testing.T, root string, env []string) {
+		s := newScreen(t, root, env)
+		const waits = "sh -c 'echo wait$((1+1)); exec cat'\n"
+		s.press("stty erase ^H; stty -g >before\n", "outer> ")
+
+		// A shell inside has a terminal like this one, and job control of its own.
+		s.press("loomtools exec -- env PS1=inner\\>\\  bash --norc\n", "inner> ")
+		s.press("stty size; tty; stty -a | grep -o 'erase = ^.' </dev/stdin >/dev/tty\n", "31 197", "/dev/", "erase = ^H", "inner> ")
+		s.press(waits, "wait2")
+		s.press("\x1a", "Stopped", "inner> ")
+		s.press("fg\n", "exec cat")
+		s.press("\x03", "inner> ")
+		testkit.Must(t, pty.Setsize(s.File, &pty.Winsize{Rows: 40, Cols: 150}))
+		s.press("until stty size | grep 150; do sleep 0.02; done\n", "40 150", "inner> ")
+		s.press("exit 5\n", "outer> ")
+		s.press("echo code$?\n", "code5", "outer> ")
+
+		// Any other program is suspended as a job of the shell outside, with or without a terminal inside.
+		for _, output := range []string{"", " >log"} {
+			s.press("loomtools exec -- sh -c 'echo wait$((1+1)) >&2; read x; echo got$x >&2; exec cat'"+output+"\n", "wait2")
+			s.press("\x1a", "Stopped", "outer> ")
+			s.press("fg\n", "exec cat")
+			s.press("key\n", "gotkey")
+			s.press("\x03", "outer> ")
+			s.press("echo code$?\n", "code130", "outer> ")
+		}
+		s.press("stty -g >after; echo done$?\n", "done0")
+		if read(t, filepath.Join(root, "before")) != read(t, filepath.Join(root, "after")) {
+			t.Error("the terminal's modes were not restored")
+		}
+	})
+}
+
+func TestAllowAndRevokeFromAnotherTerminal(t *testing.T) {
+	root, env := testkit.Dir(t, nil), testkit.Env(t)
+	outside := testkit.Dir(t, map[string]string{"f": "text"})
+	cli := func(args ...string) string { return run(t, command(t, root, env, args...)) }
+	fails := func(want string, args ...string) {
+		t.Helper()
+		out, err := command(t, root, env, args...).CombinedOutput()
+		testkit.Contains(t, fmt.Sprint(err, string(out)), want)
+	}
+	fails("No loomtools is open", "allow", "read", outside)
+	fails("exit status 2", "allow", "fly", "high")
+	fails("does not exist", "allow", "dir", outside+"/missing", "--always")
+	fails("is not granted", "revoke", "read", outside)
+
+	var reads []func() string
+	for range 2 {
+		cmd := command(t, root, env, "run")
+		in, _ := cmd.StdinPipe()
+		out, _ := cmd.StdoutPipe()
+		testkit.Must(t, cmd.Start())
+		t.Cleanup(func() { _ = cmd.Wait() })
+		defer in.Close()
+		replies := bufio.NewScanner(out)
+		reads = append(reads, func() string {
+			fmt.Fprintf(in, `{"name":"read_file","arguments":{"path":%q}}`+"\n", outside+"/f")
+			replies.Scan()
+			return replies.Text()
+		})
+	}
+	allGet := func(want string) {
+		t.Helper()
+		for _, read := range reads {
+			testkit.Contains(t, read(), want)
+		}
+	}
+	allGet("loomtools allow read " + outside)
+	testkit.Contains(t, cli("allow"), "2 processes", "Lately refused:\n  read "+outside)
+	cli("allow", "read", "../"+filepath.Base(outside))
+	allGet(`"contents":"text"`)
+	fails("outside workspace", "call", "read_file", "path="+outside+"/f")
+	cli("allow", "read", outside, "--always")
+	testkit.Contains(t, cli("call", "read_file", "path="+outside+"/f"), `"contents":"text"`)
+	testkit.Contains(t, cli("allow", "--json"), `"granted":[{"kind":"read","value":"`+outside+`","source":"always"}]`)
+	cli("revoke", "read", outside)
+	allGet("path_outside_workspace")
+	fails("outside workspace", "call", "read_file", "path="+outside+"/f")
+}
