@@ -35,6 +35,7 @@ func (t *Toolset) openEngines(root string) error {
 		t.openDocuments,
 		t.openJobs,
 		t.openWeb,
+		t.openCode,
 	}
 	for _, open := range steps {
 		if err := open(); err != nil {
@@ -156,6 +157,9 @@ func (t *Toolset) openAudit() (err error) {
 func (t *Toolset) closeEngines() error {
 	e := &t.engines
 	var errs []error
+	if e.Code != nil {
+		errs = append(errs, e.Code.Close())
+	}
 	if e.Jobs != nil {
 		e.Jobs.Close()
 	}

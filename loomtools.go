@@ -39,6 +39,10 @@ type Options struct {
 	Shell string
 	// NoHistory turns off changed_files and undo.
 	NoHistory bool
+	// Diagnostics is [DiagnosticsAuto] if empty.
+	Diagnostics Diagnostics
+	// Languages add language servers, or replace the built-in ones.
+	Languages []Language
 	// MaxText replaces [tool.DefaultMaxText]. It is at least 200.
 	MaxText int
 
@@ -90,6 +94,7 @@ type Toolset struct {
 	mu       sync.Mutex
 	withheld map[string]withheld
 	writers  map[string]bool // the tools that write through a transaction
+	yielding map[string]bool // the built-in tools whose names a custom tool may take
 	closed   bool
 	calls    sync.WaitGroup
 	closing  context.Context // ends the calls in flight
@@ -102,6 +107,7 @@ type Toolset struct {
 // The sandbox starts the running executable again; see package [sandbox].
 func Open(root string, options *Options) (_ *Toolset, err error) {
 	t := &Toolset{withheld: make(map[string]withheld), writers: make(map[string]bool)}
+	t.yielding = make(map[string]bool)
 	if options != nil {
 		t.options = *options
 	}

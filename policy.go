@@ -29,6 +29,7 @@ func (t *Toolset) registerAll() error {
 		}
 		_, offered := t.Lookup(entry.Definition().Name) // else a custom tool may take the name
 		t.writers[entry.Definition().Name] = entry.Writes && offered
+		t.yielding[entry.Definition().Name] = entry.Yields
 	}
 	custom := slices.Clone(t.options.Tools)
 	for _, c := range t.options.Commands {
@@ -62,9 +63,10 @@ func (t *Toolset) registerAll() error {
 
 // Register adds a tool under the toolset's policy: it is not offered if
 // [Options.Only] leaves it out, or if it writes and the toolset is read-only. It
-// may take the name of a built-in tool that is not configured.
+// may take the name of a built-in tool that is not configured, or of code or rename.
 func (t *Toolset) Register(custom tool.Tool) error {
 	name := custom.Definition().Name
+	t.yield(name)
 	_, isCommand := custom.(*builtin.Command)
 	t.mu.Lock()
 	w, taken := t.withheld[name]
@@ -116,6 +118,7 @@ func (t *Toolset) middleware() []tool.Middleware {
 	if t.engines.Fetcher != nil {
 		all = append(all, t.allowingFound)
 	}
+	all = append(all, t.engines.LateDiagnostics)
 	return all
 }
 

@@ -20,7 +20,7 @@ func TestDefinitionsAreAsRecorded(t *testing.T) {
 	for _, format := range modelapi.Formats() {
 		data, err := format.Definitions(tools.Definitions())
 		testkit.Must(t, err)
-		if format == modelapi.Native && (len(data) > 9000 || len(tools.Definitions()) != 12) {
+		if format == modelapi.Native && (len(data) > 11_000 || len(tools.Definitions()) != 14) {
 			t.Errorf("%d tools take %d bytes", len(tools.Definitions()), len(data))
 		}
 		var indented bytes.Buffer

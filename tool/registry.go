@@ -87,6 +87,13 @@ func (r *Registry) Register(t Tool) error {
 	return nil
 }
 
+// Unregister removes the tool with a name, if there is one.
+func (r *Registry) Unregister(name string) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	delete(r.tools, name)
+}
+
 func isPortableName(name string) bool {
 	const letters = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ_"
 	if name == "" || len(name) > 64 {
@@ -134,7 +141,10 @@ func (r *Registry) invoke(ctx context.Context, req *Request) (*Result, error) {
 	if err := cmp.Or(req.Call.Err, ctx.Err()); err != nil {
 		return nil, err
 	}
-	t, _ := r.lookup(req.Definition.Name)
+	t, ok := r.lookup(req.Definition.Name)
+	if !ok {
+		return nil, &Error{Kind: NotFound, Message: fmt.Sprintf("The tool %q has been removed", req.Definition.Name)}
+	}
 	return t.Invoke(ctx, req)
 }
 

@@ -42,6 +42,7 @@ func (applyPatchInput) Habits() []args.Habit {
 type applyPatchOutput struct {
 	Files []patchedFile `json:"files"`
 	Diff  string        `json:"diff"`
+	diagnosed
 	shown
 }
 
@@ -95,6 +96,7 @@ func (w writer) applyPatch(ctx context.Context, req *tool.Request, in applyPatch
 	p.noteAll(names.notes)
 	p.noteAll(written.Notes)
 	out.shown = p.shown()
+	out.diagnosed = w.diagnose(ctx, req, written, &out.shown)
 	return out, nil
 }
 

@@ -3,6 +3,7 @@ package builtin
 import (
 	"sync"
 
+	"example.com/loomtools/internal/code"
 	"example.com/loomtools/internal/confine/grants"
 	"example.com/loomtools/internal/files/seen"
 	"example.com/loomtools/internal/files/workspace"
@@ -31,6 +32,9 @@ type Engines struct {
 	Search  *search.Client
 	Fetcher *fetch.Fetcher
 	Oracle  *oracle.Client
+	Code    *code.Service
+	// OffersCode reports whether a text may point to the code tool.
+	OffersCode func() bool
 	// PDFCache is where the PDF engine keeps its machine code, or empty.
 	PDFCache string
 
@@ -46,6 +50,8 @@ type Entry struct {
 	Writes, RunsCommands bool
 	// Needs names the setting that is missing, if one is.
 	Needs string
+	// Yields means that it is newer than the first release, so a custom tool may have its name.
+	Yields bool
 }
 
 // All returns every built-in tool. Those that write files ask approver, if there is one.
@@ -64,6 +70,8 @@ func All(e *Engines, approver Approver) []Entry {
 		{Tool: editFile(w), Writes: true},
 		{Tool: writeFile(w), Writes: true},
 		{Tool: applyPatch(w), Writes: true},
+		{Tool: codeTool(e), Yields: true},
+		{Tool: rename(w), Writes: true, Yields: true, Needs: e.Code.NoServers()},
 		{Tool: undo(w), Writes: true, Needs: unless(e.History != nil, "the history, which --no-history turns off")},
 		{Tool: bash(e), RunsCommands: true},
 		{Tool: job(e), RunsCommands: true},

@@ -61,6 +61,7 @@ type editFileOutput struct {
 	NewBytes      int      `json:"new_bytes"`
 	Diff          string   `json:"diff"`
 	Matches       []string `json:"matches"`
+	diagnosed
 	shown
 }
 
@@ -93,7 +94,9 @@ func (w writer) editFile(ctx context.Context, req *tool.Request, in editFileInpu
 	if err != nil {
 		return nil, err
 	}
-	return edit.describe(written.Notes, bodyRoom(req, 1000)), nil
+	out := edit.describe(written.Notes, bodyRoom(req, 1000))
+	out.diagnosed = w.diagnose(ctx, req, written, &out.shown)
+	return out, nil
 }
 
 // fileEdit is one attempt at a call.

@@ -232,6 +232,10 @@ func (r *fileRead) describeText(whole *textfile.Page) *textfile.Page {
 		r.note("Bytes that are not UTF-8 are shown as \ufffd. Give encoding, such as windows-1252, to read them.")
 	}
 	size, next := r.out.Size, part.NextLine()
+	wasCutUnasked := part.More && r.Limit == 0 && part.Start < 4 // past a BOM, the model is reading on
+	if wasCutUnasked && r.req.MaxText >= 1000 && r.OffersCode() && r.Code.CanOutline(r.Path) {
+		r.note("code action=outline gives a map of the whole file.")
+	}
 	switch {
 	case part.More && next > 0:
 		r.note("Lines %d-%d of a file of %s. Continue with offset=%d.", part.Line, next-1, words.Size(size), next)

@@ -29,6 +29,7 @@ type writeFileOutput struct {
 	Path    string `json:"path"`
 	Bytes   int    `json:"bytes"`
 	Created bool   `json:"created"`
+	diagnosed
 	shown
 }
 
@@ -71,6 +72,7 @@ func (w writer) writeFile(ctx context.Context, req *tool.Request, in writeFileIn
 	p.printf("%s %s (%s).", verb, displayPath(target.Rel), words.Size(int64(out.Bytes)))
 	p.noteRealName(target)
 	out.shown = p.shown()
+	out.diagnosed = w.diagnose(ctx, req, written, &out.shown)
 	return out, nil
 }
 

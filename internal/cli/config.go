@@ -30,7 +30,8 @@ type configFile struct {
 // function that reads it.
 func (s *settings) tables() map[string]func(value any) error {
 	return map[string]func(any) error{
-		"tool": s.readCommands,
+		"tool":     s.readCommands,
+		"language": s.readLanguages,
 	}
 }
 

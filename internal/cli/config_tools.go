@@ -48,6 +48,25 @@ type field struct {
 	want string
 }
 
+// readFields reads the keys of a table that starts with [[name]].
+func readFields(name string, table map[string]any, fields map[string]field) *mistake {
+	for _, key := range slices.Sorted(maps.Keys(table)) {
+		f, known := fields[strings.ReplaceAll(key, "-", "_")]
+		if !known {
+			problem := unknownKey(key, slices.Sorted(maps.Keys(fields)))
+			return &mistake{key, problem + " (settings go above the first [[" + name + "]])"}
+		}
+		data, err := json.Marshal(table[key])
+		if err == nil {
+			err = json.Unmarshal(data, f.into)
+		}
+		if err != nil {
+			return &mistake{key, "it must be " + f.want}
+		}
+	}
+	return nil
+}
+
 func readCommand(table map[string]any) (loomtools.Command, *mistake) {
 	var c loomtools.Command
 	var seconds float64
@@ -59,19 +78,11 @@ func readCommand(table map[string]any) (loomtools.Command, *mistake) {
 		"read_only":    {&c.ReadOnly, "true or false"},
 		"timeout_secs": {&seconds, "a number"},
 	}
-	for _, key := range slices.Sorted(maps.Keys(table)) {
-		f, known := fields[strings.ReplaceAll(key, "-", "_")]
-		if !known {
-			problem := unknownKey(key, slices.Sorted(maps.Keys(fields)))
-			return c, &mistake{key, problem + " (settings go above the first [[tool]])"}
-		}
-		data, err := json.Marshal(table[key])
-		if err == nil {
-			err = json.Unmarshal(data, f.into)
-		}
-		if err != nil || seconds < 0 {
-			return c, &mistake{key, "it must be " + f.want}
-		}
+	if wrong := readFields("tool", table, fields); wrong != nil {
+		return c, wrong
+	}
+	if seconds < 0 {
+		return c, &mistake{"timeout_secs", "it must be a number"}
 	}
 	if c.Name == "" || c.Description == "" || len(c.Args) == 0 {
 		return c, &mistake{"tool", "it needs a name, a description and a command"}

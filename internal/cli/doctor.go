@@ -14,9 +14,10 @@ import (
 )
 
 type report struct {
-	Version string         `json:"version"`
-	Sandbox doctor.Sandbox `json:"sandbox"`
-	State   doctor.Check   `json:"state"`
+	Version string                     `json:"version"`
+	Sandbox doctor.Sandbox             `json:"sandbox"`
+	State   doctor.Check               `json:"state"`
+	Servers []loomtools.LanguageServer `json:"language_servers"`
 	// Off says why each tool that is not on offer is not.
 	Off map[string]string `json:"tools_off"`
 }
@@ -31,7 +32,12 @@ func (a *app) doctor() *cobra.Command {
   loomtools doctor --sandbox landlock --json`,
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			return a.withAnyTools(func(tools *loomtools.Toolset) error {
+				servers, err := tools.TryLanguageServers(cmd.Context())
+				if err != nil {
+					return err
+				}
 				r := report{
+					Servers: servers,
 					Version: version.String(),
 					Sandbox: doctor.TrySandbox(cmd.Context(), tools.Sandbox()),
 					State:   doctor.TryState(hostpath.Env(os.Environ()).StateDir()),
@@ -78,6 +84,14 @@ func (a *app) printReport(r report, tools []loomtools.Status) {
 	}
 	fmt.Fprintln(a.stdout, "\nState:")
 	printCheck(r.State)
+	fmt.Fprintln(a.stdout, "\nLanguage servers, which are optional:")
+	for _, server := range r.Servers {
+		if server.Program != "" {
+			fmt.Fprintf(a.stdout, "  ok  %s: %s\n", server.Language, server.Program)
+		} else {
+			fmt.Fprintf(a.stdout, "  --  %s: %s\n", server.Language, server.Problem)
+		}
+	}
 	if len(r.Off) > 0 {
 		fmt.Fprintln(a.stdout, "\nTools that are off:")
 	}

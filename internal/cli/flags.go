@@ -34,6 +34,8 @@ func (s *settings) defineWorkspaceFlags(f flagSet) {
 	s.ask = choice{"auto", []string{"auto", "never"}}
 	f.Var(&s.ask, "ask", "`WHEN` to ask for a grant that a call lacks: auto (if the MCP client can) or never")
 	f.IntVar(&o.MaxText, "max-text", tool.DefaultMaxText, "give the model at most `N` characters a call")
+	s.diagnostics = choice{"auto", []string{"auto", "syntax", "off"}}
+	f.Var(&s.diagnostics, "diagnostics", "check each change by `MODE`: auto (with language servers), syntax or off")
 }
 
 func (s *settings) defineSandboxFlags(f flagSet) {

@@ -25,6 +25,7 @@ type settings struct {
 	options           loomtools.Options
 	mode, logLevel    choice
 	ask               choice
+	diagnostics       choice
 	structured        bool
 	trained           bool
 	listen            string
@@ -57,6 +58,7 @@ func (a *app) configure(cmd *cobra.Command) error {
 	}
 	a.options.Logger = slog.New(slog.NewJSONHandler(a.stderr, &slog.HandlerOptions{Level: level}))
 	a.options.Sandbox.Mode = sandbox.Mode(a.mode.value)
+	a.options.Diagnostics = loomtools.Diagnostics(a.diagnostics.value)
 	a.options.NeverAsk = a.ask.value == "never"
 	for i, name := range a.options.Only {
 		a.options.Only[i] = strings.TrimSpace(name)

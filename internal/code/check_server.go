@@ -1,0 +1,193 @@
+package code
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+
+	"example.com/loomtools/internal/base/fault"
+	"example.com/loomtools/internal/code/lsp"
+)
+
+// run implements checker.
+func (p *project) run(ctx context.Context, c *check) outcome {
+	var o outcome
+	err := p.with(ctx, func(s *session) error {
+		o = outcome{session: s, generation: s.generation}
+		if c.superseded.Load() {
+			return errSuperseded
+		}
+		return s.check(ctx, c, &o)
+	})
+	if err != nil {
+		o.failure = p.explain(err)
+		o.incomplete = true
+	}
+	return o
+}
+
+var errSuperseded = errors.New("a later check has taken over")
+
+// explain names the server in an error that is its own answer.
+func (p *project) explain(err error) error {
+	if refusal, ok := errors.AsType[*lsp.Refusal](err); ok {
+		return fault.New(fault.Unavailable, "The %s language server does not work: %s", p.language.Name, refusal.Message)
+	}
+	return err
+}
+
+// sentence writes an error for a note.
+func sentence(err error) string { return strings.TrimSuffix(fault.From(err).Message, ".") + "." }
+
+// stillHolds implements checker.
+func (p *project) stillHolds(ctx context.Context, o outcome) bool {
+	if o.failure != nil && len(o.diagnostics) == 0 {
+		return true
+	}
+	holds := false
+	err := p.with(ctx, func(s *session) error {
+		holds = s == o.session && s.generation == o.generation
+		return nil
+	})
+	return err == nil && holds
+}
+
+// check looks at the written files first, so that their errors are in time even if those
+// of their dependants are not.
+func (s *session) check(ctx context.Context, c *check, o *outcome) error {
+	written := make(base)
+	var own []string
+	for _, rel := range slices.Sorted(maps.Keys(c.base)) {
+		isSource := s.language.isSource(rel)
+		if !isSource && s.style != wholeProject { // no other server can be shown its manifest as it was
+			o.incomplete = true
+			o.notes = append(o.notes, fmt.Sprintf("%s can affect any file. %s", rel, checkAllHint))
+			continue
+		}
+		written[rel] = c.base[rel]
+		if isSource && s.owns(rel) {
+			own = append(own, rel)
+		}
+	}
+	if len(written) == 0 {
+		return nil
+	}
+	earlier := s.known.before(written)
+	s.renewKnowledge()
+	look := func(files []string) error {
+		brought, err := s.brought(ctx, files, written, earlier)
+		o.diagnostics = append(o.diagnostics, brought...)
+		o.checked = err == nil
+		c.offer(*o)
+		return err
+	}
+	if err := look(own); err != nil || s.style == wholeProject {
+		return err
+	}
+	dependants, err := s.dependants(ctx, written)
+	if err != nil {
+		return err
+	}
+	if len(dependants) > maxOpen {
+		o.incomplete = true
+		o.notes = append(o.notes, fmt.Sprintf("Only %d of %d files that may use the change were checked. %s",
+			maxOpen, len(dependants), checkAllHint))
+		dependants = dependants[:maxOpen]
+	}
+	return look(dependants)
+}
+
+// brought returns the diagnostics of files that they did not have before the writes.
+func (s *session) brought(ctx context.Context, files []string, written base, earlier *knowledge) ([]Diagnostic, error) {
+	now, err := s.diagnose(ctx, files)
+	if err != nil {
+		return nil, err
+	}
+	s.known.learn(files, now)
+	before := make(findings)
+	var unknown []string
+	for rel, found := range now {
+		was, isWritten := written[rel]
+		isNewFile := isWritten && !was.existed
+		switch {
+		case len(found) == 0 || isNewFile:
+		case earlier.covers(rel, found):
+			before[rel] = earlier.found[rel]
+		default:
+			unknown = append(unknown, rel)
+		}
+	}
+	if len(unknown) > 0 {
+		if s.style != wholeProject {
+			files = unknown
+		}
+		rewound, err := s.diagnoseRewound(ctx, files, written)
+		if err != nil {
+			return nil, err
+		}
+		for _, rel := range unknown {
+			before[rel] = rewound[rel]
+		}
+	}
+	var brought []Diagnostic
+	for rel, found := range now {
+		brought = append(brought, subtract(found, before[rel])...)
+	}
+	return brought, nil
+}
+
+// diagnoseRewound returns the diagnostics that files had before the writes.
+func (s *session) diagnoseRewound(ctx context.Context, files []string, written base) (findings, error) {
+	if err := s.awaitUnversioned(ctx); err != nil {
+		return nil, err
+	}
+	s.epoch++
+	s.rewound = make(map[string]bool)
+	var removed []string
+	for rel, was := range written {
+		text, err := readSource(s.ws, rel)
+		switch {
+		case err != nil && !was.existed:
+			continue
+		case err != nil:
+			removed = append(removed, moduleName(rel))
+		case !was.existed:
+			was.text = emptied(rel, text)
+		}
+		s.send(rel, was.text)
+		s.rewound[rel] = true
+	}
+	found, err := s.diagnose(ctx, files)
+	if err == nil {
+		err = s.awaitUnversioned(ctx)
+	}
+	s.epoch++
+	for rel := range s.rewound {
+		if s.language.isSource(rel) {
+			s.refresh(rel)
+		} else {
+			s.withdraw(rel)
+		}
+	}
+	s.rewound = nil
+	if s.style != wholeProject {
+		// These servers resolve imports on the disk, where a removed file stays removed.
+		for rel := range found {
+			found[rel] = slices.DeleteFunc(found[rel], func(d Diagnostic) bool { return mentionsAny(d.source, removed) })
+		}
+	}
+	return found, err
+}
+
+// emptied returns the text that comes closest to a file's not being there.
+func emptied(rel, text string) string {
+	for line := range strings.Lines(text) {
+		if strings.HasSuffix(rel, ".go") && strings.HasPrefix(line, "package ") {
+			return line
+		}
+	}
+	return ""
+}

@@ -1,0 +1,246 @@
+package code
+
+import (
+	"context"
+	"maps"
+	"path"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"example.com/loomtools/internal/code/outline"
+)
+
+// dependants picks the other files of the project that some writes may have broken. Servers
+// that answer about one file at a time leave that choice to their client, and asking about
+// every file of a large project takes seconds.
+func (s *session) dependants(ctx context.Context, written base) ([]string, error) {
+	const (
+		fewFiles  = 50
+		fewBytes  = 64 << 10
+		mostNames = 500
+	)
+	reach := reach{names: make(map[string]bool), shapes: make(map[string]bool)}
+	for rel, was := range written {
+		now, _ := readSource(s.ws, rel) // a removed file is empty
+		reach.add(rel, was.text, now)
+	}
+	files, size, err := s.sources(ctx)
+	if err != nil {
+		return nil, err
+	}
+	isSmall := len(files) <= fewFiles && size <= fewBytes
+	if !isSmall && !reach.everything && len(reach.names) <= mostNames {
+		if err := s.spread(ctx, &reach); err != nil {
+			return nil, err
+		}
+		files, err = s.mentioning(ctx, slices.Sorted(maps.Keys(reach.names))...)
+	}
+	return slices.DeleteFunc(files, func(rel string) bool {
+		_, isWritten := written[rel]
+		return isWritten
+	}), err
+}
+
+// sources returns the project's files, and the size of all those below its root.
+func (p *project) sources(ctx context.Context) (files []string, size int64, err error) {
+	pattern, err := anyOf("*", p.language.Extensions)
+	if err != nil {
+		return nil, 0, err
+	}
+	items, err := p.service.list(ctx, p.root, pattern)
+	for _, item := range items {
+		files = append(files, item.Path)
+		size += item.Size
+	}
+	return p.ownOnly(files), size, err
+}
+
+// reach is the names through which a change can affect other files.
+type reach struct {
+	names map[string]bool
+	// shapes are the types among them whose members have changed. A file can use one
+	// without naming it, by calling a function that takes or returns it.
+	shapes map[string]bool
+	// everything means that names are passed on wholesale, as by export *.
+	everything bool
+}
+
+// add takes in the change of one file, which is the lines that only one of its texts has.
+func (r *reach) add(rel, before, after string) {
+	same := func(line sourceLine) string { return line.text }
+	oldLines, newLines := numbered(before), numbered(after)
+	r.addLines(rel, before, without(oldLines, newLines, same))
+	r.addLines(rel, after, without(newLines, oldLines, same))
+	remaining := make(map[string]bool)
+	for _, word := range identifiers(after) {
+		remaining[word] = true
+	}
+	for _, word := range identifiers(before) {
+		if !remaining[word] && strings.Contains(before, "."+word) { // a member that was set in a body
+			r.names[word] = true
+		}
+		remaining[word] = true
+	}
+}
+
+type sourceLine struct {
+	number int
+	text   string
+}
+
+func numbered(text string) (lines []sourceLine) {
+	for line := range strings.Lines(text) {
+		lines = append(lines, sourceLine{len(lines) + 1, strings.TrimRight(line, " \t\r\n")})
+	}
+	return lines
+}
+
+func (r *reach) addLines(rel, text string, lines []sourceLine) {
+	symbols := outline.Of(rel, text)
+	for _, line := range lines {
+		code := strings.TrimSpace(line.text)
+		isComment := strings.HasPrefix(code, "//") || strings.HasPrefix(code, "# ") || strings.HasPrefix(code, "* ")
+		if code == "" || isComment {
+			continue
+		}
+		symbol, found := declarationAround(symbols, line.number, strings.HasPrefix(code, "@"))
+		if !found || symbol.Line == line.number && strings.Contains(code, "default") {
+			r.names[moduleName(rel)] = true
+		}
+		if !found {
+			r.everything = r.everything || strings.Contains(code, "export *") || strings.Contains(code, "import *")
+		}
+		if !symbol.IsFunction() {
+			r.addWords(code, !found)
+		}
+		if found {
+			r.addSymbol(symbol, line.number)
+		}
+	}
+}
+
+// declarationAround returns the innermost declaration at a line that other files can see.
+// A decorator belongs to the declaration after it.
+func declarationAround(symbols []outline.Symbol, line int, isDecorator bool) (around outline.Symbol, found bool) {
+	for _, symbol := range symbols {
+		if around.IsFunction() {
+			break
+		}
+		if symbol.Line > line {
+			if isDecorator {
+				return symbol, true
+			}
+			break
+		}
+		if line <= symbol.EndLine {
+			around = symbol
+			found = true
+		}
+	}
+	return around, found
+}
+
+func (r *reach) addSymbol(symbol outline.Symbol, line int) {
+	parts := strings.Split(symbol.Name, ".")
+	own := symbol.OwnName()
+	isImplicit := own == "constructor" || strings.HasPrefix(own, "__") // called by the class's name
+	if !isImplicit || len(parts) == 1 {
+		r.names[own] = true
+	}
+	if !symbol.IsFunction() {
+		r.shapes[own] = true
+	}
+	if len(parts) > 1 && (isImplicit || symbol.Line == line) {
+		owner := parts[len(parts)-2]
+		r.names[owner] = true
+		r.shapes[owner] = true
+	}
+}
+
+// keywords would match every file.
+var keywords = strings.Fields(`abstract any as async await bool boolean char class const declare def default define
+	else enum except export extends extern false False finally float for from function if implements import in include
+	int interface let mut namespace new None not null number of or pass private protected pub public readonly return
+	self static str string struct this true True try type typedef undefined unsigned use var void`)
+
+// addWords adds the name that a line declares, or all its names if it may list several, as an import does.
+func (r *reach) addWords(code string, all bool) {
+	for _, word := range identifiers(code) {
+		if slices.Contains(keywords, word) {
+			continue
+		}
+		r.names[word] = true
+		if !all {
+			return
+		}
+	}
+}
+
+// spread adds the declarations that are built on a changed shape: subclasses, aliases, the
+// types that hold it, and the functions whose signatures name it.
+func (s *session) spread(ctx context.Context, r *reach) error {
+	shapes := slices.Sorted(maps.Keys(r.shapes))
+	files, err := s.mentioning(ctx, shapes...)
+	for _, rel := range files[:min(len(files), maxOpen)] {
+		text, _ := readSource(s.ws, rel) // then it adds nothing
+		symbols := outline.Of(rel, text)
+		for _, line := range numbered(text) {
+			if !mentionsAny(line.text, shapes) {
+				continue
+			}
+			symbol, found := declarationAround(symbols, line.number, false)
+			if found && !strings.HasPrefix(symbol.OwnName(), "__") && symbol.OwnName() != "constructor" {
+				r.names[symbol.OwnName()] = true
+			}
+		}
+	}
+	return err
+}
+
+// moduleName returns the word by which other files import a file.
+func moduleName(rel string) string {
+	name, _, _ := strings.Cut(path.Base(rel), ".")
+	if name == "" || slices.Contains([]string{"index", "__init__", "mod"}, name) {
+		return path.Base(path.Dir(rel))
+	}
+	return name
+}
+
+// dependentProjects returns the other projects of the language that may use this one: those
+// that are running, and those whose manifests name its directory or its package.
+func (p *project) dependentProjects(ctx context.Context) (others []*project, whole bool) {
+	s := p.service
+	if len(p.language.Manifests) == 0 {
+		return nil, true
+	}
+	pattern, err := anyOf("", p.language.Manifests)
+	if err != nil {
+		return nil, false
+	}
+	manifests, err := s.list(ctx, ".", pattern)
+	for _, manifest := range manifests {
+		dir := path.Dir(manifest.Path)
+		if dir == p.root {
+			continue
+		}
+		other, _ := s.projectAt(p.language, dir) // one without a server cannot be checked
+		if other == nil || other == p || slices.Contains(others, other) {
+			continue
+		}
+		if other.running.Load() || p.isNamedBy(manifest.Path) {
+			others = append(others, other)
+		}
+	}
+	const most = maxServers - 1
+	return others[:min(len(others), most)], err == nil && len(others) <= most
+}
+
+func (p *project) isNamedBy(manifest string) bool {
+	text, _ := readSource(p.service.ws, manifest) // then it names nothing
+	relative, _ := filepath.Rel(path.Dir(manifest), p.root)
+	if p.root == "." {
+		return strings.Contains(text, relative)
+	}
+	return mentionsAny(text, []string{path.Base(p.root)})
+}

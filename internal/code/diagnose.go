@@ -1,0 +1,275 @@
+package code
+
+import (
+	"cmp"
+	"context"
+	"encoding/json"
+	"errors"
+	"path"
+	"slices"
+	"strings"
+
+	"example.com/loomtools/internal/base/words"
+	"example.com/loomtools/internal/code/lsp"
+	"example.com/loomtools/internal/files/tree"
+)
+
+// Diagnostic is a problem in a file. Lines and columns count from 1, the columns in characters.
+type Diagnostic struct {
+	Path     string `json:"path"`
+	Line     int    `json:"line"`
+	Column   int    `json:"column"`
+	Severity string `json:"severity"`
+	Message  string `json:"message"`
+
+	// source is the line that it is on, by which it is recognised after an edit has moved it.
+	source string
+}
+
+// The severities.
+const (
+	Error   = "error"
+	Warning = "warning"
+)
+
+// findings holds diagnostics by path. A file that was checked and is clean has an empty entry.
+type findings map[string][]Diagnostic
+
+// style is a way to get diagnostics that are known to be about the present text. None
+// of them waits on a timer.
+type style int
+
+const (
+	// push waits for what a server publishes for the version that it was sent.
+	push style = iota
+	// pull asks about one file at a time.
+	pull
+	// wholeProject has gopls publish all that it knows, and then answer.
+	wholeProject
+	// tsserver goes past typescript-language-server, which publishes late and in parts.
+	tsserver
+)
+
+const (
+	goplsCommand    = "gopls.diagnose_files"
+	tsserverCommand = "typescript.tsserverRequest"
+)
+
+func styleOf(offers map[string]json.RawMessage) style {
+	var provider struct{ Commands []string }
+	_ = json.Unmarshal(offers["executeCommandProvider"], &provider) // then it has no commands
+	switch {
+	case slices.Contains(provider.Commands, goplsCommand):
+		return wholeProject
+	case slices.Contains(provider.Commands, tsserverCommand):
+		return tsserver
+	case len(offers["diagnosticProvider"]) > 0 && string(offers["diagnosticProvider"]) != "null":
+		return pull
+	}
+	return push
+}
+
+// diagnose returns the diagnostics of files. One that cannot be read has no entry. In
+// the wholeProject style the errors of every other file come too.
+func (s *session) diagnose(ctx context.Context, files []string) (findings, error) {
+	files = slices.DeleteFunc(slices.Clone(files), func(rel string) bool {
+		_, err := s.show(rel)
+		return err != nil
+	})
+	if s.style == wholeProject {
+		return s.diagnoseProject(ctx, files)
+	}
+	found := make(findings)
+	for _, rel := range files {
+		raw, err := s.diagnoseFile(ctx, rel)
+		if err != nil {
+			return nil, err
+		}
+		found[rel] = convert(rel, s.open[rel].text, raw)
+	}
+	return found, nil
+}
+
+func (s *session) diagnoseFile(ctx context.Context, rel string) ([]lsp.Diagnostic, error) {
+	if s.style == tsserver {
+		return s.askTSServer(ctx, rel)
+	}
+	if s.style == push {
+		file := s.ws.At(rel).Abs
+		if d := s.open[rel]; d.epoch != s.epoch { // what it depends on may have changed
+			s.send(rel, d.text.Content)
+		}
+		err := s.await(ctx, func() bool { return !s.inbox.owes(file) || s.inbox.takesPulls() })
+		if err != nil || !s.inbox.takesPulls() {
+			s.publishes = s.publishes || err == nil
+			return s.inbox.latest()[file], err
+		}
+		s.style = pull // pyright and ty say so only after they have started
+	}
+	var report struct{ Items *[]lsp.Diagnostic }
+	params := lsp.Object{"textDocument": lsp.Object{"uri": s.uri(rel)}}
+	if err := s.conn.Call(ctx, "textDocument/diagnostic", params, &report); err != nil {
+		return nil, err
+	}
+	if report.Items == nil {
+		return nil, &lsp.Refusal{Message: "its answer held no diagnostics"}
+	}
+	return *report.Items, nil
+}
+
+// awaitUnversioned lets a server that does not say which version it means finish with one text
+// before it gets the next.
+func (s *session) awaitUnversioned(ctx context.Context) error {
+	if s.style != push || !s.publishes {
+		return nil
+	}
+	for rel := range s.open {
+		file := s.ws.At(rel).Abs
+		settled := func() bool { return !s.inbox.owes(file) || s.inbox.isVersioned() || s.inbox.takesPulls() }
+		if err := s.await(ctx, settled); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (s *session) diagnoseProject(ctx context.Context, files []string) (findings, error) {
+	// gopls runs the checks of go vet on each package that has an open file.
+	for rel := range s.open {
+		if !slices.Contains(files, rel) && !s.rewound[rel] {
+			s.withdraw(rel)
+		}
+	}
+	// A name in the root stands for the default build, whether or not there is such a file.
+	uris := []string{s.uri(path.Join(s.root, "doc.go"))}
+	for _, rel := range files {
+		uris = append(uris, s.uri(rel))
+	}
+	params := lsp.Object{"command": goplsCommand, "arguments": []lsp.Object{{"Files": uris}}}
+	if err := s.conn.Call(ctx, "workspace/executeCommand", params, nil); err != nil {
+		return nil, err
+	}
+	found := make(findings)
+	vetted := make(map[string]bool)
+	for _, rel := range files {
+		found[rel] = nil
+		vetted[path.Dir(rel)] = true
+	}
+	manifestIsBroken := false
+	s.lacksModules = s.inbox.failure() != ""
+	for file, raw := range s.inbox.latest() {
+		s.lacksModules = s.lacksModules || slices.ContainsFunc(raw, func(d lsp.Diagnostic) bool {
+			return strings.HasPrefix(d.Message, "could not import")
+		})
+		rel, ok := visible(s.ws, file)
+		if !ok {
+			continue
+		}
+		text, err := s.textOf(rel)
+		if err != nil {
+			continue
+		}
+		found[rel] = convert(rel, text, raw)
+		if !vetted[path.Dir(rel)] || !s.language.isSource(rel) {
+			found[rel] = slices.DeleteFunc(found[rel], Diagnostic.isWarning)
+		}
+		manifestIsBroken = manifestIsBroken || s.language.isManifest(rel) && len(found[rel]) > 0
+	}
+	if failure := s.inbox.failure(); failure != "" && !manifestIsBroken {
+		return nil, &lsp.Refusal{Message: words.Shorten(failure, 300)}
+	}
+	return found, nil
+}
+
+func (s *session) callTSServer(ctx context.Context, request string, arguments lsp.Object, result any) error {
+	params := lsp.Object{"command": tsserverCommand, "arguments": []any{request, arguments}}
+	return s.conn.Call(ctx, "workspace/executeCommand", params, result)
+}
+
+func (s *session) askTSServer(ctx context.Context, rel string) (found []lsp.Diagnostic, err error) {
+	severities := map[string]int{"error": lsp.SeverityError, "warning": lsp.SeverityWarning}
+	for _, request := range []string{"syntacticDiagnosticsSync", "semanticDiagnosticsSync"} {
+		var answer struct {
+			Success bool
+			Body    []struct {
+				Start          struct{ Line, Offset int }
+				Text, Category string
+			}
+		}
+		if err := s.callTSServer(ctx, request, lsp.Object{"file": s.uri(rel)}, &answer); err != nil {
+			return nil, err
+		}
+		if !answer.Success {
+			return nil, &lsp.Refusal{Message: "tsserver gave no diagnostics"}
+		}
+		for _, d := range answer.Body {
+			if severity, matters := severities[d.Category]; matters {
+				start := lsp.Position{Line: d.Start.Line - 1, Character: d.Start.Offset - 1}
+				found = append(found, lsp.Diagnostic{Range: lsp.Range{Start: start}, Severity: severity, Message: d.Text})
+			}
+		}
+	}
+	return found, nil
+}
+
+// catchUp makes tsserver take in changes now. It ignores being told of them, and would
+// find them by itself some time later.
+func (s *session) catchUp(ctx context.Context, diff tree.Diff) error {
+	const fewerThanAReload = 20
+	if s.style != tsserver {
+		return nil
+	}
+	reload := len(diff.Added)+len(diff.Removed) > 0 || len(diff.Changed) > fewerThanAReload
+	for _, rel := range diff.Changed {
+		if !reload {
+			_, err := s.show(rel)
+			reload = err != nil || !s.language.isSource(rel)
+		}
+	}
+	if !reload {
+		return nil
+	}
+	err := s.callTSServer(ctx, "reloadProjects", lsp.Object{}, nil)
+	if _, refused := errors.AsType[*lsp.Refusal](err); refused {
+		return errRestart
+	}
+	return err
+}
+
+// convert keeps the errors and warnings.
+func convert(rel string, text *lsp.Text, raw []lsp.Diagnostic) (found []Diagnostic) {
+	const longestMessage = 2000
+	for _, d := range raw {
+		if d.Severity > lsp.SeverityWarning {
+			continue
+		}
+		severity := Error
+		if d.Severity == lsp.SeverityWarning {
+			severity = Warning
+		}
+		found = append(found, Diagnostic{
+			Path:     rel,
+			Line:     max(d.Range.Start.Line, 0) + 1,
+			Column:   text.Column(d.Range.Start),
+			Severity: severity,
+			Message:  words.Shorten(d.Message, longestMessage),
+			source:   strings.Clone(words.Head(strings.TrimSpace(text.Line(d.Range.Start.Line)), longestMessage)),
+		})
+	}
+	return found
+}
+
+func (d Diagnostic) isWarning() bool { return d.Severity == Warning }
+
+// sorted puts errors first, and drops what two projects have both found.
+func sorted(all []Diagnostic) []Diagnostic {
+	slices.SortFunc(all, func(a, b Diagnostic) int {
+		return cmp.Or(
+			strings.Compare(a.Severity, b.Severity),
+			strings.Compare(a.Path, b.Path),
+			cmp.Compare(a.Line, b.Line),
+			cmp.Compare(a.Column, b.Column),
+			strings.Compare(a.Message, b.Message))
+	})
+	return slices.Compact(all)
+}

@@ -1,0 +1,199 @@
+package code
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"path"
+	"path/filepath"
+	"slices"
+	"time"
+
+	"example.com/loomtools/internal/base/hostpath"
+	"example.com/loomtools/internal/code/lsp"
+	"example.com/loomtools/internal/files/tree"
+	"example.com/loomtools/internal/files/workspace"
+)
+
+// session is one run of a server. Only the holder of its project's turn uses it.
+type session struct {
+	*project
+	ws        *workspace.Workspace
+	program   string
+	server    *process
+	conn      *lsp.Conn
+	inbox     *inbox
+	mirror    *tree.Mirror
+	startedAt time.Time
+	answered  bool
+	// commandsBefore counts the commands that had run when it started, and lacksModules
+	// means that gopls has missed something that a later one may have downloaded.
+	commandsBefore int64
+	lacksModules   bool
+
+	// style is how diagnostics are had from this server.
+	style style
+	// publishes means that the server has been seen to push diagnostics.
+	publishes bool
+	// offers holds the server's capabilities by name.
+	offers map[string]json.RawMessage
+
+	open    map[string]*document
+	version int // the latest of any document
+	// rewound holds the documents that do not show what is on disk.
+	rewound map[string]bool
+	// generation counts the changes on disk that the server has heard of, and epoch
+	// those and the rewinds.
+	generation, epoch int
+	known             *knowledge
+}
+
+func startSession(ctx context.Context, p *project, command []string) (*session, error) {
+	s := &session{
+		project:        p,
+		ws:             p.service.ws,
+		program:        filepath.Base(command[0]),
+		startedAt:      time.Now(),
+		commandsBefore: p.service.commandsRun.Load(),
+		open:           make(map[string]*document),
+	}
+	// The mirror comes first, so that nothing can change unseen after the server has read it.
+	s.mirror = tree.NewMirror(s.ws, s.follows)
+	_, err := s.mirror.Update(ctx)
+	if err == nil {
+		s.server, err = p.service.startProcess(ctx, p.root, slices.Concat(p.language.launcher, command))
+	}
+	if err != nil {
+		s.mirror.Close()
+		return nil, err
+	}
+	s.inbox = newInbox(s.settings(), s.folders())
+	s.conn = lsp.Connect(s.server, p.service.Timing.Patience, s.inbox.handle)
+	if err := s.initialize(ctx); err != nil {
+		defer s.close()
+		return nil, s.explain(err)
+	}
+	return s, nil
+}
+
+// follows is the filter of the mirror. It takes the whole workspace, ignored files
+// included, since a project can import from anywhere.
+func (s *session) follows(rel string, kind workspace.Kind) (report, enter bool) {
+	if kind == workspace.Dir {
+		name := path.Base(rel)
+		return false, name != ".git" && !slices.Contains(s.language.unwatched, name)
+	}
+	isLinkedLibrary := kind == workspace.Symlink && s.language.isLibrary(rel)
+	return isLinkedLibrary || s.language.concerns(rel), false
+}
+
+func (s *session) uri(rel string) string { return lsp.URI(s.ws.At(rel).Abs) }
+
+func (s *session) folders() []lsp.Object {
+	return []lsp.Object{{"uri": s.uri(s.root), "name": filepath.Base(s.ws.At(s.root).Abs)}}
+}
+
+// settings adds to those of the language what depends on the project.
+func (s *session) settings() map[string]any {
+	for dir := s.root; s.language.Name == "python" && s.service.LocalServers; dir = path.Dir(dir) {
+		for _, environment := range []string{".venv", "venv"} {
+			python := filepath.Join(s.ws.At(dir).Abs, environment, "bin", "python")
+			if hostpath.Exists(python) {
+				return overlaid(lsp.Object{"python": lsp.Object{"pythonPath": python}}, s.language.Settings)
+			}
+		}
+		if dir == "." {
+			break
+		}
+	}
+	return s.language.Settings
+}
+
+const clientCapabilities = `{
+	"general": {"positionEncodings": ["utf-16"]},
+	"window": {"workDoneProgress": true},
+	"workspace": {
+		"configuration": true,
+		"workspaceFolders": true,
+		"didChangeWatchedFiles": {"dynamicRegistration": true, "relativePatternSupport": true}
+	},
+	"textDocument": {
+		"publishDiagnostics": {"versionSupport": true},
+		"diagnostic": {"dynamicRegistration": true},
+		"documentSymbol": {"hierarchicalDocumentSymbolSupport": true},
+		"hover": {"contentFormat": ["plaintext", "markdown"]},
+		"definition": {},
+		"references": {},
+		"rename": {}
+	},
+	"experimental": {"serverStatusNotification": true}
+}`
+
+func (s *session) initialize(ctx context.Context) error {
+	var answer struct {
+		Capabilities map[string]json.RawMessage
+		ServerInfo   struct{ Name string }
+	}
+	params := lsp.Object{
+		"processId":        nil, // ours means nothing inside the sandbox
+		"clientInfo":       lsp.Object{"name": "loomtools"},
+		"rootUri":          s.uri(s.root),
+		"workspaceFolders": s.folders(),
+		"capabilities":     json.RawMessage(clientCapabilities),
+	}
+	if s.language.Initialization != nil {
+		params["initializationOptions"] = s.language.Initialization
+	}
+	if err := s.conn.Call(ctx, "initialize", params, &answer); err != nil {
+		return err
+	}
+	s.offers = answer.Capabilities
+	s.style = styleOf(s.offers)
+	if answer.ServerInfo.Name == "rust-analyzer" {
+		s.inbox.setLoading(true) // it would answer from a project that it has not read yet
+	}
+	s.conn.Notify("initialized", lsp.Object{})
+	return nil
+}
+
+// can reports whether the server has a capability, such as renameProvider.
+func (s *session) can(capability string) bool {
+	offer := string(s.offers[capability])
+	return offer != "" && offer != "false" && offer != "null"
+}
+
+// explain adds to the end of a connection how the server ended.
+func (s *session) explain(err error) error {
+	if errors.Is(err, lsp.ErrEnded) {
+		return s.server.howItEnded()
+	}
+	return err
+}
+
+func (s *session) close() {
+	s.conn.Close(errors.New("it was stopped"))
+	s.server.end()
+	s.mirror.Close()
+}
+
+// await waits until the server has sent what makes ready true.
+func (s *session) await(ctx context.Context, ready func() bool) error {
+	for {
+		news := s.inbox.news()
+		if ready() {
+			return nil
+		}
+		if err := s.conn.Await(ctx, news); err != nil {
+			return err
+		}
+	}
+}
+
+// ask sends a request about a place in a file.
+func (s *session) ask(ctx context.Context, method string, at spot, extra lsp.Object, result any) error {
+	if _, err := s.show(at.path); err != nil {
+		return err
+	}
+	params := lsp.Object{"textDocument": lsp.Object{"uri": s.uri(at.path)}, "position": at.position}
+	return s.conn.Call(ctx, method, overlaid(params, extra), result)
+}
