@@ -12,6 +12,7 @@ import (
 	"example.com/loomtools/internal/confine/grants"
 	"example.com/loomtools/internal/files/seen"
 	"example.com/loomtools/internal/files/workspace"
+	"example.com/loomtools/internal/find/index"
 	"example.com/loomtools/internal/history"
 	"example.com/loomtools/internal/run/jobs"
 	"example.com/loomtools/internal/web/fetch"
@@ -32,6 +33,7 @@ func (t *Toolset) openEngines(root string) error {
 		t.openAudit,
 		t.openGrants,
 		t.openHistory,
+		t.openIndex,
 		t.openDocuments,
 		t.openJobs,
 		t.openWeb,
@@ -119,6 +121,13 @@ func (t *Toolset) openDocuments() error {
 	return nil
 }
 
+func (t *Toolset) openIndex() error {
+	if !t.options.NoIndex {
+		t.engines.Index = index.New(t.engines.Workspace)
+	}
+	return nil
+}
+
 func (t *Toolset) openJobs() error {
 	e := &t.engines
 	e.Jobs = jobs.NewManager(e.Sandbox, t.options.StateDir, e.Tracker)
@@ -170,6 +179,7 @@ func (t *Toolset) closeEngines() error {
 		errs = append(errs, e.Sandbox.Close())
 	}
 	e.History.Close()
+	e.Index.Close()
 	if e.Workspace != nil {
 		errs = append(errs, e.Workspace.Close())
 	}

@@ -43,6 +43,8 @@ type Options struct {
 	Diagnostics Diagnostics
 	// Languages add language servers, or replace the built-in ones.
 	Languages []Language
+	// NoIndex makes every search read the files, however often a large tree is searched.
+	NoIndex bool
 	// MaxText replaces [tool.DefaultMaxText]. It is at least 200.
 	MaxText int
 

@@ -94,7 +94,7 @@ func (b *bench) grep() {
 	copies := filepath.Join(b.scratch, "copies")
 	check(os.Mkdir(copies, 0o755))
 	sh(copies, `for n in 0 1 2 3 4 5 6 7 8 9; do cp -al "$1/drivers/net" $n; done`, tree)
-	c := b.ours(copies)
+	c := b.ours(copies, "--no-index")
 	defer c.close()
 	f := race(9,
 		c.calling("grep", object{"pattern": "PM_RESUME"}, ""),

@@ -25,6 +25,7 @@ var suites = []suite{
 	{"calls", "Calls over MCP", (*bench).calls},
 	{"shell", "Commands", (*bench).shell},
 	{"grep", "Searching Linux 6.1", (*bench).grep},
+	{"index", "Searching Linux 6.1 again", (*bench).index},
 	{"history", "History on Linux 6.1", (*bench).history},
 	{"edits", "Large edits", (*bench).edits},
 	{"documents", "Documents", (*bench).documents},
@@ -101,7 +102,11 @@ func (b *bench) row(work string, ours, other figure, otherName string, atMost fl
 		target += " **missed**"
 		b.missed++
 	}
-	fmt.Printf("| %s | %v | %v (%s) | %.2f | %s |\n", work, ours, other, otherName, ratio, target)
+	decimals := 2
+	if ratio < 0.1 {
+		decimals = 3
+	}
+	fmt.Printf("| %s | %v | %v (%s) | %.*f | %s |\n", work, ours, other, otherName, decimals, ratio, target)
 }
 
 func timed(do func()) time.Duration {

@@ -7,6 +7,7 @@ import (
 	"example.com/loomtools/internal/confine/grants"
 	"example.com/loomtools/internal/files/seen"
 	"example.com/loomtools/internal/files/workspace"
+	"example.com/loomtools/internal/find/index"
 	"example.com/loomtools/internal/history"
 	"example.com/loomtools/internal/run/jobs"
 	"example.com/loomtools/internal/web/fetch"
@@ -20,6 +21,7 @@ import (
 type Engines struct {
 	Workspace *workspace.Workspace
 	Seen      *seen.Files
+	Index     *index.Index
 	Grants    *grants.Set
 	Sandbox   *sandbox.Sandbox
 	Jobs      *jobs.Manager

@@ -14,6 +14,9 @@ import (
 
 func (e *Engines) list(ctx context.Context, start workspace.Path, options tree.ListOptions) (*tree.Listing, error) {
 	ws, start := e.Workspace.Enter(start)
+	if ws == e.Workspace && e.Index != nil {
+		return e.Index.List(ctx, start, options)
+	}
 	listing, err := tree.List(ctx, ws, start, options)
 	if err != nil || ws == e.Workspace {
 		return listing, err
@@ -27,6 +30,9 @@ func (e *Engines) list(ctx context.Context, start workspace.Path, options tree.L
 
 func (e *Engines) search(ctx context.Context, start workspace.Path, options grep.Options) (*grep.Result, error) {
 	ws, start := e.Workspace.Enter(start)
+	if ws == e.Workspace && e.Index != nil {
+		return e.Index.Search(ctx, start, options)
+	}
 	result, err := grep.Search(ctx, ws, start, options)
 	if err != nil || ws == e.Workspace {
 		return result, err

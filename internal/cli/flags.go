@@ -61,6 +61,7 @@ func (s *settings) defineSandboxFlags(f flagSet) {
 func (s *settings) defineRecordFlags(f flagSet) {
 	o := &s.options
 	f.BoolVar(&o.NoHistory, "no-history", false, "track no changes, and offer no undo")
+	f.BoolVar(&o.NoIndex, "no-index", false, "keep no search index in memory")
 	f.StringVar(&o.Audit, "audit", "", "append a line of JSON for each call to `FILE`")
 	f.takesPath("audit")
 	s.logLevel = choice{"warn", []string{"debug", "info", "warn", "error"}}

@@ -5,7 +5,7 @@
 //   - tree walks the workspace, and tells its subscribers what has changed.
 //   - seen remembers which version of each file the model has been shown.
 //   - ignore applies git's ignore rules, and glob matches the tools' patterns.
-//   - gitdir reads a git repository without running git.
+//   - gitdir reads a git repository without running git, and gitindex its index.
 //
 // A relative path has slashes and no symlink, and starts at the workspace's root,
 // which is ".".

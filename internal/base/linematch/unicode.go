@@ -1,6 +1,7 @@
 package linematch
 
 import (
+	"bytes"
 	"regexp"
 	"regexp/syntax"
 	"slices"
@@ -65,7 +66,9 @@ func (m *Matcher) suspect(text []byte) {
 		return
 	}
 	if len(text) >= longLine {
-		m.missed = true // looking would be slow, and could not be cancelled
+		// Only the first match can be sought in a way that can be cancelled.
+		at := wide.FindReaderIndex(&cancellable{m.ctx, bytes.NewReader(text)})
+		m.missed = at != nil && !isASCII(text[at[0]:at[1]])
 		return
 	}
 	m.missed = slices.ContainsFunc(wide.FindAll(text, mostTries), func(match []byte) bool { return !isASCII(match) })

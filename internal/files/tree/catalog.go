@@ -28,6 +28,9 @@ type Catalog struct {
 	waiting     []*folder
 	unlisted    int // the folders that are still to be tried
 	nodes, dirs int // what is listed
+	// The files that have come since the last Fill.
+	freshFiles int
+	freshBytes int64
 	// orphans holds the notes of files in dropped folders, until Fill has ended.
 	orphans map[Stamp]any
 	// A write through one name of a hard link raises no event for the others.
@@ -40,13 +43,24 @@ type Catalog struct {
 // replaces it by a new one.
 type folder struct {
 	path      string
+	parent    *folder
 	inherited *ignore.Rules
-	listing   atomic.Pointer[listing] // nil while it is not listed
+	shelf     atomic.Pointer[Shelf] // nil while it is not listed
 
 	// The catalog's lock guards these.
 	state  folderState
 	nodes  []*Node           // those on the books, if it is listed
 	missed map[string]Events // while it is being listed
+}
+
+// setShelf also drops the notes above, which speak of what was here.
+func (f *folder) setShelf(shelf *Shelf) {
+	f.shelf.Store(shelf)
+	for above := f.parent; above != nil; above = above.parent {
+		if theirs := above.shelf.Load(); theirs != nil {
+			theirs.note.Store(nil)
+		}
+	}
 }
 
 type folderState uint8
@@ -58,12 +72,6 @@ const (
 	unlistable // it is unreadable, or does not fit
 	gone
 )
-
-// listing is never changed, only replaced, so that walks need no lock.
-type listing struct {
-	rules *ignore.Rules
-	nodes []*Node
-}
 
 // Node is one version of an entry. Any event on the entry replaces its node.
 type Node struct {
@@ -85,6 +93,25 @@ func (n *Node) dir() string {
 	}
 	return n.Path[:n.nameAt-1]
 }
+
+// weight is how many entries the node counts for, since a long path takes more room.
+func (n *Node) weight() int { return 1 + len(n.Path)/128 }
+
+// Shelf returns what a directory holds, or nil if the node is not a listed directory.
+func (n *Node) Shelf() *Shelf {
+	if n.folder == nil {
+		return nil
+	}
+	return n.folder.shelf.Load()
+}
+
+// Watched reports whether any write to the file would raise an event.
+func (n *Node) Watched() bool { return !n.linked }
+
+func (n *Node) isSearched() bool { return n.Kind == workspace.File && !n.ignored }
+
+// Open opens the file for reading, and never blocks. The caller closes it.
+func (n *Node) Open(dirs *OpenDirs) (fd int, err error) { return dirs.openFile(n.dir(), n.name()) }
 
 // Note returns what SetNote was given, or nil.
 func (n *Node) Note() any { return n.note.Load() }
@@ -108,11 +135,13 @@ func (c *Catalog) Close() { c.cursor.Close() }
 // Cursor returns the catalog's cursor. Once that is blind, the catalog is of no use.
 func (c *Catalog) Cursor() *Cursor { return c.cursor }
 
-// NeedsFill reports whether some directories wait to be listed.
+// NeedsFill reports whether it is time for a Fill: directories wait to be listed,
+// many files are new since the last one, or the cursor has gone blind.
 func (c *Catalog) NeedsFill() bool {
+	const manyFiles, manyBytes = 64, 1 << 20
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	return c.unlisted > 0
+	return c.unlisted > 0 || c.freshFiles >= manyFiles || c.freshBytes >= manyBytes || c.cursor.Blind()
 }
 
 // view is what a walk needs of a catalog.
@@ -142,7 +171,7 @@ func (c *Catalog) viewOf(dir string) view {
 			break
 		}
 		job.read()
-		budget -= 1 + len(job.nodes)
+		budget -= 1 + job.weight
 		c.finishJob(job)
 	}
 	c.markLinks()
@@ -195,20 +224,19 @@ func (c *Catalog) apply(changes Changes) {
 				f.missed[name] |= events
 			}
 		case listed:
-			c.update(f, f.listing.Load(), names)
+			c.update(f, f.shelf.Load().rules, names)
 		case waiting, unlistable, gone:
 		}
 	}
 }
 
-// update gives a folder the listing old, with the named entries looked at again.
-func (c *Catalog) update(f *folder, old *listing, names map[string]Events) {
-	f.nodes = old.nodes
+// update puts a folder's nodes on a new shelf, once the named ones are renewed.
+func (c *Catalog) update(f *folder, rules *ignore.Rules, names map[string]Events) {
 	if len(names) == 0 {
-		f.listing.Store(old)
+		f.setShelf(newShelf(f.path, rules, f.nodes))
 		return
 	}
-	maker := nodeMaker{folder: f, rules: old.rules, began: Clock()}
+	maker := nodeMaker{folder: f, rules: rules, began: Clock()}
 	fresh, ok := maker.lookUp(c.ws, names)
 	// The slack keeps a full catalog from listing a folder again at every event.
 	isOverfull := c.nodes > c.mostNodes+c.mostNodes/4
@@ -216,8 +244,8 @@ func (c *Catalog) update(f *folder, old *listing, names map[string]Events) {
 		c.relist(f)
 		return
 	}
-	nodes := make([]*Node, 0, len(old.nodes)+len(fresh))
-	for _, n := range old.nodes {
+	nodes := make([]*Node, 0, len(f.nodes)+len(fresh))
+	for _, n := range f.nodes {
 		if names[n.name()] == 0 {
 			nodes = append(nodes, n)
 		} else {
@@ -228,13 +256,13 @@ func (c *Catalog) update(f *folder, old *listing, names map[string]Events) {
 		c.admit(n)
 	}
 	f.nodes = append(nodes, fresh...)
-	f.listing.Store(&listing{old.rules, f.nodes})
+	f.setShelf(newShelf(f.path, rules, f.nodes))
 }
 
 // relist forgets what a folder holds, and has it listed again.
 func (c *Catalog) relist(f *folder) {
 	c.empty(f)
-	f.listing.Store(nil)
+	f.setShelf(nil)
 	f.state = waiting
 	c.unlisted++
 	c.waiting = append(c.waiting, f)
@@ -246,7 +274,7 @@ func (c *Catalog) adopt(f *folder) {
 	c.waiting = append(c.waiting, f)
 }
 
-// drop leaves the folder's listing to the walks that are under way.
+// drop leaves the folder's shelf to the walks that are under way.
 func (c *Catalog) drop(f *folder) {
 	c.empty(f)
 	f.state = gone
@@ -277,9 +305,13 @@ func (c *Catalog) empty(f *folder) {
 
 // admit and release keep the books on a node that comes or goes.
 func (c *Catalog) admit(n *Node) {
-	c.nodes++
+	c.nodes += n.weight()
 	if n.folder != nil {
 		c.adopt(n.folder)
+	}
+	if n.isSearched() {
+		c.freshFiles++
+		c.freshBytes += n.Stamp.Size
 	}
 	if !n.linked {
 		return
@@ -294,7 +326,7 @@ func (c *Catalog) admit(n *Node) {
 }
 
 func (c *Catalog) release(n *Node) {
-	c.nodes--
+	c.nodes -= n.weight()
 	if n.folder != nil {
 		c.drop(n.folder)
 	}
@@ -367,8 +399,7 @@ func (m nodeMaker) lookUp(ws *workspace.Workspace, names map[string]Events) (nod
 }
 
 func (m nodeMaker) make(dirFD int, rel, name string) (*Node, error) {
-	const longestPath = 1<<16 - 1
-	if len(rel) > longestPath {
+	if len(rel) > unix.PathMax {
 		return nil, unix.ENAMETOOLONG
 	}
 	var st unix.Stat_t
@@ -380,7 +411,7 @@ func (m nodeMaker) make(dirFD int, rel, name string) (*Node, error) {
 	n.linked = n.Kind == workspace.File && st.Nlink > 1
 	n.ignored = m.rules.Ignores(rel, n.Kind == workspace.Dir)
 	if n.Kind == workspace.Dir && !n.ignored {
-		n.folder = &folder{path: rel, inherited: m.rules}
+		n.folder = &folder{path: rel, parent: m.folder, inherited: m.rules}
 	}
 	return n, nil
 }

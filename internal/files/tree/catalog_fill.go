@@ -2,6 +2,7 @@ package tree
 
 import (
 	"errors"
+	"slices"
 
 	"golang.org/x/sys/unix"
 
@@ -40,14 +41,37 @@ func (c *Catalog) nextStep() (job *listJob, files []*Node, ok bool) {
 		return job, nil, true
 	}
 	c.orphans = nil
+	c.freshFiles = 0
+	c.freshBytes = 0
 	for _, f := range c.folders {
 		for _, n := range f.nodes {
-			if n.Kind == workspace.File && !n.ignored {
+			if n.isSearched() {
 				files = append(files, n)
 			}
 		}
 	}
 	return nil, files, !c.cursor.Blind()
+}
+
+// EachShelf visits the shelves of the listed directories, each after those below it.
+// The catalog is locked during a visit. proceed is as for Fill.
+func (c *Catalog) EachShelf(visit func(*Shelf), proceed func() bool) {
+	c.mu.Lock()
+	dirs := ParentsFirst(c.folders)
+	c.mu.Unlock()
+	visitLocked := func(dir string) {
+		c.mu.Lock()
+		defer c.mu.Unlock()
+		if f := c.folders[dir]; f != nil && f.state == listed {
+			visit(f.shelf.Load())
+		}
+	}
+	for _, dir := range slices.Backward(dirs) {
+		if !proceed() {
+			return
+		}
+		visitLocked(dir)
+	}
 }
 
 // listJob is the listing of one folder, which needs no lock once it has begun.
@@ -59,8 +83,9 @@ type listJob struct {
 	most    int
 	hurried bool // most is the caller's patience, not the catalog's room
 
-	nodes []*Node
-	err   error
+	nodes  []*Node
+	weight int
+	err    error
 }
 
 var errTooManyEntries = errors.New("too many entries")
@@ -105,13 +130,14 @@ func (job *listJob) read() {
 		if job.ws.Hides(rel) {
 			return true
 		}
-		if len(job.nodes) == job.most {
+		if job.weight >= job.most {
 			job.err = errTooManyEntries
 			return false
 		}
 		n, err := job.make(job.fd, rel, rel[len(prefix):])
 		if err == nil {
 			job.nodes = append(job.nodes, n)
+			job.weight += n.weight()
 		} else if !workspace.IsMissing(err) {
 			job.err = err
 		}
@@ -138,15 +164,16 @@ func (c *Catalog) finishJob(job *listJob) {
 		return
 	}
 	for _, n := range job.nodes {
-		if note := c.orphans[n.Stamp]; note != nil {
+		if note := c.orphans[n.Stamp]; note != nil && n.isSearched() {
 			n.SetNote(note)
 		}
 		c.admit(n)
 	}
 	f.state = listed
 	c.dirs++
-	// No walk may see the listing before the events that it has missed are applied.
-	c.update(f, &listing{job.rules, job.nodes}, missed)
+	// No walk may see the nodes before the events that it has missed are applied.
+	f.nodes = job.nodes
+	c.update(f, job.rules, missed)
 }
 
 // Audit compares each file's stamp with the disk, to find the changes that raise no

@@ -55,13 +55,7 @@ func (e *Entry) stat(st *unix.Stat_t, flags int) error {
 }
 
 // Open opens the entry for reading, and never blocks. The caller closes it.
-func (e *Entry) Open() (fd int, err error) {
-	dirFD, err := e.dirs.Open(e.Dir)
-	if err != nil {
-		return -1, err
-	}
-	return unix.Openat(dirFD, e.Name, unix.O_RDONLY|unix.O_NOFOLLOW|unix.O_NONBLOCK|unix.O_NOCTTY|unix.O_CLOEXEC, 0)
-}
+func (e *Entry) Open() (fd int, err error) { return e.dirs.openFile(e.Dir, e.Name) }
 
 // Note returns the note of the entry's node in a catalog, if it has one that is sure
 // to be about the file's present contents.

@@ -85,6 +85,14 @@ func (o *OpenDirs) Open(dir string) (int, error) {
 	return fd, nil
 }
 
+func (o *OpenDirs) openFile(dir, name string) (int, error) {
+	dirFD, err := o.Open(dir)
+	if err != nil {
+		return -1, err
+	}
+	return unix.Openat(dirFD, name, unix.O_RDONLY|unix.O_NOFOLLOW|unix.O_NONBLOCK|unix.O_NOCTTY|unix.O_CLOEXEC, 0)
+}
+
 // Close closes the directory that is open, if one is.
 func (o *OpenDirs) Close() {
 	if o.dir != "" {

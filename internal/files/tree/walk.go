@@ -50,19 +50,21 @@ type Walk struct {
 	Cursor *Cursor
 	// Catalog, if there is one, spares Run the reading of directories.
 	Catalog *Catalog
+	// NewSkimmer, if there is one, is called like NewVisitor.
+	NewSkimmer func() Skimmer
 
 	source Source
 	start  string
 	scope  scope
 	view   view // with only its rules, if there is no catalog
 
-	mu      sync.Mutex
-	more    sync.Cond
-	queue   []directory // first in, first out, so shallow entries come first
-	busy    int
-	workers int
-	done    sync.WaitGroup
-	panic   any
+	mu                   sync.Mutex
+	more                 sync.Cond
+	queue                []directory // first in, first out, so shallow entries come first
+	busy                 int
+	workers, mostWorkers int
+	done                 sync.WaitGroup
+	panic                any
 }
 
 // scope is how much of a tree a walk takes to be ignored.
@@ -99,7 +101,7 @@ func (w *Walk) Run(ctx context.Context, ws *workspace.Workspace, start workspace
 		w.view.rules = NewRuleSet(ws)
 		first.rules = w.view.rules.inside(start.Rel, make(map[string]*ignore.Rules))
 	default:
-		if known := first.folder.listing.Load(); known != nil {
+		if known := first.folder.shelf.Load(); known != nil {
 			first.rules = known.rules
 		} else {
 			first.rules = w.view.rules.Enter(first.folder.inherited, fd, start.Rel)
@@ -129,6 +131,7 @@ func (w *Walk) run(ctx context.Context, source Source, first []directory) error 
 	w.more.L = &w.mu
 	w.queue = first
 	w.workers = 1
+	w.mostWorkers = min(runtime.GOMAXPROCS(0), 12)
 	w.work(ctx)
 	w.done.Wait()
 	if w.panic != nil {
@@ -150,6 +153,9 @@ func (w *Walk) work(ctx context.Context) {
 	defer buffers.Put(buf)
 	r := reader{Walk: w, visit: w.NewVisitor(), buf: buf[:], dirs: OpenDirs{Source: w.source}}
 	defer r.dirs.Close()
+	if w.NewSkimmer != nil {
+		r.skim = w.NewSkimmer()
+	}
 	dir, ok := w.take(ctx, nil, false)
 	for ok {
 		r.found = r.found[:0]
@@ -162,14 +168,13 @@ func (w *Walk) work(ctx context.Context) {
 
 // take queues the directories just found, and waits for the next one to read.
 func (w *Walk) take(ctx context.Context, found []directory, finished bool) (directory, bool) {
-	const mostWorkers = 12
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	if finished {
 		w.busy--
 	}
 	w.queue = append(w.queue, found...)
-	for len(w.queue) > w.workers && w.workers < min(runtime.GOMAXPROCS(0), mostWorkers) {
+	for len(w.queue) > w.workers && w.workers < w.mostWorkers {
 		w.workers++
 		w.done.Go(func() { w.work(ctx) })
 	}
@@ -196,6 +201,7 @@ var buffers = sync.Pool{New: func() any { return new([direntBufferSize]byte) }}
 type reader struct {
 	*Walk
 	visit Visitor
+	skim  Skimmer
 	buf   []byte
 	dirs  OpenDirs
 	found []directory
@@ -205,7 +211,7 @@ type reader struct {
 func (r *reader) read(ctx context.Context, dir directory) error {
 	r.entry = Entry{Dir: dir.rel, Depth: dir.depth + 1, dirs: &r.dirs, doubtful: r.view.doubtful}
 	if dir.folder != nil {
-		if known := dir.folder.listing.Load(); known != nil {
+		if known := dir.folder.shelf.Load(); known != nil {
 			r.recall(ctx, known)
 			return nil
 		}
@@ -233,37 +239,54 @@ func (r *reader) read(ctx context.Context, dir directory) error {
 		e.Kind = kind
 		e.judged = r.scope == everything
 		e.ignored = false
-		r.offer(nil)
+		r.offer()
 		return ctx.Err() == nil
 	})
 }
 
 // recall is read for a directory that the catalog has listed.
-func (r *reader) recall(ctx context.Context, known *listing) {
-	e := &r.entry
-	e.judged = true
-	e.rules = known.rules
-	for _, n := range known.nodes {
-		e.node = n
-		e.Path = n.Path
-		e.Name = n.name()
-		e.Kind = n.Kind
-		e.ignored = n.ignored && (r.scope == byRules || e.Name == ".git")
-		r.offer(n.folder)
-		if ctx.Err() != nil {
+func (r *reader) recall(ctx context.Context, shelf *Shelf) {
+	const checkEvery = 16
+	r.entry.judged = true
+	r.entry.rules = shelf.rules
+	if r.skim != nil && !r.view.doubtful {
+		if positions, ok := r.skim(shelf); ok {
+			for n := 0; n < len(positions) && ctx.Err() == nil; n++ {
+				r.recallOne(shelf, int(positions[n]))
+			}
 			return
 		}
 	}
+	for i := range shelf.labels {
+		if i%checkEvery == 0 && ctx.Err() != nil {
+			return
+		}
+		r.recallOne(shelf, i)
+	}
+}
+
+func (r *reader) recallOne(shelf *Shelf, i int) {
+	e := &r.entry
+	e.node = shelf.nodes[i]
+	e.Path = shelf.path(i)
+	e.Name = e.Path[shelf.nameAt:]
+	e.Kind = shelf.labels[i].kind
+	e.ignored = shelf.labels[i].ignored && (r.scope == byRules || e.Name == ".git")
+	r.offer()
 }
 
 // offer shows the entry to the visitor, and queues it if it is to be entered.
-func (r *reader) offer(inCatalog *folder) {
+func (r *reader) offer() {
 	e := &r.entry
 	e.Below = e.Path
 	if r.start != "." {
 		e.Below = e.Path[len(r.start)+1:]
 	}
 	if r.visit(e) && e.Kind == workspace.Dir && !e.Ignored() {
-		r.found = append(r.found, directory{rel: e.Path, depth: e.Depth, rules: e.rules, folder: inCatalog})
+		below := directory{rel: e.Path, depth: e.Depth, rules: e.rules}
+		if e.node != nil {
+			below.folder = e.node.folder
+		}
+		r.found = append(r.found, below)
 	}
 }

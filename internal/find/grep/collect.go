@@ -5,6 +5,7 @@ import (
 	"slices"
 	"strings"
 	"sync"
+	"sync/atomic"
 
 	"example.com/loomtools/internal/files/workspace"
 )
@@ -14,6 +15,8 @@ type collector struct {
 	Options // with Limit raised by Skip
 	ws      *workspace.Workspace
 	covered string // the directory that is searched whole, if one is
+
+	skimmed atomic.Int64 // the files that were passed over without a visit
 
 	mu sync.Mutex
 	Result
@@ -68,6 +71,7 @@ func (c *collector) cut() {
 func (c *collector) finish() {
 	c.cut()
 	c.skip()
+	c.Searched = int(c.skimmed.Load())
 	for dir, count := range c.below {
 		c.noteBusy(dir, count)
 	}
@@ -77,6 +81,7 @@ func (c *collector) finish() {
 		c.Ignored += w.counts.Ignored
 		c.InPieces += w.counts.InPieces
 		c.InWindows += w.counts.InWindows
+		c.Effort.Entries += w.effort.Entries
 		c.Effort.Files += w.effort.Files
 		c.Effort.Bytes += w.effort.Bytes
 		c.MissedNonASCII = c.MissedNonASCII || w.MissedNonASCII()

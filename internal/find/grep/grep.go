@@ -36,6 +36,10 @@ type Options struct {
 type Sieve interface {
 	// Sift says what to do with a file. For SearchParts it appends them to parts.
 	Sift(e *tree.Entry, parts []Part) (Verdict, []Part)
+	// Skim is a tree.Skimmer that appends to positions. It leaves out only text files
+	// that are not ignored and cannot match, and directories of those. skipped counts
+	// the files.
+	Skim(shelf *tree.Shelf, positions []uint32) (_ []uint32, skipped int, ok bool)
 }
 
 // Verdict is what a Sieve knows of a file.
@@ -73,25 +77,36 @@ type Result struct {
 	MissedNonASCII bool
 	Unreadable     tree.Sample
 	Links          tree.Links
-	// Effort is what the search took, and the only part that a Sieve changes.
+	// Effort is what the search took, which is what a Sieve lessens.
 	Effort Effort
 }
 
 // Counts are of files, or also of directories in the case of Ignored.
 type Counts struct {
+	// With Globs and a Sieve, Searched is exact only if nothing has matched.
 	Searched, Binary, Ignored int
 	// InPieces had a line over MaxLine, and InWindows were over MaxWindow.
 	InPieces, InWindows int
 }
 
-// Effort counts what was read.
+// Effort counts the entries that were looked at, and what was read.
 type Effort struct {
-	Files int
-	Bytes int64
+	Entries, Files int
+	Bytes          int64
 }
 
 // Search searches a file, or everything below a directory.
 func Search(ctx context.Context, ws *workspace.Workspace, start workspace.Path, options Options) (*Result, error) {
+	skim := options.Sieve != nil
+	result, err := search(ctx, ws, start, options, skim)
+	if err == nil && skim && len(options.Globs) > 0 && result.TotalFiles == 0 {
+		// Only a look at each name tells how many files the globs have let through.
+		return search(ctx, ws, start, options, false)
+	}
+	return result, err
+}
+
+func search(ctx context.Context, ws *workspace.Workspace, start workspace.Path, options Options, skim bool) (*Result, error) {
 	c := &collector{Options: options, ws: ws, below: make(map[string]int)}
 	c.Limit += c.Skip
 	if !slices.ContainsFunc(c.Globs, (*glob.Pattern).Anchored) {
@@ -102,6 +117,9 @@ func Search(ctx context.Context, ws *workspace.Workspace, start workspace.Path, 
 			NewVisitor: func() tree.Visitor { return c.newWorker(ctx).visit },
 			Unreadable: c.Unreadable.Add,
 			Catalog:    c.Catalog,
+		}
+		if skim {
+			walk.NewSkimmer = c.newSkimmer
 		}
 		if err := walk.Run(ctx, ws, start, options.IncludeIgnored); err != nil {
 			return nil, err
@@ -118,6 +136,16 @@ func Search(ctx context.Context, ws *workspace.Workspace, start workspace.Path, 
 	}
 	c.finish()
 	return &c.Result, nil
+}
+
+func (c *collector) newSkimmer() tree.Skimmer {
+	var positions []uint32
+	return func(shelf *tree.Shelf) (_ []uint32, ok bool) {
+		var skipped int
+		positions, skipped, ok = c.Sieve.Skim(shelf, positions[:0])
+		c.skimmed.Add(int64(skipped))
+		return positions, ok
+	}
 }
 
 type worker struct {
@@ -141,6 +169,7 @@ func (c *collector) newWorker(ctx context.Context) *worker {
 }
 
 func (w *worker) visit(e *tree.Entry) (enter bool) {
+	w.effort.Entries++
 	if e.Kind == workspace.Special || !w.wants(e) {
 		return false
 	}

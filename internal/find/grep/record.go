@@ -91,14 +91,14 @@ func (r *recorder) advance(text string) {
 func (r *recorder) record(match Match) {
 	match.Line = r.line
 	match.EndLine = r.line
-	match.Before = slices.Clone(r.recent)
+	match.Before = slices.Concat(r.recent)
 	r.advance(match.Text)
 	r.matches = append(r.matches, match)
 }
 
 // recordSpan takes the next lines as one match.
 func (r *recorder) recordSpan(lines []byte) {
-	match := Match{Line: r.line, EndLine: r.line - 1, Before: slices.Clone(r.recent)}
+	match := Match{Line: r.line, EndLine: r.line - 1, Before: slices.Concat(r.recent)}
 	var shown []string
 	for line := range bytes.Lines(lines) {
 		match.EndLine++
