@@ -119,6 +119,33 @@ func Example_approval() {
 	// Output: true The call was not approved: commands and deletions are not allowed
 }
 
+func Example_ask() {
+	dir, remove := scratch()
+	defer remove()
+	outside, removeOutside := scratch()
+	defer removeOutside()
+
+	tools, err := loomtools.Open(dir, &loomtools.Options{
+		Ask: func(_ context.Context, q loomtools.Question) (loomtools.Answer, error) {
+			fmt.Println(q.Tool, "needs", q.Kind) // q.Text is the whole question
+			if q.Kind == loomtools.GrantRead {
+				return loomtools.Yes, nil
+			}
+			return loomtools.No, nil
+		},
+	})
+
+	if err != nil {
+		panic(err)
+	}
+	defer tools.Close()
+	arguments := fmt.Appendf(nil, `{"path":%q}`, outside)
+	fmt.Println(tools.Execute(context.Background(), tool.Call{Name: "list_files", Arguments: arguments}).OK())
+	// Output:
+	// list_files needs read
+	// true
+}
+
 type wiki struct{}
 
 func (wiki) Name() string { return "wiki" }

@@ -28,6 +28,12 @@ func (b *bench) shell() {
 	})
 	b.row("The first command, which sets the sandbox up", first[0], figure{30, "ms"}, "limit", 1)
 
+	const script = `XDG_STATE_HOME=$2/state XDG_CONFIG_HOME=$2/config exec "$1" exec -- true`
+	underExec := func() { sh(root, script, b.binary, b.scratch) }
+	f = race(25, timing(underExec), timing(func() { sh(root, "exec env true") }))
+	added := figure{f[0].value - f[1].value, f[0].unit}
+	b.row("What `loomtools exec` adds to a program", added, figure{50, "ms"}, "limit", 1)
+
 	c := b.ours(root)
 	defer c.close()
 	for _, flood := range []string{"yes | head -c 1G", "seq 200000000 | head -c 1G", "head -c 1G /dev/zero"} {

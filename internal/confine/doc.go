@@ -8,8 +8,8 @@
 // again as two kinds of helper. The init lives as long as the sandbox: it owns the
 // namespaces and mounts, and has one confined thread from which it starts runners.
 // A runner runs one command at a time and adopts its orphans, so that every
-// process belongs to exactly one command. A session is the life of one init. If
-// the init dies, the next command starts another, in the same mode.
+// process belongs to exactly one command. If the init dies, the next command starts
+// another, in the same mode.
 //
 // # Terms
 //
@@ -17,6 +17,9 @@
 //
 // The policy is what the user asked for, checked. A plan is the policy worked out
 // for one mode on this machine: what to mount, and what may be read and written.
+//
+// A view is a plan as an init has applied it. When the grants change, the same init
+// makes another for later commands. A session is the caller's side of one view.
 //
 // A guard is a mount over one path that protects or hides it. Guards are checked
 // before each command, because a mount goes when the host replaces its file.
@@ -27,6 +30,7 @@
 //
 //	box         the sandbox itself: sessions and commands; it wires up the rest
 //	policy      the checked configuration, and the withheld variables
+//	grants      what the user has allowed beyond the workspace, and asking for more
 //	plan        turns a policy into a plan, and changes nothing
 //	caches      private copies of build tools' caches
 //	toolchain   asks the user's toolchains for their settings and registries
