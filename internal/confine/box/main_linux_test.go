@@ -40,7 +40,11 @@ func TestMain(m *testing.M) {
 		}
 		syscall.Exit(0)
 	}
-	if err := prepare(); err != nil {
+	err := prepare()
+	if err == nil {
+		err = prepareToolchains(filepath.Dir(actor), os.Getenv(rerunVariable) != "")
+	}
+	if err != nil {
 		fmt.Fprintln(os.Stderr, err)
 		os.Exit(1)
 	}
