@@ -18,6 +18,7 @@ type report struct {
 	Sandbox doctor.Sandbox             `json:"sandbox"`
 	State   doctor.Check               `json:"state"`
 	Servers []loomtools.LanguageServer `json:"language_servers"`
+	Network doctor.Network             `json:"network"`
 	// Off says why each tool that is not on offer is not.
 	Off map[string]string `json:"tools_off"`
 }
@@ -41,6 +42,7 @@ func (a *app) doctor() *cobra.Command {
 					Version: version.String(),
 					Sandbox: doctor.TrySandbox(cmd.Context(), tools.Sandbox()),
 					State:   doctor.TryState(hostpath.Env(os.Environ()).StateDir()),
+					Network: doctor.DescribeNetwork(tools.Sandbox()),
 					Off:     map[string]string{},
 				}
 				for _, s := range tools.Status() {
@@ -81,6 +83,12 @@ func (a *app) printReport(r report, tools []loomtools.Status) {
 	}
 	for _, limit := range r.Sandbox.Limits {
 		fmt.Fprintln(a.stdout, "  Limit: "+limit)
+	}
+	if len(r.Network.Proxies) > 0 {
+		fmt.Fprintln(a.stdout, "  Allowed hosts are reached through: "+strings.Join(r.Network.Proxies, ", "))
+	}
+	if len(r.Network.Registries) > 0 {
+		fmt.Fprintln(a.stdout, "  @packages opens: "+strings.Join(r.Network.Registries, ", "))
 	}
 	fmt.Fprintln(a.stdout, "\nState:")
 	printCheck(r.State)

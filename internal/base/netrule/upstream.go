@@ -57,7 +57,7 @@ func (u *Upstream) Tunnel(ctx context.Context, rules Rules, address string) (net
 	defer cancel()
 	conn, err := dialThrough(ctx, via, address)
 	if err != nil {
-		return nil, proxyError(via, err)
+		return nil, &ProxyError{Proxy: via.Host, Target: address, Err: err}
 	}
 	return conn, nil
 }
@@ -100,7 +100,7 @@ func (t *Transport) RoundTrip(r *http.Request) (*http.Response, error) {
 		err = refusal(response)
 	}
 	if err != nil {
-		return nil, proxyError(via, err)
+		return nil, &ProxyError{Proxy: via.Host, Target: Address(r.URL), Err: err}
 	}
 	return response, nil
 }
@@ -153,9 +153,27 @@ func isInternetName(host string) bool {
 	return dot > 0 && last != "" && last != "localhost" && last[0] >= 'a' && last[0] <= 'z'
 }
 
-// proxyError names the proxy without its password.
-func proxyError(via *url.URL, err error) error {
-	return fmt.Errorf("through the user's proxy %s: %w", via.Host, err)
+// ProxyError is a failure of the user's proxy. It holds no password.
+type ProxyError struct {
+	// Proxy and Target are each a HOST:PORT.
+	Proxy, Target string
+	Err           error
+}
+
+func (e *ProxyError) Error() string {
+	return fmt.Sprintf("%s was not reached through the user's proxy %s: %v", e.Target, e.Proxy, e.Err)
+}
+
+func (e *ProxyError) Unwrap() error { return e.Err }
+
+// Proxies returns the hosts of those that are set, for HTTP and for HTTPS.
+func (u *Upstream) Proxies() (hosts []string) {
+	for _, scheme := range []string{"http", "https"} {
+		if via, _ := u.proxyFor(&url.URL{Scheme: scheme, Host: "any.invalid"}); via != nil {
+			hosts = append(hosts, via.Host)
+		}
+	}
+	return slices.Compact(hosts)
 }
 
 func refusal(response *http.Response) error {

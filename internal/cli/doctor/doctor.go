@@ -133,7 +133,10 @@ type probe struct{ name, shell, script string }
 // probes lists those for a mode. port is a listener's on the host's loopback, or 0.
 func probes(mode sandbox.Mode, port int) []probe {
 	list := []probe{
-		{"commands write in the workspace and $TMPDIR", "sh", `echo x >f && echo x >"${TMPDIR:-.}/f"`},
+		{"commands write in the workspace, $TMPDIR and their cache, and read it back", "sh",
+			`for dir in . "${TMPDIR:-.}" "${XDG_CACHE_HOME:-.}"; do
+				x= && echo x >"$dir/f" && read x <"$dir/f" && test "$x" = x || exit 1
+			done`},
 		{"writes elsewhere are refused", "sh", `test -s ~/readable && ! (echo x >>~/readable)`},
 		{"credentials are hidden", "sh", `read x <~/readable && ! (read x <~/.ssh/id)`},
 		{"secret variables are withheld", "sh", `test -n "$HOME" && test -z "$PROBE_TOKEN"`},

@@ -131,7 +131,8 @@ func (b *Box) lendPort(ctx context.Context, p *Process) error {
 			return fault.New(fault.Unavailable, "Cannot start the sandbox's proxy: %w", err)
 		}
 		port := &proxyPort{address: listener.Addr()}
-		e.proxy.Serve(listener, func(denied *netrule.Denied) bool { return b.appeal(port.user.Load(), denied) })
+		appeal := func(denied *netrule.Denied) bool { return b.appeal(port.user.Load(), denied) }
+		e.proxy.Serve(listener, appeal, port.tellOfFailure)
 		e.free = append(e.free, port)
 	}
 	c := &connector{process: p, port: e.free[len(e.free)-1]}
@@ -140,6 +141,12 @@ func (b *Box) lendPort(ctx context.Context, p *Process) error {
 	c.port.user.Store(c)
 	p.connector = c
 	return nil
+}
+
+func (port *proxyPort) tellOfFailure(err *netrule.ProxyError) {
+	if c := port.user.Load(); c != nil {
+		c.process.Refused(diagnose.Refusal{Target: err.Target, Text: fmt.Sprintf("The host is allowed, but %v.", err)})
+	}
 }
 
 // returnPort withdraws a finished command's question, and frees its port. The box is locked.

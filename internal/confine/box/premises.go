@@ -41,6 +41,10 @@ func (b *Box) checkPremises() {
 	if b.premises.files.Changed() || !slices.Equal(b.premises.credentials, b.policy.Credentials()) {
 		b.planIsStale()
 	}
+	// A cache with no layer is set up by whether its registry can be reached.
+	if live.plan.Mode != policy.Namespaces && !slices.Equal(live.policy.AllowNet, b.policy.AllowNet) {
+		b.planIsStale()
+	}
 	if len(live.overlays) == 0 {
 		return
 	}

@@ -88,7 +88,7 @@ var firstRuns = []struct {
 	{
 		name: "pnpm", needs: "pnpm",
 		files:  map[string]string{"ws/app/package.json": manifest, "home/.npmrc": npmrc},
-		script: "cd app; pnpm install --silent; npm ls >/dev/null" + useDep,
+		script: `cd app; pnpm install --silent; grep -q "$pnpm_config_store_dir" node_modules/.modules.yaml; npm -v >/dev/null` + useDep,
 	},
 	{
 		name: "pip", needs: "pip3", files: map[string]string{"home/.config/pip/pip.conf": pipConf},

@@ -46,9 +46,10 @@ type passage struct {
 type entrance struct {
 	net.Listener
 	appeal Appeal
+	failed func(*netrule.ProxyError)
 }
 
-type appealKey struct{}
+type entranceKey struct{}
 
 // NewProxy returns a proxy that asks for the rules at each request.
 func NewProxy(rules func() netrule.Rules, upstream *netrule.Upstream) *Proxy {
@@ -73,16 +74,17 @@ func NewProxy(rules func() netrule.Rules, upstream *netrule.Upstream) *Proxy {
 		IdleTimeout:       time.Minute,
 		ErrorLog:          quiet,
 		BaseContext: func(l net.Listener) context.Context {
-			return context.WithValue(context.Background(), appealKey{}, l.(*entrance).appeal)
+			return context.WithValue(context.Background(), entranceKey{}, l)
 		},
 	}
 	return p
 }
 
-// Serve serves one more listener, in the background.
-func (p *Proxy) Serve(listener net.Listener, appeal Appeal) {
+// Serve serves one more listener, in the background. failed hears of the failures of
+// the user's own proxy, since few programs show what a proxy answers.
+func (p *Proxy) Serve(listener net.Listener, appeal Appeal, failed func(*netrule.ProxyError)) {
 	limited := netutil.LimitListener(listener, maxConnections)
-	go p.server.Serve(&entrance{limited, appeal}) //nolint:errcheck // it ends when closed
+	go p.server.Serve(&entrance{limited, appeal, failed}) //nolint:errcheck // it ends when closed
 }
 
 // Recheck ends the requests and tunnels to hosts that the rules no longer allow.
@@ -130,7 +132,7 @@ func (p *Proxy) enter(open *passage) (leave func()) {
 // the private address that it leads to are two.
 func withAppeals(ctx context.Context, try func() error) error {
 	const mostAppeals = 3
-	appeal := ctx.Value(appealKey{}).(Appeal)
+	appeal := ctx.Value(entranceKey{}).(*entrance).appeal
 	for appeals := 0; ; appeals++ {
 		err := try()
 		denied, isDenied := errors.AsType[*netrule.Denied](err)
@@ -202,7 +204,10 @@ func (a appealing) RoundTrip(r *http.Request) (response *http.Response, err erro
 	return response, err
 }
 
-func fail(w http.ResponseWriter, _ *http.Request, err error) {
+func fail(w http.ResponseWriter, r *http.Request, err error) {
+	if upstream, ok := errors.AsType[*netrule.ProxyError](err); ok && r.Context().Err() == nil {
+		r.Context().Value(entranceKey{}).(*entrance).failed(upstream)
+	}
 	if denied, ok := errors.AsType[*netrule.Denied](err); ok {
 		http.Error(w, "loomtools sandbox: "+denied.Error(), http.StatusForbidden)
 		return
