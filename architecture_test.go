@@ -16,7 +16,7 @@ var layers = [][]string{
 	{"cmd"},
 	{"internal/cli"},
 	{"proxy"},
-	{"mcpserver", "modelapi", "tool/tooltest"},
+	{"mcpserver", "modelapi", "remote", "tool/tooltest"},
 	{"."},
 	{"internal/builtin"},
 	{"search", "internal/code"},
@@ -35,7 +35,7 @@ var layers = [][]string{
 }
 
 var (
-	frontEnds = []string{"cmd", "internal/cli", "proxy", "mcpserver", "modelapi", "tool/tooltest"}
+	frontEnds = []string{"cmd", "internal/cli", "proxy", "mcpserver", "modelapi", "remote", "tool/tooltest"}
 	// A front end that used these would go around the policy.
 	behindTheToolset = []string{
 		"internal/builtin", "internal/edit", "internal/files/workspace", "internal/files/tree",

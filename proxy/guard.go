@@ -15,6 +15,9 @@ import (
 func (s *Server) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	start := time.Now()
 	name := r.URL.Path
+	if strings.HasPrefix(name, workspacePrefix) {
+		name = workspacePrefix
+	}
 	route, known := s.routes[name]
 	if !known {
 		name = "other" // a path is the client's text, and would make labels without end

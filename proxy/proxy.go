@@ -1,5 +1,6 @@
 // Package proxy is the loomtools HTTP server. It searches the web and asks the
-// oracle for its clients, so that the keys stay in one place, and can serve MCP.
+// oracle for its clients, so that the keys stay in one place. It can also serve a
+// workspace, over MCP and for package remote.
 //
 // Its routes are in docs/server.md. The search routes keep no state but a cache,
 // so any number of replicas can run side by side.
@@ -8,6 +9,7 @@ package proxy
 import (
 	"cmp"
 	"context"
+	"crypto/tls"
 	"errors"
 	"log/slog"
 	"net"
@@ -38,6 +40,10 @@ type Options struct {
 	RateLimit float64
 	// MCP is served at /mcp. It needs a token.
 	MCP http.Handler
+	// Workspace, a *remote.Server, is served below /v1/. It needs a token.
+	Workspace http.Handler
+	// TLS, if set, makes Serve speak HTTPS.
+	TLS *tls.Config
 	// Logger gets a record of each request, without its query. nil logs nothing.
 	Logger *slog.Logger
 }
@@ -45,6 +51,7 @@ type Options struct {
 // Server is an http.Handler with all the routes.
 type Server struct {
 	token   string
+	tls     *tls.Config
 	logger  *slog.Logger
 	limiter *rate.Limiter
 	metrics *metrics
@@ -66,6 +73,7 @@ func New(options *Options) (*Server, error) {
 		token:   service.Setting(o.Env, "LOOM_SERVER_TOKEN"),
 		logger:  cmp.Or(o.Logger, slog.New(slog.DiscardHandler)),
 		metrics: newMetrics(),
+		tls:     o.TLS,
 	}
 	if perSecond > 0 {
 		s.limiter = rate.NewLimiter(rate.Limit(perSecond), int(min(max(20, 5*perSecond), 1e9)))
@@ -88,14 +96,28 @@ func New(options *Options) (*Server, error) {
 			s.routes["/proxy/"+name] = route{http.MethodPost, true, s.searching(client.Only(name))}
 		}
 	}
+	runsCommands := o.MCP != nil || o.Workspace != nil
+	if runsCommands && s.token == "" {
+		return nil, fault.Spell(fault.New(fault.Denied, "A workspace runs commands, so it needs a token").
+			WithHint("Set LOOM_SERVER_TOKEN, or leave out -w."))
+	}
 	if o.MCP != nil {
-		if s.token == "" {
-			return nil, fault.Spell(fault.New(fault.Denied, "/mcp runs commands, so it needs a token").
-				WithHint("Set LOOM_SERVER_TOKEN, or leave out -w."))
-		}
-		s.routes["/mcp"] = route{handler: o.MCP}
+		s.routes["/mcp"] = route{handler: underAnyHost(o.MCP)}
+	}
+	if o.Workspace != nil {
+		s.routes[workspacePrefix] = route{handler: o.Workspace}
 	}
 	return s, nil
+}
+
+const workspacePrefix = "/v1/"
+
+// underAnyHost lets a reverse proxy on this machine pass its own Host on. The MCP SDK
+// refuses that on loopback, against DNS rebinding, which the token already defeats.
+func underAnyHost(next http.Handler) http.Handler {
+	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		next.ServeHTTP(w, r.WithContext(context.WithValue(r.Context(), http.LocalAddrContextKey, nil)))
+	})
 }
 
 // Serve answers on the listener until ctx ends, and then gives the requests in
@@ -118,7 +140,11 @@ func (s *Server) Serve(ctx context.Context, listener net.Listener) error {
 		ErrorLog:          slog.NewLogLogger(s.logger.Handler(), slog.LevelWarn),
 	}
 	failed := make(chan error, 1)
-	go func() { failed <- server.Serve(netutil.LimitListener(listener, maxConnections)) }()
+	limited := netutil.LimitListener(listener, maxConnections)
+	if s.tls != nil {
+		limited = tls.NewListener(limited, s.tls)
+	}
+	go func() { failed <- server.Serve(limited) }()
 	s.logger.Info("listening", "address", listener.Addr().String())
 	select {
 	case err := <-failed:

@@ -74,6 +74,9 @@ type Progress struct {
 	Output []byte
 }
 
+// WantsProgress reports whether anyone listens to [Request.Report].
+func (r *Request) WantsProgress() bool { return r.progress != nil }
+
 // Report passes progress to the caller, if it asked for any.
 func (r *Request) Report(p Progress) {
 	if r.progress != nil {

@@ -14,6 +14,7 @@ import (
 	"example.com/loomtools"
 	"example.com/loomtools/internal/base/jsontext"
 	"example.com/loomtools/internal/content/textfile"
+	"example.com/loomtools/remote"
 	"example.com/loomtools/tool"
 )
 
@@ -37,7 +38,7 @@ func (a *app) call() *cobra.Command {
 			if isTerminal(a.stderr) {
 				ctx = tool.WithProgress(ctx, a.showProgress())
 			}
-			return a.withTools(func(tools *loomtools.Toolset) error {
+			return a.withWorkspace(cmd.Context(), func(tools remote.Tools) error {
 				outcome := tools.Execute(ctx, tool.Call{ID: "call", Name: args[0], Arguments: arguments})
 				var job struct {
 					ID string `json:"job_id"`

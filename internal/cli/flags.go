@@ -20,6 +20,7 @@ func (s *settings) defineFlags() {
 	s.defineSandboxFlags(s.flags)
 	s.defineRecordFlags(s.flags)
 	s.defineServerFlags(s.flags)
+	s.defineRemoteFlags(s.flags)
 }
 
 func (s *settings) defineWorkspaceFlags(f flagSet) {

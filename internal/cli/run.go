@@ -9,9 +9,9 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"example.com/loomtools"
 	"example.com/loomtools/internal/content/jsonl"
 	"example.com/loomtools/modelapi"
+	"example.com/loomtools/remote"
 	"example.com/loomtools/tool"
 )
 
@@ -47,7 +47,7 @@ func (a *app) run() *cobra.Command {
 	cmd.Flags().BoolVar(&asText, "text", false, "print what the model would see, for a person to read")
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
 		format := a.format(chosen)
-		return a.withTools(func(tools *loomtools.Toolset) error {
+		return a.withWorkspace(cmd.Context(), func(tools remote.Tools) error {
 			input := &callReader{format: format}
 			for outcome := range tools.Stream(cmd.Context(), input.calls(cmd.Context(), a.stdin)) {
 				line, err := format.Result(outcome)

@@ -34,6 +34,8 @@ type settings struct {
 	// runsCommands says that the user should hear at once if the sandbox falls short.
 	runsCommands bool
 
+	remoteSettings
+
 	flags flagSet
 	// configFile is the file that was read. Its path is empty if none was.
 	configFile configFile

@@ -15,6 +15,7 @@ import (
 	"example.com/loomtools/internal/base/jsontext"
 	"example.com/loomtools/internal/base/words"
 	"example.com/loomtools/modelapi"
+	"example.com/loomtools/remote"
 	"example.com/loomtools/tool"
 )
 
@@ -29,8 +30,8 @@ func (a *app) tools() *cobra.Command {
 		ValidArgsFunction: a.completeCall,
 	}
 	format := formatFlag(cmd, "", "print the definitions on offer as JSON")
-	cmd.RunE = func(_ *cobra.Command, args []string) error {
-		return a.withAnyTools(func(tools *loomtools.Toolset) error {
+	cmd.RunE = func(cmd *cobra.Command, args []string) error {
+		show := func(tools remote.Tools) error {
 			all, err := selectTools(tools.Status(), args)
 			switch {
 			case err != nil:
@@ -42,7 +43,11 @@ func (a *app) tools() *cobra.Command {
 			default:
 				return printTools(a.stdout, all)
 			}
-		})
+		}
+		if a.remote != "" {
+			return a.withWorkspace(cmd.Context(), show)
+		}
+		return a.withAnyTools(func(tools *loomtools.Toolset) error { return show(tools) })
 	}
 	return cmd
 }

@@ -18,6 +18,8 @@ type Write struct {
 	Approve func(Proposal) error
 	// DryRun makes every check. It asks nobody, and writes nothing.
 	DryRun bool
+	// Unrecorded keeps the write out of the history.
+	Unrecorded bool
 	// Source says where the new contents come from.
 	Source Source
 }
@@ -132,7 +134,7 @@ func (tx *Tx) attempt(ctx context.Context, write Write) error {
 			proposal = Proposal{Changes: changesOf(changed), Diff: tx.Diff()}
 			return nil
 		}
-		return tx.recordAndCommit(ctx, write.Name, changed)
+		return tx.recordAndCommit(ctx, write, changed)
 	})
 	if err != nil || !needsApproval {
 		return err
@@ -141,19 +143,19 @@ func (tx *Tx) attempt(ctx context.Context, write Write) error {
 	if err := write.Approve(proposal); err != nil {
 		return err
 	}
-	return tx.w.locked(ctx, func() error { return tx.recordAndCommit(ctx, write.Name, changed) })
+	return tx.w.locked(ctx, func() error { return tx.recordAndCommit(ctx, write, changed) })
 }
 
-func (tx *Tx) recordAndCommit(ctx context.Context, name string, changed []*entry) error {
+func (tx *Tx) recordAndCommit(ctx context.Context, write Write, changed []*entry) error {
 	if err := ctx.Err(); err != nil {
 		return err
 	}
 	commit := func() error { return tx.commit(ctx, changed) }
 	worthRecording := len(changed) > 0 || tx.Memo != nil
-	if tx.w.recorder == nil || !worthRecording {
+	if tx.w.recorder == nil || write.Unrecorded || !worthRecording {
 		return commit()
 	}
-	note, err := tx.w.recorder.Record(Planned{Name: name, Changes: changesOf(changed), Memo: tx.Memo}, commit)
+	note, err := tx.w.recorder.Record(Planned{Name: write.Name, Changes: changesOf(changed), Memo: tx.Memo}, commit)
 	if note != "" {
 		tx.notes = append(tx.notes, note)
 	}

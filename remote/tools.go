@@ -1,0 +1,34 @@
+package remote
+
+import (
+	"context"
+	"io"
+	"iter"
+
+	"example.com/loomtools"
+	"example.com/loomtools/tool"
+)
+
+// Tools is what a *[loomtools.Toolset] and a *[Client] have in common. Take it, or a
+// part of it, where either will do. It may gain methods, so only they can implement it
+// for good: a wrapper should embed one.
+type Tools interface {
+	Root() string
+	Definitions() []tool.Definition
+	Status() []loomtools.Status
+	Lookup(name string) (tool.Tool, bool)
+
+	Execute(ctx context.Context, call tool.Call) tool.Outcome
+	ExecuteAll(ctx context.Context, calls []tool.Call) []tool.Outcome
+	Stream(ctx context.Context, calls iter.Seq[tool.Call]) iter.Seq[tool.Outcome]
+
+	Download(ctx context.Context, w io.Writer, options loomtools.DownloadOptions) error
+	Upload(ctx context.Context, r io.Reader, options loomtools.UploadOptions) (*loomtools.Uploaded, error)
+
+	Close() error
+}
+
+var (
+	_ Tools = (*loomtools.Toolset)(nil)
+	_ Tools = (*Client)(nil)
+)
