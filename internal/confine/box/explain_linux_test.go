@@ -117,7 +117,7 @@ func TestWhatWasNotRefusedIsNotExplained(t *testing.T) {
 		for _, script := range []string{
 			"git status; git log; mkdir -p ../../out; rm -f ../../out/absent",
 			"PYTHONPATH=../../out python3 -c 'import module; exit(1)'",
-			"no-such-program", "echo 'Could not resolve host'", "cat ~/.ssh/absent",
+			"mkdir ~/.config 2>/dev/null || true", "no-such-program", "echo 'Could not resolve host'", "cat ~/.ssh/absent",
 		} {
 			if p, _ := f.examined(script); len(p.Notes()) > 0 {
 				f.Errorf("%s: %+v", script, p.Refusals())
@@ -152,6 +152,27 @@ func TestAHostThatDoesNotResolveIsNamed(t *testing.T) {
 		p, _ := f.examined("getent ahosts db.example.invalid || true")
 		if refusals := p.Refusals(); len(refusals) != 1 || refusals[0].Kind != diagnose.Net || refusals[0].Target != "db.example.invalid" {
 			f.Errorf("Refusals = %+v", refusals)
+		}
+	})
+}
+
+func TestGoInstallIsExplained(t *testing.T) {
+	eachMode(t, confining, func(f *fixture) {
+		// What go install does with a program that it has built.
+		f.host("mkdir -p ~/go/pkg")
+		p, output := f.examined(`bin=${GOPATH:-~/go}/bin; mkdir -p $bin && cp file $bin/tool`)
+		want := map[Mode]string{Namespaces: f.path("home/go/bin"), Landlock: "gopath/bin/tool is not in PATH"}[f.config.Mode]
+		if notes := p.Notes(); len(notes) != 1 || !strings.Contains(notes[0], want) {
+			f.Errorf("Notes = %q\n%s", notes, output)
+		}
+	})
+}
+
+func TestChromiumsOwnSandboxIsExplained(t *testing.T) {
+	eachMode(t, mountsOnly, func(f *fixture) {
+		const complaint = "[28:28:1225/133613.613196:ERROR:zygote_host_impl_linux.cc:130] No usable sandbox!"
+		if p, _ := f.examined("echo '" + complaint + "'"); !strings.Contains(fmt.Sprint(p.Notes()), "--no-sandbox") {
+			f.Errorf("Refusals = %+v", p.Refusals())
 		}
 	})
 }

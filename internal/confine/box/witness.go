@@ -2,6 +2,8 @@ package box
 
 import (
 	"net/netip"
+	"path/filepath"
+	"slices"
 	"strings"
 	"sync"
 	"syscall"
@@ -59,6 +61,10 @@ func (w *witness) Change(c supervisor.Change) supervisor.Verdict {
 			event.Path = place.Path
 		case access == plan.Shared:
 			event.To = place.Path
+		case access == plan.Unshared && c.Op != writes.Remove:
+			if note, ok := w.process.scene.PrivateInstall(place.Path); ok {
+				w.process.Refused(note)
+			}
 		case access == plan.Closed && (c.Op != writes.Link || i == 1):
 			w.refusedWrite(c.Op, place) // by the kernel
 			return supervisor.Verdict{}
@@ -101,15 +107,16 @@ func (w *witness) refusedWrite(op writes.Op, place supervisor.Place) {
 	}
 	w.mu.Lock()
 	defer w.mu.Unlock()
+	// One for each directory is enough, where a program tries every file of a package.
+	sameDir := func(path string) bool { return filepath.Dir(path) == filepath.Dir(place.Path) }
 	switch {
-	case diagnose.IsIncidental(place.Path):
-		if len(w.incidental) < maxExplained {
-			w.incidental = append(w.incidental, place.Path)
-		}
-	case w.explained < maxExplained:
+	case w.explained == maxExplained:
+	case !scene.IsIncidental(place.Path):
 		w.explained++
 		inPlace := place.Exists && (op == writes.Write || op == writes.Metadata)
 		w.process.Refused(scene.Write(place.Path, inPlace))
+	case len(w.incidental) < maxExplained && !slices.ContainsFunc(w.incidental, sameDir):
+		w.incidental = append(w.incidental, place.Path)
 	}
 }
 

@@ -45,10 +45,29 @@ var incidentalNames = []string{
 	"_history", "lesshst", "/.viminf", "/.wget-hsts", "/shims/", "/.rustup/tmp",
 }
 
+// standardDirs are those of the home directory that programs create on the way to their own.
+var standardDirs = []string{".config", ".cache", ".local", ".local/share", ".local/state"}
+
 // IsIncidental reports whether a refused write is worth a mention only if the
-// command makes something of it.
-func IsIncidental(path string) bool {
-	return slices.ContainsFunc(incidentalNames, func(name string) bool { return strings.Contains(path, name) })
+// command complains of it. That goes also for one that the user could not make.
+func (s Scene) IsIncidental(path string) bool {
+	if slices.ContainsFunc(incidentalNames, func(name string) bool { return strings.Contains(path, name) }) {
+		return true
+	}
+	if inHome, ok := strings.CutPrefix(path, s.Policy.RealHome()+"/"); ok && slices.Contains(standardDirs, inHome) {
+		return true
+	}
+	return unix.Access(path, unix.W_OK) != nil && unix.Access(existingAncestor(filepath.Dir(path)), unix.W_OK) != nil
+}
+
+// PrivateInstall explains a program that go install has put among the private caches.
+func (s Scene) PrivateInstall(path string) (r Refusal, ok bool) {
+	dir := filepath.Dir(path)
+	if !strings.HasSuffix(dir, "/gopath/bin") || !hostpath.Within(dir, s.Plan.Cache) {
+		return Refusal{}, false
+	}
+	return refusal(Other, path, "", "GOPATH is the sandbox's own, so %s is not in PATH, and the user does not get it. "+
+		"Run it by that path, or set GOBIN to a directory in the workspace.", shown(path)).causedBy(dir), true
 }
 
 // Write explains a write outside the writable paths. inPlace says that it would

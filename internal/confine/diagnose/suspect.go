@@ -116,7 +116,7 @@ func (q *inquiry) knownPrograms() {
 	}
 	if q.all.shows(saysChromium) {
 		q.add(refusal(Other, "", "", "Chromium's own sandbox cannot start inside this one. "+
-			"Run it with --no-sandbox: it stays confined by this one."))
+			"Run it with --no-sandbox and --user-data-dir=$TMPDIR/chromium: it stays confined by this one."))
 	}
 	// Below the private /tmp, the rest of a repository is not even seen.
 	if q.all.shows(saysNoRepository) && q.Plan.Mode == policy.Namespaces {
@@ -274,6 +274,8 @@ func (q *inquiry) guess() {
 	switch {
 	case noSockets && (q.all.shows(saysOffline, saysRefused) || q.all.shows(saysDenied) && q.all.shows(saysSocket)):
 		q.add(refusal(Net, "", "", "The %s sandbox has no network and no loopback here. The user can pass --sandbox off.", mode))
+	case mode == policy.Landlock && q.all.shows(saysBrokenPipe) && q.all.shows(saysDatagram):
+		q.add(refusal(Net, "", "", "The landlock sandbox carries no UDP. `loomtools doctor` tells the user how to get namespaces."))
 	case q.all.shows(saysOffline):
 		q.add(refusal(Net, "", "", "Commands have no network but the proxy in $HTTPS_PROXY. "+openHost))
 	case !q.Supervised && q.all.shows(saysRefused) && hostMayListen(q.Output):

@@ -20,9 +20,11 @@ var (
 	saysSocket   = symptom{"socket", "listen", "connect", "urlopen", "dial "}
 	saysOffline  = symptom{
 		"network is unreachable", "not resolve host", "n't resolve host", "temporary failure in name resolution",
-		"temporary failure resolving", "name or service not known", "no such host", "dial tcp: lookup",
+		"temporary failure resolving", "name or service not known", "no such host", "dial tcp: lookup", "querya econnrefused",
 		"EAI_AGAIN", "ENOTFOUND", "ENETUNREACH",
 	}
+	saysBrokenPipe   = symptom{"broken pipe", "EPIPE"}
+	saysDatagram     = symptom{"write udp", "sendto", "send epipe", "dgram", "datagram"}
 	saysNoRepository = symptom{"fatal: not a git repository (or any"}
 	saysNoProgram    = symptom{"not found", "no such file"}
 	saysUnsignedGPG  = symptom{"gpg failed to sign the data"}
@@ -30,7 +32,7 @@ var (
 	saysChromium     = symptom{
 		"no usable sandbox", "failed to move to new namespace", "suid sandbox helper",
 		"setuid sandbox is not running as root", "sandbox/linux/services/credentials.cc", "fatal:credentials.cc",
-		"running as root without --no-sandbox",
+		"running as root without --no-sandbox", "failed to create headless user data directory",
 	}
 )
 

@@ -2,7 +2,7 @@ package supervisor
 
 import (
 	"encoding/binary"
-	"net/netip"
+	"os"
 	"syscall"
 
 	"golang.org/x/sys/unix"
@@ -13,7 +13,8 @@ type (
 	diagID struct {
 		Port, PeerPort [2]byte
 		Address, Peer  [16]byte
-		_              [3]uint32
+		Device         uint32
+		_              [2]uint32
 	}
 	diagRequest struct {
 		Header                 unix.NlMsghdr
@@ -24,7 +25,8 @@ type (
 	diagReply struct {
 		Family, _, _, _ uint8
 		ID              diagID
-		_               [4]uint32
+		_               [3]uint32
+		UID             uint32
 		Inode           uint32
 	}
 )
@@ -84,9 +86,10 @@ func appendReplies(found []listener, fd int, buffer []byte) ([]listener, error) 
 }
 
 func (r *diagReply) listener() listener {
-	address := netip.AddrFrom16(r.ID.Address).Unmap()
-	if r.Family == unix.AF_INET {
-		address = netip.AddrFrom4([4]byte(r.ID.Address[:]))
+	const loopbackDevice = 1
+	return listener{
+		port:     binary.BigEndian.Uint16(r.ID.Port[:]),
+		inode:    uint64(r.Inode),
+		likeOurs: r.ID.Device == loopbackDevice && int(r.UID) == os.Geteuid(),
 	}
-	return listener{netip.AddrPortFrom(address, binary.BigEndian.Uint16(r.ID.Port[:])), uint64(r.Inode)}
 }

@@ -26,8 +26,11 @@ type Loopback struct {
 
 // listener is a TCP socket that listens, in the host's network.
 type listener struct {
-	at    netip.AddrPort
+	port  uint16
 	inode uint64
+	// likeOurs says that it is tied to the loopback and has our owner, as commands' sockets
+	// do. Inodes alone would not tell for ever, since their numbers wrap around.
+	likeOurs bool
 }
 
 // Open lets commands reach an address of the host's loopback, until it is closed.
@@ -77,7 +80,8 @@ func (l *Loopback) holders(port uint16) (ours, foreign bool) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	for _, socket := range found {
-		_, owned := l.owned[socket.inode]
+		_, known := l.owned[socket.inode]
+		owned := known && socket.likeOurs
 		ours = ours || owned
 		foreign = foreign || !owned
 	}

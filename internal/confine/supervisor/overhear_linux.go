@@ -32,7 +32,7 @@ func (s *Supervisor) hostListens(port uint16) bool {
 		s.hostPorts = make(map[uint16]bool)
 		found, _ := listeners(0) // without them, less is explained
 		for _, socket := range found {
-			s.hostPorts[socket.at.Port()] = true
+			s.hostPorts[socket.port] = true
 		}
 	}
 	return s.hostPorts[port]

@@ -4,8 +4,10 @@ import (
 	"encoding/binary"
 	"errors"
 	"net/netip"
+	"os"
 	"slices"
 	"strconv"
+	"strings"
 	"time"
 
 	"golang.org/x/sys/unix"
@@ -43,15 +45,19 @@ func newSocket(kind socketKind, flags int) (*socket, error) {
 	return &socket{socketKind: kind, fd: fd, inode: st.Ino}, nil
 }
 
-// mute keeps a UDP socket from ever sending. Each datagram names its own
+// mute keeps a UDP socket from ever sending or receiving. Each datagram names its own
 // destination, which cannot be checked without a race. Programs still need such
 // sockets to list interfaces, or to hold a port.
 func mute(fd int) error {
 	// The kernel complains that it is not connected, and shuts it down all the same.
-	if err := unix.Shutdown(fd, unix.SHUT_WR); !errors.Is(err, unix.ENOTCONN) {
+	if err := unix.Shutdown(fd, unix.SHUT_WR); err != nil && !errors.Is(err, unix.ENOTCONN) {
 		return err
 	}
-	return nil
+	dropAll := unix.SockFprog{Len: 1, Filter: &unix.SockFilter{Code: unix.BPF_RET | unix.BPF_K}}
+	return errors.Join(
+		unix.SetsockoptSockFprog(fd, unix.SOL_SOCKET, unix.SO_ATTACH_FILTER, &dropAll),
+		unix.SetsockoptInt(fd, unix.SOL_SOCKET, unix.SO_LOCK_FILTER, 1),
+	)
 }
 
 // sockaddr returns an address in the form that the socket's family takes.
@@ -157,12 +163,19 @@ func (t *socketTable) clear() {
 
 // socketInode identifies the socket that is a call's first argument.
 func (c *call) socketInode() (uint64, error) {
-	var st unix.Stat_t
-	err := unix.Stat(c.descriptor(c.int(0)), &st)
+	// A file's inode would be one of another file system, and could equal any socket's.
+	target, err := os.Readlink(c.descriptor(c.int(0)))
 	if errors.Is(err, unix.ENOENT) {
 		return 0, unix.EBADF
 	}
-	return st.Ino, err
+	if err != nil {
+		return 0, err
+	}
+	number, isSocket := strings.CutPrefix(target, "socket:[")
+	if !isSocket {
+		return 0, unix.ENOTSOCK
+	}
+	return strconv.ParseUint(strings.TrimSuffix(number, "]"), 10, 64)
 }
 
 // socketKind returns the kind of that socket, if it is TCP or UDP.
