@@ -18,6 +18,8 @@
 // in that order, each includes those before it, and the first with a match decides. Only
 // comparisons forgive: bytes that a change repeats are kept as the file has them.
 //
+// A sieve is an index of a text that many changes are made to, which says where to look for each.
+//
 // A fit is a place where some lines match on a rung. Its shift is the one change of
 // indentation that turns those lines into the file's, and is applied to the new lines.
 package edit

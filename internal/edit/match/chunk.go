@@ -44,6 +44,9 @@ type placed struct {
 func ApplyChunks(ctx context.Context, text []byte, chunks []Chunk) ([]byte, Rung, error) {
 	crlf := bytes.Count(text, []byte("\r\n"))
 	p := placer{text: text, hasCRLF: crlf > 0, hasLF: bytes.Count(text, []byte("\n")) > crlf}
+	if err := p.sift(ctx, chunks); err != nil {
+		return nil, 0, err
+	}
 	all, err := p.placeAll(ctx, chunks)
 	if err != nil {
 		return nil, 0, err
@@ -68,12 +71,12 @@ func (p *placer) placeAll(ctx context.Context, chunks []Chunk) ([]placed, error)
 		if err := ctx.Err(); err != nil {
 			return nil, err
 		}
-		all[i] = placed{Chunk: &chunks[i], block: blockOf(&chunks[i]), earlier: earlier}
+		all[i] = placed{Chunk: &chunks[i], block: p.blockOf(&chunks[i]), earlier: earlier}
 		err := p.place(&all[i])
 		if err != nil && chunks[i].Padding > 0 {
 			bare := chunks[i]
 			bare.Lines = bare.Lines[:len(bare.Lines)-bare.Padding]
-			all[i] = placed{Chunk: &bare, block: blockOf(&bare), earlier: earlier}
+			all[i] = placed{Chunk: &bare, block: p.blockOf(&bare), earlier: earlier}
 			if len(all[i].lines) > 0 || bare.AtEnd {
 				err = p.place(&all[i])
 			}
@@ -170,7 +173,8 @@ func assemble(text []byte, all []placed) ([]byte, Rung, error) {
 	return out, loosest, nil
 }
 
-func blockOf(c *Chunk) (b block) {
+func (p *placer) blockOf(c *Chunk) (b block) {
+	b.added = make([]string, 0, len(c.Lines))
 	for _, l := range c.Lines {
 		if l.Op != Add {
 			b.lines = append(b.lines, l.Text)
@@ -180,6 +184,7 @@ func blockOf(c *Chunk) (b block) {
 			b.added = append(b.added, l.Text)
 		}
 	}
+	b.windows = p.windows(b.lines)
 	return b
 }
 
@@ -188,6 +193,9 @@ type placer struct {
 	text           []byte
 	hasCRLF, hasLF bool
 	cursor, passed int // the end of the last chunk, and the lines before it
+
+	sieve      *sieve // nil for a few chunks
+	partStarts []int
 }
 
 func (p *placer) place(c *placed) error {
@@ -204,7 +212,7 @@ func (p *placer) place(c *placed) error {
 		if !p.search(c, from, stated) {
 			return p.noFit(c, from)
 		}
-		if start, ok := c.applied(p.text, from); ok {
+		if start, ok := p.applied(c, from); ok {
 			return appliedAlready(p.text, start, c.start, c.rung)
 		}
 	case c.anchor > 0 && !c.AtEnd:
@@ -262,11 +270,11 @@ func (p *placer) search(c *placed, from, stated int) bool {
 func (p *placer) afterAnchors(c *placed, from int) (int, error) {
 	c.anchor = 0
 	for i, anchor := range c.Anchors {
-		l, whole, ok := findAnchor(p.text, from, anchor)
+		l, whole, ok := p.findAnchor(from, len(p.text), anchor)
 		if !whole && len(c.lines) > 0 {
 			// An earlier chunk may have passed it, in the same function perhaps.
 			// Then a longer line further down that holds it is not what is meant.
-			_, wholeAbove, above := findAnchor(p.text[:from], 0, anchor)
+			_, wholeAbove, above := p.findAnchor(0, from, anchor)
 			repeated := slices.Contains(c.earlier, anchor)
 			if wholeAbove || above && (!ok || repeated) {
 				continue
@@ -296,15 +304,18 @@ func (c *placed) beginsWith(body []byte) bool {
 }
 
 // findAnchor prefers a whole line, but models often give only a part of one.
-func findAnchor(text []byte, from int, anchor string) (l line, whole, ok bool) {
+func (p *placer) findAnchor(from, to int, anchor string) (l line, whole, ok bool) {
 	b := block{lines: []string{anchor}}
+	b.windows = p.windows(b.lines)
 	for _, rung := range []Rung{Indentation, Typography} {
-		if f, ok := firstOf(b.fits(text, from, len(text), rung)); ok {
-			return lineAt(text, f.start), true, true
+		if f, ok := firstOf(b.fits(p.text, from, to, rung)); ok {
+			return lineAt(p.text, f.start), true, true
 		}
 	}
-	if i := bytes.Index(text[from:], []byte(strings.TrimSpace(anchor))); i >= 0 {
-		return lineAt(text, lineStart(text, from+i)), false, true
+	for w := range b.stretches(from, to) {
+		if i := bytes.Index(p.text[w.start:w.end], []byte(strings.TrimSpace(anchor))); i >= 0 {
+			return lineAt(p.text, lineStart(p.text, w.start+i)), false, true
+		}
 	}
 	return line{}, false, false
 }

@@ -38,22 +38,44 @@ func Apply(ctx context.Context, text []byte, edits []Edit, limit int) ([]byte, [
 		doc.room = min(doc.room+2*len(e.New), limit)
 	}
 	reports := make([]Report, len(edits))
-	for i, e := range edits {
+	run := 0 // where the replacements that start at edit i end
+	for i := 0; i < len(edits); {
+		if i >= run {
+			run = i + replacements(edits[i:])
+		}
+		if worthSifting(run-i, i > 0 && reports[i-1].Rung > LineEndings) {
+			done, err := doc.applySifted(ctx, edits[i:run], reports[i:])
+			if err != nil {
+				return nil, nil, err
+			}
+			i += done
+			if i == len(edits) {
+				break
+			}
+		}
 		err := ctx.Err()
 		if err == nil {
-			reports[i], err = doc.apply(e)
+			reports[i], err = doc.apply(edits[i])
 		}
 		if err != nil {
-			failure := fault.From(err)
-			if len(edits) > 1 {
-				which := fmt.Sprintf("This is edit %d of %d; none was applied. ", i+1, len(edits))
-				failure.Hint = strings.TrimSpace(which + failure.Hint)
-			}
-			return nil, nil, failure
+			return nil, nil, inEdit(i, len(edits), err)
 		}
+		i++
 	}
 	return doc.text, reports, nil
 }
+
+func inEdit(i, count int, err error) error {
+	failure := fault.From(err)
+	if count > 1 {
+		which := fmt.Sprintf("This is edit %d of %d; none was applied. ", i+1, count)
+		failure.Hint = strings.TrimSpace(which + failure.Hint)
+	}
+	return failure
+}
+
+// maxEditLines bounds the memory of an edit, in which a line costs far more than its bytes.
+const maxEditLines = 1_000_000
 
 // document is the text so far. It is copied once, by the first change.
 type document struct {
@@ -62,6 +84,19 @@ type document struct {
 	spare []byte // an earlier copy, for replace_all to write in
 	room  int    // what the edits are likely to add
 	limit int
+	// spliced is the span that the last edit replaced.
+	spliced span
+
+	// These are set if text is only a digest: see siftedText.
+	numberOf       func(at int) int
+	holdsElsewhere func(Edit, span) bool
+}
+
+func (d *document) lineNumber(at int) int {
+	if d.numberOf != nil {
+		return d.numberOf(at)
+	}
+	return lineNumber(d.text, at)
 }
 
 func (d *document) apply(e Edit) (Report, error) {
@@ -71,6 +106,10 @@ func (d *document) apply(e Edit) (Report, error) {
 	if e.Old == "" {
 		end := span{len(d.text), len(d.text)}
 		return d.splice(end, d.exactText(end, e), Exact)
+	}
+	if max(strings.Count(e.Old, "\n"), strings.Count(e.New, "\n")) > maxEditLines {
+		return Report{}, fault.New(fault.TooLarge, "The edit has more than %d lines", maxEditLines).
+			WithHint("Make it in parts, or use write_file.")
 	}
 	if e.All {
 		return d.replaceAll(e)
@@ -99,7 +138,7 @@ func (d *document) apply(e Edit) (Report, error) {
 			report, err := d.splice(at.span, replacement, rung)
 			if suspect && err == nil {
 				report.Warning = "old_str began after a line's indentation, and new lines are indented less than that line. " +
-					"Check the result:\n" + excerpt(d.text, lineStart(d.text, at.start), len(added)+1)
+					"Check the result:\n" + numbered(d.text, lineStart(d.text, at.start), len(added)+1, report.Line)
 			}
 			return report, err
 		}
@@ -191,7 +230,8 @@ func (d *document) splice(at span, replacement []byte, rung Rung) (Report, error
 	if len(d.text)+len(replacement)-(at.end-at.start) > d.limit {
 		return Report{}, tooLarge(d.limit)
 	}
-	report := Report{Rung: rung, Line: lineNumber(d.text, at.start), Count: 1}
+	report := Report{Rung: rung, Line: d.lineNumber(at.start), Count: 1}
+	d.spliced = at
 	if !d.owned {
 		d.text = append(make([]byte, 0, len(d.text)+d.room), d.text...)
 		d.owned = true

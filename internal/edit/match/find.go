@@ -60,6 +60,8 @@ type block struct {
 	lines []string // bodies
 	crlf  []bool   // for Exact: which of them end in CRLF
 	added []string // the lines that will be written, which show the edit's style
+	// windows, unless nil, are the only stretches of the text where it can stand.
+	windows []span
 	// gaveUp is set when too many places had to be checked for their indentation.
 	gaveUp bool
 }
@@ -72,6 +74,32 @@ type fit struct {
 
 // fits yields each place in text[from:to] where the block stands on the rung.
 func (b *block) fits(text []byte, from, to int, rung Rung) iter.Seq[fit] {
+	return func(yield func(fit) bool) {
+		for w := range b.stretches(from, to) {
+			for f := range b.scan(text, w.start, w.end, rung) {
+				if !yield(f) {
+					return
+				}
+			}
+		}
+	}
+}
+
+// stretches yields what the windows have of the span between from and to.
+func (b *block) stretches(from, to int) iter.Seq[span] {
+	return func(yield func(span) bool) {
+		if b.windows == nil {
+			yield(span{from, to})
+		}
+		for _, w := range b.windows {
+			if w.overlaps(span{from, to}) && !yield(span{max(w.start, from), min(w.end, to)}) {
+				return
+			}
+		}
+	}
+}
+
+func (b *block) scan(text []byte, from, to int, rung Rung) iter.Seq[fit] {
 	return func(yield func(fit) bool) {
 		keys := make([][]byte, len(b.lines))
 		size := 0 // what it costs to go through the lines

@@ -53,8 +53,12 @@ func notFound(text []byte, e Edit) error {
 
 // excerpt numbers count lines of text, from the one that starts at start.
 func excerpt(text []byte, start, count int) string {
+	return numbered(text, start, count, lineNumber(text, start))
+}
+
+func numbered(text []byte, start, count, first int) string {
 	var out []string
-	for n := lineNumber(text, start); len(out) < min(count, maxHintLines) && start < len(text); n++ {
+	for n := first; len(out) < min(count, maxHintLines) && start < len(text); n++ {
 		l := lineAt(text, start)
 		out = append(out, fmt.Sprintf("%d\t%s", n, shown(text[l.start:l.end], 0)))
 		start = l.next

@@ -18,26 +18,37 @@ func (d *document) editApplied(e Edit, at span, rung Rung) (start int, ok bool) 
 	if !isTelling(e.New) {
 		return 0, false
 	}
-	// Several lines that stood there exactly, and here only nearly, began at a line's start.
-	anywhere := !strings.Contains(strings.TrimRight(e.Old, "\r\n"), "\n")
-	for s := range occurrences(d.text, e.New, LineEndings) {
-		if !s.overlaps(at) && (anywhere || s.start == 0 || d.text[s.start-1] == '\n') {
-			return s.start, true
-		}
+	if start, ok := newTextElsewhere(d.text, e, at); ok {
+		return start, true
+	}
+	if d.holdsElsewhere != nil && d.holdsElsewhere(e, at) {
+		return 0, true
 	}
 	old := bodies(strings.TrimSuffix(e.Old, "\n"))
 	added := bodies(strings.TrimSuffix(e.New, "\n"))
 	return grownAround(d.text, at, len(old), added, rung)
 }
 
+func newTextElsewhere(text []byte, e Edit, at span) (start int, ok bool) {
+	// Several lines that stood there exactly, and here only nearly, began at a line's start.
+	anywhere := !strings.Contains(strings.TrimRight(e.Old, "\r\n"), "\n")
+	for s := range occurrences(text, e.New, LineEndings) {
+		if !s.overlaps(at) && (anywhere || s.start == 0 || text[s.start-1] == '\n') {
+			return s.start, true
+		}
+	}
+	return 0, false
+}
+
 // applied is editApplied for a chunk that was searched for from there on.
-func (c *placed) applied(text []byte, from int) (start int, ok bool) {
+func (p *placer) applied(c *placed, from int) (start int, ok bool) {
+	text := p.text
 	if c.rung <= LineEndings || c.onlyContext() || !slices.ContainsFunc(c.added, isTelling) {
 		return 0, false
 	}
 	// Line numbers that hold say which of two similar places is meant.
 	if !c.settled {
-		result := block{lines: c.added}
+		result := block{lines: c.added, windows: p.windows(c.added)}
 		for f := range result.fits(text, from, len(text), LineEndings) {
 			if !f.overlaps(c.span) {
 				return f.start, true

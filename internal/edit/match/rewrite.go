@@ -60,6 +60,13 @@ const maxRewritten = 128 << 20
 // their bytes, and a new line ends as the line that it replaces, unless verbatim.
 // Every line comes out ended: the caller drops the last ending if it is unwanted.
 func rewrite(text []byte, at fit, script []Line, verbatim bool) (out []byte, lastEnding int, err error) {
+	size := at.end - at.start
+	for _, step := range script {
+		if step.Op == Add {
+			size += len(step.Text) + len("\r\n")
+		}
+	}
+	out = make([]byte, 0, size)
 	cursor := at.start
 	ending := cmp.Or(endingAt(text, cursor), "\n")
 	var removed []string // endings of the lines just removed

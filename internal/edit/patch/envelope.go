@@ -36,6 +36,9 @@ func (r *reader) envelope() ([]File, error) {
 			if err != nil {
 				return nil, err
 			}
+			if len(files) == maxFiles {
+				return nil, tooMany(maxFiles, "files")
+			}
 			files = append(files, file)
 			open = true
 			continue
@@ -181,6 +184,7 @@ func (r *reader) envelopeLines() (chunk match.Chunk, err error) {
 // chunk reads the next n lines as the body of a chunk.
 func (r *reader) chunk(n int) (chunk match.Chunk, err error) {
 	gap := padding(r.lines[r.at : r.at+n])
+	chunk.Lines = make([]match.Line, 0, n)
 	for end := r.at + n; r.at < end; r.at++ {
 		line := r.lines[r.at]
 		if strings.HasPrefix(line, `\ `) && len(chunk.Lines) > 0 { // "\ No newline at end of file"

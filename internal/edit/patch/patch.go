@@ -52,8 +52,17 @@ func (f *File) Source() string { return cmp.Or(f.From, f.Path) }
 // ChangesContents reports whether there is more to the change than a name or a mode.
 func (f *File) ChangesContents() bool { return len(f.Chunks) > 0 || f.binary != nil }
 
+// These bound the memory of a patch, in which a line or a file costs far more than its bytes.
+const (
+	maxLines = 1_000_000
+	maxFiles = 50_000
+)
+
 // Parse reads a patch in either format.
 func Parse(text string) ([]File, error) {
+	if strings.Count(text, "\n") > maxLines {
+		return nil, tooMany(maxLines, "lines")
+	}
 	lines := strings.Split(strings.TrimPrefix(text, textfile.BOM), "\n")
 	for i, line := range lines {
 		line = strings.TrimSuffix(line, "\r")
@@ -75,6 +84,11 @@ func Parse(text string) ([]File, error) {
 		return r.unified()
 	}
 	return nil, notAPatch()
+}
+
+func tooMany(most int, things string) error {
+	return fault.New(fault.TooLarge, "The patch has more than %d %s", most, things).
+		WithHint("Send it in parts, or apply it with git apply, through bash.")
 }
 
 func notAPatch() error {

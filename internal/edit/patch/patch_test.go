@@ -185,3 +185,23 @@ func TestContextThatFitsTwiceIsNoAnchor(t *testing.T) {
 		}
 	}
 }
+
+func TestTheLimitsOnLinesAndFiles(t *testing.T) {
+	lines := func(n int) string {
+		return "*** Begin Patch\n*** Add File: f\n" + strings.Repeat("+\n", n-3) + "*** End Patch\n"
+	}
+	if got, err := applyFirst("", lines(maxLines)); err != nil || len(got) != maxLines-3 {
+		t.Errorf("%d bytes, %v", len(got), err)
+	}
+	if _, err := Parse(lines(maxLines + 1)); !fault.Is(err, fault.TooLarge) {
+		t.Error(err)
+	}
+	for _, file := range []string{"*** Delete File: f\n", fileHeader + "@@\n+x\n"} {
+		if _, err := Parse(strings.Repeat(file, maxFiles) + "*** End Patch"); err != nil {
+			t.Error(err)
+		}
+		if _, err := Parse(strings.Repeat(file, maxFiles+1) + "*** End Patch"); !fault.Is(err, fault.TooLarge) {
+			t.Error(err)
+		}
+	}
+}

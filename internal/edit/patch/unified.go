@@ -31,6 +31,9 @@ func (r *reader) unified() ([]File, error) {
 			if err != nil {
 				return nil, err
 			}
+			if len(all.files) == maxFiles {
+				return nil, tooMany(maxFiles, "files")
+			}
 			all.add(file)
 		case strings.HasPrefix(line, "@@"), strings.HasPrefix(line, "--- "), strings.HasPrefix(line, "Binary files "):
 			return nil, r.fail("it is not part of a text file's diff")
