@@ -66,6 +66,8 @@ type connection struct {
 	mu       sync.Mutex
 	inFlight map[jsonrpc.ID]bool // true once cancelled
 	answered chan struct{}
+
+	batches batches
 }
 
 func (c *connection) Connect(context.Context) (mcp.Connection, error) { return c, nil }
@@ -89,32 +91,39 @@ func (c *connection) Read(ctx context.Context) (jsonrpc.Message, error) {
 }
 
 func (c *connection) Write(_ context.Context, message jsonrpc.Message) error {
-	if response, ok := message.(*jsonrpc.Response); ok {
-		defer c.settle(response.ID)
-		if c.wasCancelled(response.ID) {
-			return nil
+	response, isResponse := message.(*jsonrpc.Response)
+	if !isResponse {
+		data, err := jsonrpc.EncodeMessage(message)
+		if err != nil {
+			return err
 		}
-		if response.Error == nil && response.Result != nil {
-			return c.writeResult(response)
-		}
+		return c.writeLine(data)
 	}
-	data, err := jsonrpc.EncodeMessage(message)
-	if err != nil {
-		return err
+	defer c.settle(response.ID)
+	var reply []byte
+	var err error
+	if !c.wasCancelled(response.ID) {
+		reply, err = encodeResponse(response)
 	}
-	return c.writeLine(data)
+	if line := c.batches.answer(response.ID, reply); line != nil {
+		return c.writeLine(line)
+	}
+	return err
 }
 
-// writeResult skips the SDK's encoder, which would scan the result again although
-// it is compact JSON already.
-func (c *connection) writeResult(response *jsonrpc.Response) error {
+// encodeResponse skips the SDK's encoder for a result, which it would scan again
+// although it is compact JSON already.
+func encodeResponse(response *jsonrpc.Response) ([]byte, error) {
 	const frame = `{"jsonrpc":"2.0","id":%s,"result":%s}`
+	if response.Error != nil || response.Result == nil {
+		return jsonrpc.EncodeMessage(response)
+	}
 	id, err := json.Marshal(response.ID.Raw())
 	if err != nil {
-		return err
+		return nil, err
 	}
 	line := make([]byte, 0, len(frame)+len(id)+len(response.Result))
-	return c.writeLine(fmt.Appendf(line, frame, id, []byte(response.Result)))
+	return fmt.Appendf(line, frame, id, []byte(response.Result)), nil
 }
 
 func (c *connection) writeLine(data []byte) error {
@@ -131,6 +140,13 @@ func (c *connection) wasCancelled(id jsonrpc.ID) bool {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	return c.inFlight[id]
+}
+
+func (c *connection) isInFlight(id jsonrpc.ID) bool {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	_, known := c.inFlight[id]
+	return known
 }
 
 func (c *connection) settle(id jsonrpc.ID) {
@@ -170,19 +186,18 @@ func (c *connection) pump(lines *jsonl.Reader) {
 			c.awaitFewer(0, time.After(grace))
 			return
 		}
-		message := c.decode(line)
-		if message == nil {
-			continue
-		}
-		if request, ok := message.(*jsonrpc.Request); ok {
-			c.track(request)
-		}
-		select {
-		case c.incoming <- message:
-			// The next read blocks this thread, so the call would wait for another to wake.
-			runtime.Gosched()
-		case <-c.closed:
-			return
+		for _, message := range c.decode(line) {
+			if request, ok := message.(*jsonrpc.Request); ok {
+				c.batches.noteVersion(request)
+				c.track(request)
+			}
+			select {
+			case c.incoming <- message:
+				// The next read blocks this thread, so the call would wait for another to wake.
+				runtime.Gosched()
+			case <-c.closed:
+				return
+			}
 		}
 	}
 }
@@ -216,8 +231,8 @@ func (c *connection) markCancelled(rawParams json.RawMessage) {
 	}
 }
 
-// decode answers a line that is not a message, and returns nil for it.
-func (c *connection) decode(line jsonl.Line) jsonrpc.Message {
+// decode returns a line's message, or those of its batch. It answers any other line itself.
+func (c *connection) decode(line jsonl.Line) []jsonrpc.Message {
 	if line.TooLong {
 		c.refuse(line, jsonrpc.CodeInvalidRequest, jsonl.TooLarge())
 		return nil
@@ -225,17 +240,27 @@ func (c *connection) decode(line jsonl.Line) jsonrpc.Message {
 	message, err := jsonrpc.DecodeMessage(line.Data)
 	switch {
 	case err == nil:
-		return message
+		return []jsonrpc.Message{message}
 	case jsonl.IsTooDeep(line.Data):
 		c.refuse(line, jsonrpc.CodeInvalidRequest, jsonl.TooDeep())
 	case !json.Valid(line.Data):
 		c.refuse(line, jsonrpc.CodeParseError, err)
 	case line.Data[0] == '[':
-		c.refuse(line, jsonrpc.CodeInvalidRequest, errors.New("batches are not supported: send one message a line"))
+		return c.decodeBatch(line)
 	default:
 		c.refuse(line, jsonrpc.CodeInvalidRequest, err)
 	}
 	return nil
+}
+
+func (c *connection) decodeBatch(line jsonl.Line) []jsonrpc.Message {
+	messages, reply, err := c.batches.open(line.Data, c.isInFlight)
+	if err != nil {
+		c.refuse(line, jsonrpc.CodeInvalidRequest, err)
+	} else if reply != nil {
+		_ = c.writeLine(reply) // a failure closes the connection
+	}
+	return messages
 }
 
 // refuse answers a line with an error. A call that is only too large or too deep
