@@ -157,7 +157,7 @@ func (t *Toolset) openWeb() (err error) {
 
 func (t *Toolset) openAudit() (err error) {
 	if t.options.Audit != "" {
-		t.audit, err = audit.Open(t.env().Expand(t.options.Audit), t.env())
+		t.audit, err = audit.Open(t.env().Expand(t.options.Audit), t.options.StateDir, t.env())
 	}
 	return err
 }

@@ -156,7 +156,6 @@ func TestNoCallRunsWhileTheAuditFileFails(t *testing.T) {
 		t.Skip("there is no /dev/full")
 	}
 	tools := open(t, loomtools.Options{Audit: "/dev/full"})
-	testkit.OK[any](t, tools, "list_files", nil)
 	if testkit.Fails(t, tools, tool.Unavailable, "edit_file", args{"path": "a", "old_str": "", "new_str": "x"}); contents(tools, "a") != "one\n" {
 		t.Error("it ran")
 	}

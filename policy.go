@@ -135,8 +135,7 @@ func (t *Toolset) untilClosed(next tool.Handler) tool.Handler {
 // auditing runs no call while the audit file cannot be written.
 func (t *Toolset) auditing(next tool.Handler) tool.Handler {
 	return func(ctx context.Context, req *tool.Request) (result *tool.Result, err error) {
-		start := time.Now()
-		err = t.audit.Check()
+		entry, err := t.audit.Begin(req.Call, req.Call.Err != nil || isPlainRead(req.Definition))
 		if err == nil {
 			result, err = next(ctx, req)
 		}
@@ -144,7 +143,7 @@ func (t *Toolset) auditing(next tool.Handler) tool.Handler {
 		if err != nil {
 			kind = string(tool.AsError(err).Kind)
 		}
-		t.audit.Record(start, req.Call.ID, req.Call.Name, req.Call.Arguments, kind)
+		entry.End(kind)
 		return result, err
 	}
 }
