@@ -5,8 +5,6 @@ import (
 
 	"example.com/loomtools/internal/base/fault"
 	"example.com/loomtools/internal/base/linematch"
-	"example.com/loomtools/internal/call/args"
-	"example.com/loomtools/internal/call/habit"
 	"example.com/loomtools/internal/files/workspace"
 	"example.com/loomtools/internal/find/grep"
 	"example.com/loomtools/tool"
@@ -27,10 +25,9 @@ type grepInput struct {
 	Mode           string `json:"mode,omitempty" enum:"lines,files" jsonschema:"files gives only names and counts"`
 	IncludeIgnored bool   `json:"include_ignored,omitempty"`
 	Limit          int    `json:"limit,omitempty" min:"0" default:"100" max:"100000" jsonschema:"Default 100"`
-}
 
-func (grepInput) Habits() []args.Habit {
-	return []args.Habit{habit.Rename(habit.Path)}
+	Offset int    `json:"offset,omitempty" min:"0" max:"100000" unlisted:"true"`
+	Type   string `json:"type,omitempty" unlisted:"true"`
 }
 
 type grepOutput struct {
@@ -87,6 +84,7 @@ func (in grepInput) options(start workspace.Path) (grep.Options, error) {
 		FilesOnly:      in.Mode == "files",
 		IncludeIgnored: in.IncludeIgnored,
 		Limit:          in.Limit,
+		Skip:           in.Offset,
 	}
 	if in.Before != nil {
 		options.Before = *in.Before
@@ -101,7 +99,13 @@ func (in grepInput) options(start workspace.Path) (grep.Options, error) {
 		linesEach += 4 // a guess; at worst there are grep.ShownLines
 	}
 	if !options.FilesOnly {
-		options.Limit = min(in.Limit, mostLines/linesEach)
+		// The matches that are skipped are collected too.
+		room := mostLines/linesEach - in.Offset
+		if room <= 0 {
+			return options, fault.New(fault.TooLarge, "offset must be under %d with that much context", mostLines/linesEach).
+				WithHint("Narrow the search with path or glob.")
+		}
+		options.Limit = min(in.Limit, room)
 	}
 	pattern, err := compile(in.Pattern, in.Literal, in.IgnoreCase)
 	if fault.Is(err, fault.Invalid) {
@@ -111,6 +115,13 @@ func (in grepInput) options(start workspace.Path) (grep.Options, error) {
 		return options, err
 	}
 	options.Pattern = pattern
+	if in.Type != "" {
+		ofType, err := typeGlob(in.Type)
+		if err != nil {
+			return options, err
+		}
+		options.Globs = append(options.Globs, ofType)
+	}
 	only, err := compileGlob(in.Glob, start)
 	if only != nil {
 		options.Globs = append(options.Globs, only)

@@ -122,6 +122,9 @@ func (g grepText) render(i int) string {
 
 func (g grepText) noteTheRest(p *page, count int) {
 	showing := fmt.Sprintf("Showing %d of %s.", count, words.Count(g.out.Total, g.noun()))
+	if g.options.Skip > 0 {
+		showing += fmt.Sprintf(" Continue with offset=%d.", g.options.Skip+count)
+	}
 	limitIsReached := count == g.in.Limit
 	if g.result.TotalFiles == 1 {
 		if limitIsReached {

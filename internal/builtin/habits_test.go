@@ -178,3 +178,29 @@ func TestADeletionSentTwiceDeletesOnce(t *testing.T) {
 		s.holds("f", "  n = 1\n")
 	}
 }
+
+func TestGrepTakesClaudeCodesArguments(t *testing.T) {
+	tools := open(t, map[string]string{"a.go": "one\nTWO\nthree\ntwo\n", "a.py": "two\n", "b.go": "two.\n", "Makefile": "two\n"}, nil)
+	for _, c := range []struct {
+		args args
+		want string
+	}{
+		{args{"output_mode": "content", "type": "go", "head_limit": 1, "-n": true, "-i": true, "-A": 1}, "a.go\n2:TWO\n3-three\n["},
+		{args{"output_mode": "content", "type": "go", "glob": "a.*", "-C": 1, "-A": 0}, "a.go\n3-three\n4:two\n"},
+		{args{"output_mode": "count", "include": "*.py"}, "a.py: 1\n"},
+		{args{"output_mode": "files_with_matches", "type": "make"}, "Makefile: 1\n"},
+		{args{"output_mode": "files_with_matches", "offset": 1, "head_limit": 1}, "a.go: 1\n[Showing 1 of 4 files. Continue with offset=2."},
+		{args{"pattern": "o.", "literal_text": true}, "b.go\n1:two.\n"},
+		{args{"pattern": "one.TWO", "output_mode": "content", "multiline": true}, "a.go\n1:one\n2:TWO\n"},
+	} {
+		if c.args["pattern"] == nil {
+			c.args["pattern"] = "two"
+		}
+		_, text := testkit.OK[any](t, tools, "Grep", c.args)
+		if isCut := strings.Contains(c.want, "["); text != c.want && !(isCut && strings.HasPrefix(text, c.want)) {
+			t.Errorf("%v: got %q, want %q", c.args, text, c.want)
+		}
+	}
+	testkit.Contains(t, testkit.Fails(t, tools, tool.InvalidArguments, "grep", args{"pattern": "a", "type": "cobol"}), "Use glob")
+	testkit.Fails(t, tools, tool.TooLarge, "grep", args{"pattern": "a", "offset": 90_000, "-C": 5})
+}
