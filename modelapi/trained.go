@@ -132,7 +132,7 @@ func patchArguments(raw json.RawMessage) (json.RawMessage, error) {
 	if strings.ContainsAny(operation.Path, "\r\n") || strings.TrimSpace(operation.Path) != operation.Path {
 		return nil, fault.New(fault.Invalid, "A patch cannot name %.200q", operation.Path).WithHint("Use the shell.")
 	}
-	diff := strings.TrimSuffix(strings.TrimSuffix(operation.Diff, "\n"), "*** End Patch")
+	diff := strings.TrimSuffix(strings.TrimSuffix(operation.Diff, "\n"), "\n*** End Patch")
 	if verb == "Delete" {
 		diff = ""
 	}

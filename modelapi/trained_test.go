@@ -73,6 +73,8 @@ func TestOpenAIsItemsAreAnsweredInKind(t *testing.T) {
 		{patch(`{"type":"update_file","path":"n","diff":"-1\n*** Delete File: d/f\n"}`), `this one file.","status":"failed"`},
 		{patch(`{"type":"delete_file","path":"n\n*** Delete File: d/f"}`), `"status":"failed"`},
 		{patch(`{"type":"create_file","path":"m","diff":"+\ud800"}`), `not valid Unicode`},
+		{patch(`{"type":"create_file","path":"p","diff":"+*** End Patch\n"}`), `"status":"completed"`},
+		{shell(`{"commands":["cat p"]}`), `"stdout":"*** End Patch\n"`},
 		{patch(`{"type":"other"}`), `"status":"failed"`},
 		{patch(`{"type":"upd`), `"status":"failed"`},
 		{shell(`{"commands":["cat n; echo e >&2; exit 3","cat d/f"],"timeout_ms":null,"max_output_length":900}`),

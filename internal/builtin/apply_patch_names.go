@@ -122,16 +122,17 @@ func (n *patchNames) dropRepositoryPrefix(ctx context.Context, files []patch.Fil
 			return
 		}
 	}
-	// A package's directory often holds another of the same name.
-	if n.exists(prefix) && n.fitAsNamed(ctx, files) {
+	if n.fitAsNamed(ctx, files, prefix) {
 		n.notes = append(n.notes, "The paths were taken from the workspace's root, not from the top of its repository.")
 		return
 	}
+	n.notes = append(n.notes, "The paths were taken from the top of the repository, so "+displayPath(prefix+"/")+" was dropped.")
 	copy(files, local)
 }
 
-// fitAsNamed reports whether the first file that the patch reads is there, and takes its changes.
-func (n *patchNames) fitAsNamed(ctx context.Context, files []patch.File) bool {
+// fitAsNamed reports whether a patch can be meant as it is written, since a package's
+// directory often holds another of the same name. The first file that it reads decides.
+func (n *patchNames) fitAsNamed(ctx context.Context, files []patch.File, prefix string) bool {
 	for i := range files {
 		f := &files[i]
 		if f.Action != patch.Add || f.From != "" {
@@ -139,7 +140,9 @@ func (n *patchNames) fitAsNamed(ctx context.Context, files []patch.File) bool {
 			return err == nil && n.exists(f.Source())
 		}
 	}
-	return true
+	// It only adds files. A model that writes such a patch itself counts from the root.
+	added, _, err := files[0].Apply(ctx, nil)
+	return n.exists(prefix) || err != nil || !files[0].Yields(added)
 }
 
 // pathInRepository returns dir's path from the top of the repository around it, or "".

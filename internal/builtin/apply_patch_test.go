@@ -123,3 +123,16 @@ func TestAGitDiffMadeInASubdirectory(t *testing.T) {
 		script(t, repo, "git reset -q --hard; git clean -qf")
 	}
 }
+
+func TestNewFilesBelowTheTopOfARepository(t *testing.T) {
+	repo := testkit.Dir(t, map[string]string{"pkg/byGit": "1\n"})
+	byGit := script(t, repo, "git init -q .; git add .; git diff --cached; rm pkg/byGit")
+	tools, err := loomtools.Open(repo+"/pkg", &loomtools.Options{Env: testkit.Env(t)})
+	testkit.Must(t, err)
+	defer tools.Close()
+	byModel := "diff --git a/pkg/f b/pkg/f\nnew file mode 100644\nindex 0000000..1234567\n--- /dev/null\n+++ b/pkg/f\n@@ -0,0 +1 @@\n+1\n"
+	for want, patch := range map[string]string{"add byGit.": byGit, "add pkg/f.": byModel} {
+		_, text := testkit.OK[any](t, tools, "apply_patch", args{"patch": patch, "dry_run": true})
+		testkit.Contains(t, text, want, "[The paths were taken from")
+	}
+}

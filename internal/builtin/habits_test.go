@@ -1,15 +1,18 @@
 package builtin_test
 
 import (
+	"bytes"
 	"context"
 	"encoding/json"
 	"fmt"
+	"os"
 	"regexp"
 	"strings"
 	"testing"
 
 	"example.com/loomtools"
 	"example.com/loomtools/internal/testkit"
+	"example.com/loomtools/modelapi"
 	"example.com/loomtools/tool"
 )
 
@@ -197,10 +200,35 @@ func TestGrepTakesClaudeCodesArguments(t *testing.T) {
 			c.args["pattern"] = "two"
 		}
 		_, text := testkit.OK[any](t, tools, "Grep", c.args)
-		if isCut := strings.Contains(c.want, "["); text != c.want && !(isCut && strings.HasPrefix(text, c.want)) {
+		startsAsCut := strings.Contains(c.want, "[") && strings.HasPrefix(text, c.want)
+		if text != c.want && !startsAsCut {
 			t.Errorf("%v: got %q, want %q", c.args, text, c.want)
 		}
 	}
 	testkit.Contains(t, testkit.Fails(t, tools, tool.InvalidArguments, "grep", args{"pattern": "a", "type": "cobol"}), "Use glob")
 	testkit.Fails(t, tools, tool.TooLarge, "grep", args{"pattern": "a", "offset": 90_000, "-C": 5})
+}
+
+// TestRecordedCalls checks the arguments of the calls in a file of JSON Lines, and runs none.
+func TestRecordedCalls(t *testing.T) {
+	name := os.Getenv("LOOMTOOLS_CALLS")
+	if name == "" {
+		t.Skip("LOOMTOOLS_CALLS names no file of calls")
+	}
+	data, err := os.ReadFile(name)
+	testkit.Must(t, err)
+	tools := repaired(t)
+	accepted, all := 0, 0
+	for line := range bytes.Lines(data) {
+		all++
+		if outcome := tools.Execute(t.Context(), modelapi.Native.Call(line)); outcome.OK() {
+			accepted++
+		} else {
+			t.Logf("line %d: %s", all, outcome.Err.Message)
+		}
+	}
+	t.Logf("%d of %d calls are accepted", accepted, all)
+	if all == 0 || accepted*100 < all*99 {
+		t.Error("that is less than 99%")
+	}
 }

@@ -31,8 +31,9 @@ func isRemark(line string) bool {
 	for _, opening := range []string{"//", "#", "/*", "{/*", "*", "<!--", "--", ";", "%", "(", "[", "... ", "…"} {
 		if strings.HasPrefix(line, opening) {
 			// [...rest] and (...others) are JavaScript.
-			isSpread := strings.HasPrefix(line[1:], "...") && !strings.HasPrefix(line[1:], "... ")
-			return len(line) <= longest && !(isSpread && (opening == "(" || opening == "["))
+			isBracket := opening == "(" || opening == "["
+			isSpread := isBracket && strings.HasPrefix(line[1:], "...") && !strings.HasPrefix(line[1:], "... ")
+			return len(line) <= longest && !isSpread
 		}
 	}
 	return false

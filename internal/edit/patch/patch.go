@@ -43,7 +43,15 @@ type File struct {
 	// the file moves. Either may be the file that is meant.
 	OldName string
 
+	index  string // git's names for the contents, as OLD..NEW
 	binary *binaryChange
+}
+
+// Yields reports whether git's index line names these contents as the result. Only a
+// program gets that right.
+func (f *File) Yields(data []byte) bool {
+	_, after, _ := strings.Cut(f.index, "..")
+	return after != "" && isObject(data, after)
 }
 
 // Source returns the path of the file that the change starts from.

@@ -127,7 +127,6 @@ func (f *File) only(op match.Op) bool {
 }
 
 func (r *reader) gitHeaders(file *File) (err error) {
-	var index string
 	for r.at++; !r.done(); r.at++ {
 		line := r.lines[r.at]
 		first, rest, _ := strings.Cut(line, " ")
@@ -152,10 +151,10 @@ func (r *reader) gitHeaders(file *File) (err error) {
 		case key == "Binary files":
 			return r.fail("the diff leaves out a binary file's contents").WithHint(binaryHint)
 		case key == "GIT binary":
-			file.binary, err = r.binaryPatch(index)
+			file.binary, err = r.binaryPatch(file.index)
 			return err
 		case first == "index":
-			index = second
+			file.index = second
 		case key != "old mode" && key != "similarity index" && key != "dissimilarity index":
 			return nil
 		}
