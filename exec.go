@@ -5,13 +5,12 @@ import (
 	"os"
 	"strings"
 	"syscall"
-	"time"
 
-	"example.com/loomtools/internal/base/fault"
 	"example.com/loomtools/internal/base/jsontext"
 	"example.com/loomtools/internal/builtin"
 	"example.com/loomtools/internal/confine/box"
 	"example.com/loomtools/internal/confine/grants"
+	"example.com/loomtools/tool"
 )
 
 // Program is something for [Toolset.Exec] to run.
@@ -46,11 +45,12 @@ type Exit struct {
 // the program is not found, the error's kind is not_found, and if it cannot be run, denied.
 func (t *Toolset) Exec(ctx context.Context, p Program) (exit Exit, err error) {
 	if t.audit != nil {
-		if err := t.audit.Check(); err != nil {
-			return Exit{}, err
+		arguments, _ := jsontext.Marshal(map[string]any{"args": p.Args}) // it is all text
+		entry, refusal := t.audit.Begin(tool.Call{Name: "exec", Arguments: arguments}, false)
+		defer func() { entry.End(errorKind(err)) }()
+		if refusal != nil {
+			return Exit{}, refusal
 		}
-		start := time.Now()
-		defer func() { t.auditExec(start, p, err) }()
 	}
 	err = t.whileOpen(ctx, func(ctx context.Context) error {
 		t.engines.Grants.Poll()
@@ -61,13 +61,4 @@ func (t *Toolset) Exec(ctx context.Context, p Program) (exit Exit, err error) {
 		return err
 	})
 	return exit, err
-}
-
-func (t *Toolset) auditExec(start time.Time, p Program, err error) {
-	arguments, _ := jsontext.Marshal(map[string]any{"args": p.Args}) // it is all text
-	kind := ""
-	if err != nil {
-		kind = string(fault.From(err).Kind)
-	}
-	t.audit.Record(start, "", "exec", arguments, kind)
 }

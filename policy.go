@@ -139,13 +139,17 @@ func (t *Toolset) auditing(next tool.Handler) tool.Handler {
 		if err == nil {
 			result, err = next(ctx, req)
 		}
-		kind := ""
-		if err != nil {
-			kind = string(tool.AsError(err).Kind)
-		}
-		entry.End(kind)
+		entry.End(errorKind(err))
 		return result, err
 	}
+}
+
+// errorKind is empty for no error.
+func errorKind(err error) string {
+	if err == nil {
+		return ""
+	}
+	return string(tool.AsError(err).Kind)
 }
 
 func (t *Toolset) explainWithheld(next tool.Handler) tool.Handler {
