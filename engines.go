@@ -103,8 +103,7 @@ func (t *Toolset) openHistory() error {
 	if o.NoHistory {
 		return nil
 	}
-	e.History = history.New(e.Workspace, history.Options{StateDir: o.StateDir})
-	e.Workspace.SetRecorder(e.History)
+	e.History = history.Open(e.Workspace, history.Options{StateDir: o.StateDir})
 	commandsCanWrite := !o.ReadOnly || o.Sandbox.Mode == sandbox.Off || len(e.Grants.Values()[grants.Write]) > 0
 	if commandsCanWrite {
 		e.Tracker = e.History
@@ -130,7 +129,7 @@ func (t *Toolset) openIndex() error {
 
 func (t *Toolset) openJobs() error {
 	e := &t.engines
-	e.Jobs = jobs.NewManager(e.Sandbox, t.options.StateDir, e.Tracker)
+	e.Jobs = jobs.NewManager(e.Sandbox, t.options.StateDir)
 	e.Reach = t.reach()
 	e.Shell = sync.OnceValues(func() (string, error) { return jobs.FindShell(t.options.Shell, t.env()) })
 	if t.options.Shell == "" {

@@ -122,10 +122,11 @@ func TestHistoryOfEachKindOfCall(t *testing.T) {
 func TestHistoryDoesNotClaimWhatItLeft(t *testing.T) {
 	r := historyOpen(t, t.TempDir(), loomtools.Options{})
 	r.put(".gitignore", ".env\n")
-	r.put(".env", "secret")
-	r.call("bash", historyArgs{"command": "mv .env env.bak"}, "Changed: add env.bak")
-	r.call("undo", historyArgs{"force": true}, "Stepped back over bash", "only copy: env.bak", "not saved: .env")
-	r.want("env.bak", "secret")
+	large := strings.Repeat("secret", 1<<20)
+	r.put(".env", large)
+	r.call("bash", historyArgs{"command": "cp .env env.bak; rm .env"}, "Changed: add env.bak", "to .env cannot be undone")
+	r.call("undo", historyArgs{"force": true}, "Stepped back over bash", "restored: env.bak", "size cap): .env")
+	r.want("env.bak", large)
 }
 
 func TestHistoryLeavesAServersLogToTheServer(t *testing.T) {

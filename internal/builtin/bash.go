@@ -146,26 +146,24 @@ func bashSpec(e *Engines, in bashInput) (spec jobs.Spec, err error) {
 // runCommand runs a command and records what it changes. A cancelled one returns
 // its outcome beside the error.
 func runCommand(ctx context.Context, e *Engines, req *tool.Request, spec jobs.Spec) (*jobs.Outcome, history.Report, error) {
-	// The sandbox is set up while the tree is saved. Run reports it if that fails.
-	e.warming.Do(func() { go e.Sandbox.Status(ctx) }) //nolint:errcheck // see above
-	span, err := e.Tracker.Begin(ctx, req.Definition.Name, spec.Label, progressLine(req))
+	recording, err := e.record(ctx, req, &spec, false)
 	if err != nil {
 		return nil, history.Report{}, err
 	}
 	spec.Tick = progressLine(req)
 	spec.Output = func(p []byte) { req.Report(tool.Progress{Output: p}) }
 	ran, err := e.Jobs.Run(ctx, spec, bodyRoom(req, commandNotes))
-	return ran, span.End(), err
+	return ran, recording.End(), err
 }
 
 func startJob(ctx context.Context, e *Engines, req *tool.Request, spec jobs.Spec) (*bashOutput, error) {
-	// An empty span saves the tree. What the job changes is for job to report.
-	span, err := e.Tracker.Begin(ctx, "bash", spec.Label, progressLine(req))
+	// What the job changes is for job to report.
+	recording, err := e.record(ctx, req, &spec, true)
 	if err != nil {
 		return nil, err
 	}
-	report := span.End()
 	started, err := e.Jobs.Start(ctx, spec)
+	report := recording.End()
 	if err != nil {
 		return nil, err
 	}

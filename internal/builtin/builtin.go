@@ -1,7 +1,6 @@
 package builtin
 
 import (
-	"sync"
 
 	"example.com/loomtools/internal/code"
 	"example.com/loomtools/internal/confine/grants"
@@ -39,8 +38,6 @@ type Engines struct {
 	OffersCode func() bool
 	// PDFCache is where the PDF engine keeps its machine code, or empty.
 	PDFCache string
-
-	warming sync.Once
 	repeats repeats
 }
 

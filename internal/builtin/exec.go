@@ -6,11 +6,13 @@ import (
 	"path/filepath"
 	"strings"
 	"syscall"
+	"time"
 
 	"example.com/loomtools/internal/base/fault"
 	"example.com/loomtools/internal/base/hostpath"
 	"example.com/loomtools/internal/confine/box"
 	"example.com/loomtools/internal/confine/helper"
+	"example.com/loomtools/internal/history"
 	"example.com/loomtools/internal/run/attach"
 )
 
@@ -26,17 +28,18 @@ func Exec(ctx context.Context, e *Engines, command box.Command, attached bool) (
 	if command.Dir, err = e.workingDir(command.Dir); err != nil {
 		return Exit{}, err
 	}
-	go e.Sandbox.Status(ctx) //nolint:errcheck // it overlaps the history's start, and Start reports a failure
-	span, err := e.Tracker.Begin(ctx, "exec", strings.Join(command.Args, " "), func(string) {})
+	call := history.Call{Name: "exec", Detail: strings.Join(command.Args, " "), Bursts: 2 * time.Second}
+	recording, err := e.beginRecording(ctx, call)
 	if err != nil {
 		return Exit{}, err
 	}
+	command.Writes = recording.Listener()
 	run := runToTheEnd
 	if attached {
 		run = attach.Run
 	}
 	process, err := run(ctx, (*box.Box)(e.Sandbox), command)
-	report := span.End()
+	report := recording.End()
 	if err != nil {
 		return Exit{}, classifyStart(err, command)
 	}

@@ -111,12 +111,13 @@ func job(e *Engines) tool.Tool {
 		c := &jobCall{jobInput: in, job: j, room: bodyRoom(req, commandNotes)}
 		var during history.Report
 		if in.Action != "output" {
-			span, err := e.Tracker.Begin(ctx, "job", j.Label, progressLine(req))
+			// Where commands are not heard, what changes during the wait is taken for the job's.
+			recording, err := e.record(ctx, req, &jobs.Spec{Label: j.Label}, false)
 			if err != nil {
 				return jobOutput{}, err
 			}
 			err = c.act(ctx, req)
-			during = span.End()
+			during = recording.End()
 			if err != nil {
 				return jobOutput{}, err
 			}
@@ -127,7 +128,9 @@ func job(e *Engines) tool.Tool {
 			return jobOutput{}, err
 		}
 		c.note("Job %s: %s%s.", j.ID, c.result.jobState, c.waited)
-		during.Files = joinChanges(e.Tracker.ByJobs(), during.Files)
+		earlier := e.Tracker.ByJobs()
+		during.Files = joinChanges(earlier.Files, during.Files)
+		during.Notes = append(earlier.Notes, during.Notes...)
 		c.result.ChangedFiles = during.Files
 		c.noteChanges("Changed while jobs ran", during)
 		j.Process().Examine(ctx, c.body.String(), c.result.exit.Failed())
@@ -161,8 +164,9 @@ func listJobs(e *Engines) jobOutput {
 	if len(list.Jobs) == 0 {
 		p.printf("There are no jobs.")
 	}
-	list.ChangedFiles = e.Tracker.ByJobs()
-	p.noteChanges("Changed while jobs ran", history.Report{Files: list.ChangedFiles})
+	report := e.Tracker.ByJobs()
+	list.ChangedFiles = report.Files
+	p.noteChanges("Changed while jobs ran", report)
 	return jobOutput{list, p.shown()}
 }
 

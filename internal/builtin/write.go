@@ -29,6 +29,7 @@ func (w writer) approval(ctx context.Context, req *tool.Request) func(workspace.
 
 // update sends a tool's write down the write path.
 func (w writer) update(ctx context.Context, req *tool.Request, write workspace.Write) (workspace.Written, error) {
+	write.CallID = req.Call.ID
 	write.Approve = w.approval(ctx, req)
 	return w.Workspace.Update(ctx, write)
 }

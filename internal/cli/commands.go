@@ -22,6 +22,7 @@ func (a *app) commands() []*cobra.Command {
 		a.withShortHelp(a.allow()),
 		a.withShortHelp(a.revoke()),
 		a.withShortHelp(a.history()),
+		a.withShortHelp(a.diff()),
 		a.withShortHelp(a.undo()),
 	}
 }

@@ -6,79 +6,170 @@ import (
 	"strconv"
 	"strings"
 	"time"
+	"unicode"
 
 	"github.com/spf13/cobra"
 
 	"example.com/loomtools"
+	"example.com/loomtools/internal/base/words"
 )
 
+type historyFlags struct {
+	query                   loomtools.HistoryQuery
+	asJSON, withDiff, prune bool
+}
+
 func (a *app) history() *cobra.Command {
-	var asJSON, withDiff bool
+	var flags historyFlags
 	cmd := &cobra.Command{
 		Use:   "history [ID]",
-		Short: "List the calls that changed files",
-		Example: `  loomtools history
+		Short: "List the calls that changed files or git",
+		Example: `  loomtools history --limit 20
   loomtools history 12 --diff`,
 		Args: cobra.MaximumNArgs(1),
 		RunE: func(cmd *cobra.Command, args []string) error {
+			if len(args) == 1 {
+				if flags.prune {
+					return usagef("--prune takes no entry")
+				}
+				id, err := strconv.Atoi(args[0])
+				if err != nil || id < 1 {
+					return fmt.Errorf("the history has no entry %s", args[0])
+				}
+				flags.query.ID = id
+			}
 			return a.withTools(func(tools *loomtools.Toolset) error {
-				entries, err := selectEntries(cmd.Context(), tools, args)
-				if err != nil {
-					return err
+				if flags.prune {
+					return a.prune(cmd.Context(), tools)
 				}
-				if asJSON {
-					return a.printJSON(entries)
-				}
-				if len(entries) == 0 {
-					const advice = "If the agent's workspace is another directory, name it with -w."
-					fmt.Fprintf(a.stdout, "No call has changed %s. %s\n", tools.Root(), advice)
-				}
-				for _, e := range entries {
-					a.printEntry(e, len(args) == 1)
-					if !withDiff {
-						continue
-					}
-					if err := tools.WriteDiff(cmd.Context(), safeWriter(a.stdout), e); err != nil {
-						return err
-					}
-				}
-				return nil
+				return a.printHistory(cmd.Context(), tools, flags)
 			})
 		},
 	}
-	cmd.Flags().BoolVar(&asJSON, "json", false, "print JSON")
-	cmd.Flags().BoolVar(&withDiff, "diff", false, "show the changes as diffs")
-	cmd.MarkFlagsMutuallyExclusive("json", "diff")
+	cmd.Flags().BoolVar(&flags.asJSON, "json", false, "print JSON")
+	cmd.Flags().BoolVar(&flags.withDiff, "diff", false, "show the changes as diffs")
+	cmd.Flags().IntVar(&flags.query.Limit, "limit", 0, "list only the newest `N` entries")
+	cmd.Flags().IntVar(&flags.query.Before, "before", 0, "list only the entries older than `ID`")
+	cmd.Flags().BoolVar(&flags.prune, "prune", false, "give the space back; only the latest small edits can then be undone")
+	cmd.MarkFlagsMutuallyExclusive("json", "diff", "prune")
 	return cmd
 }
 
-// selectEntries returns the entry whose id is the one argument, or all without one.
-func selectEntries(ctx context.Context, tools *loomtools.Toolset, args []string) ([]loomtools.HistoryEntry, error) {
-	entries, err := tools.History(ctx)
-	if err != nil || len(args) == 0 {
-		return entries, err
+func (a *app) prune(ctx context.Context, tools *loomtools.Toolset) error {
+	freed, err := tools.PruneHistory(ctx)
+	if err == nil {
+		_, err = fmt.Fprintf(a.stdout, "Freed %s.\n", words.Size(freed))
 	}
-	for _, e := range entries {
-		if strconv.Itoa(e.ID) == args[0] {
-			return []loomtools.HistoryEntry{e}, nil
+	return err
+}
+
+func (a *app) printHistory(ctx context.Context, tools *loomtools.Toolset, flags historyFlags) error {
+	page, err := tools.HistoryPage(ctx, flags.query)
+	if err != nil {
+		return err
+	}
+	if flags.asJSON {
+		return a.printJSON(page.Entries)
+	}
+	if len(page.Entries) == 0 && flags.query.Before == 0 {
+		const advice = "If the agent's workspace is another directory, name it with -w."
+		fmt.Fprintf(a.stdout, "No call has changed %s. %s\n", tools.Root(), advice)
+	}
+	if page.Next > 0 {
+		fmt.Fprintf(a.stdout, "Older entries: loomtools history --limit %d --before %d\n", flags.query.Limit, page.Next)
+	}
+	for _, e := range page.Entries {
+		a.printEntry(e, flags.query.ID > 0)
+		if !flags.withDiff {
+			continue
+		}
+		if err := tools.WriteDiff(ctx, safeWriter(a.stdout), e); err != nil {
+			return err
 		}
 	}
-	return nil, fmt.Errorf("the history has no entry %s", args[0])
+	return nil
 }
 
 func (a *app) printEntry(e loomtools.HistoryEntry, whole bool) {
 	const shown = 10
 	out := safeWriter(a.stdout)
-	command := strings.Join(strings.Fields(e.Command), " ")
-	heading := fmt.Sprintf("%d  %s  %s  %s", e.ID, e.Time.Local().Format(time.DateTime), e.Name, command)
-	fmt.Fprintln(out, strings.TrimSpace(heading))
-	for i, f := range e.Files {
-		if i == shown && !whole {
-			fmt.Fprintf(out, "    and %d more: loomtools history %d\n", len(e.Files)-shown, e.ID)
-			break
-		}
-		fmt.Fprintf(out, "    %-6s %s\n", f.Action, f.Path)
+	fmt.Fprintln(out, entryHeading(e))
+	var lines []string
+	for _, f := range e.Files {
+		lines = append(lines, fmt.Sprintf("%-6s %s", f.Action, oneLine(f.Path)))
 	}
+	for _, f := range e.Ignored {
+		lines = append(lines, fmt.Sprintf("%-6s %s (ignored)", f.Action, oneLine(f.Path)))
+	}
+	if len(lines) > shown && !whole {
+		lines = append(lines[:shown], fmt.Sprintf("and %d more: loomtools history %d", len(lines)-shown, e.ID))
+	}
+	if len(e.Git) > 0 {
+		lines = append(lines, "git    "+strings.Join(e.Git, ", "))
+	}
+	for _, path := range e.Outside {
+		lines = append(lines, "wrote  "+oneLine(path)+" (outside the workspace)")
+	}
+	for _, line := range lines {
+		fmt.Fprintln(out, "    "+line)
+	}
+}
+
+func entryHeading(e loomtools.HistoryEntry) string {
+	parts := []string{strconv.Itoa(e.ID), e.Time.Local().Format(time.DateTime)}
+	if e.Toolset != "" {
+		parts = append(parts, strings.TrimSuffix(e.Toolset+"/"+oneLine(e.CallID), "/"))
+	}
+	if e.Undone {
+		parts = append(parts, "(undone)")
+	}
+	parts = append(parts, e.Name)
+	if e.Command != "" {
+		parts = append(parts, oneLine(strings.Join(strings.Fields(e.Command), " ")))
+	}
+	if len(e.Undoes) > 0 {
+		ids := make([]string, len(e.Undoes))
+		for i, id := range e.Undoes {
+			ids[i] = strconv.Itoa(id)
+		}
+		parts = append(parts, "of "+words.List(ids, 10))
+	}
+	return strings.Join(parts, "  ")
+}
+
+// oneLine quotes a text that could pass for more than one line, or act on a terminal.
+func oneLine(text string) string {
+	if strings.ContainsFunc(text, unicode.IsControl) {
+		return strconv.Quote(text)
+	}
+	return text
+}
+
+func (a *app) diff() *cobra.Command {
+	var options loomtools.DiffOptions
+	cmd := &cobra.Command{
+		Use:   "diff [PATH]",
+		Short: "Print what the agent has changed in all, as a patch",
+		Long: "Print the net change of the recorded calls, as a patch that git apply takes.\n" +
+			"Files that git ignores are left out. It exits 1 if any other had to be.",
+		Example: `  loomtools diff > agent.patch
+  loomtools diff --since 12 src`,
+		Args: cobra.MaximumNArgs(1),
+		RunE: func(cmd *cobra.Command, args []string) error {
+			options.Path = strings.Join(args, "")
+			return a.withTools(func(tools *loomtools.Toolset) error {
+				result, err := tools.WriteNetDiff(cmd.Context(), safeWriter(a.stdout), options)
+				if err != nil || len(result.Omitted) == 0 {
+					return err
+				}
+				return fmt.Errorf("the patch lacks %s: the contents are no longer in the history, or lie in a further root",
+					oneLine(words.List(result.Omitted, 10)))
+			})
+		},
+	}
+	cmd.Flags().IntVar(&options.Since, "since", 0, "start with the entry `ID`")
+	cmd.Flags().IntVar(&options.Until, "until", 0, "end with the entry `ID`")
+	return cmd
 }
 
 func (a *app) undo() *cobra.Command {
@@ -86,18 +177,22 @@ func (a *app) undo() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "undo",
 		Short: "Restore what the last call changed",
-		Long:  "Restore what the last changing call altered. Run it again to go further back.\nAn undo is recorded too, so --to with its id takes it back.",
+		Long: "Restore what the last changing call altered, whichever agent made it. Run it again to go further back.\n" +
+			"An undo is recorded too, so --id with its id takes it back.",
 		Example: `  loomtools undo
-  loomtools undo --to 12`,
+  loomtools undo --to 12 --dry-run
+  loomtools undo --id 12 --path src/main.go`,
 		Args: func(_ *cobra.Command, args []string) error {
 			if len(args) > 0 {
-				return fmt.Errorf("say --steps %s or --to %[1]s", args[0])
+				return fmt.Errorf("say --steps %s, --to %[1]s or --id %[1]s", args[0])
 			}
 			return nil
 		},
 		RunE: func(cmd *cobra.Command, _ []string) error {
-			if cmd.Flags().Changed("to") && options.To < 1 {
-				return usagef("--to takes an id from 'loomtools history'")
+			for flag, id := range map[string]int{"to": options.To, "id": options.ID} {
+				if cmd.Flags().Changed(flag) && id < 1 {
+					return usagef("--%s takes an id from 'loomtools history'", flag)
+				}
 			}
 			return a.withTools(func(tools *loomtools.Toolset) error {
 				report, err := tools.Undo(cmd.Context(), options)
@@ -109,8 +204,11 @@ func (a *app) undo() *cobra.Command {
 		},
 	}
 	cmd.Flags().IntVar(&options.To, "to", 0, "restore the state before the entry `ID`")
+	cmd.Flags().IntVar(&options.ID, "id", 0, "undo the entry `ID` alone")
 	cmd.Flags().IntVar(&options.Steps, "steps", 0, "undo `N` calls")
+	cmd.Flags().StringVar(&options.Path, "path", "", "restore only this file or directory, a `PATH` from the root")
+	cmd.Flags().BoolVar(&options.DryRun, "dry-run", false, "say what would change, and change nothing")
 	cmd.Flags().BoolVar(&options.Force, "force", false, "overwrite what others changed since; the history keeps it")
-	cmd.MarkFlagsMutuallyExclusive("to", "steps")
+	cmd.MarkFlagsMutuallyExclusive("to", "steps", "id")
 	return cmd
 }

@@ -1,134 +1,121 @@
 package history
 
 import (
-	"crypto/sha256"
-	"fmt"
-	"maps"
 	"path/filepath"
 	"slices"
 	"strconv"
 	"strings"
 	"time"
-	"unicode"
-	"unicode/utf8"
 
 	"example.com/loomtools/internal/base/words"
 	"example.com/loomtools/internal/files/workspace"
+	"example.com/loomtools/internal/history/disk"
 	"example.com/loomtools/internal/history/store"
+)
+
+type (
+	hash  = store.Hash
+	name  = disk.Name
+	state = disk.State
 )
 
 // The types in this file are stored as JSON. Fields may be added; none may
 // change its name or meaning without a new format version.
 
-// Entry is what one call changed.
+// Entry is what one call changed, or a part of that.
 type Entry struct {
-	ID      int       `json:"id"`
-	Time    time.Time `json:"time"`
-	Name    string    `json:"name"`
-	Detail  string    `json:"detail,omitempty"`
-	Changes []change  `json:"changes,omitempty"`
-	// Unsaved names ignored paths that a command changed, and UnsavedCount counts them.
+	ID   int       `json:"id"`
+	Time time.Time `json:"time"`
+	// Name is the tool's, and Detail the start of its command.
+	Name   string `json:"name"`
+	Detail string `json:"detail,omitempty"`
+	// Toolset and CallID say who made it. Format 1 has neither.
+	Toolset string `json:"toolset,omitempty"`
+	CallID  string `json:"call_id,omitempty"`
+	// Run is shared by the entries of one command, which Part numbers.
+	Run  string `json:"run,omitempty"`
+	Part int    `json:"part,omitempty"`
+
+	// Changes is sorted by path. A long list is stored in the objects of Lists.
+	Changes []change `json:"changes,omitempty"`
+	Lists   []hash   `json:"lists,omitempty"`
+	// Dirs are the further roots, and Repos the git directories outside any root,
+	// that the changes may lie in.
+	Dirs  []name `json:"dirs,omitempty"`
+	Repos []name `json:"repos,omitempty"`
+
+	// Minor means that it is no step.
+	Minor bool `json:"minor,omitempty"`
+	// GitLost and GitGained say what happened to a repository.
+	GitLost   []string `json:"git_lost,omitempty"`
+	GitGained []string `json:"git_gained,omitempty"`
+	// Control means that it changed hooks or settings of git's.
+	Control bool `json:"control,omitempty"`
+	// Outside names the first paths that changed beyond every root.
+	Outside []name `json:"outside,omitempty"`
+	// Unsaved names the first paths that changed without a record of how, and
+	// UnsavedCount counts them all.
 	Unsaved      []name `json:"unsaved,omitempty"`
 	UnsavedCount int    `json:"unsaved_count,omitempty"`
-	// Head is where git's HEAD pointed before the call.
-	Head string `json:"head,omitempty"`
-	// Unsure changes were made between calls while a job ran, by it or by a person.
+	// Guessed changes were not heard, but found by comparing the tree.
+	Guessed bool `json:"guessed,omitempty"`
+	// Unsure ones were found between calls while a job ran, and may be a person's.
 	Unsure bool `json:"unsure,omitempty"`
-	// An undo took back the entries in Undoes, or all from To on but those in Kept.
+
+	// An undo took back the entries in Undoes, what those in Partly did within the
+	// path Only, or all from To on but those in Kept.
 	Undoes []int `json:"undoes,omitempty"`
+	Partly []int `json:"partly,omitempty"`
+	Only   name  `json:"only,omitempty"`
 	To     int   `json:"to,omitempty"`
 	Kept   []int `json:"kept,omitempty"`
-	// Stranded lists contents that an undo could not put back, so that later ones
-	// leave their copies.
-	Stranded []hash `json:"stranded,omitempty"`
-}
-
-// sound reports whether an entry that was read could have been written.
-func (e *Entry) sound() bool {
-	return !slices.ContainsFunc(e.Changes, func(c change) bool {
-		rel := string(c.Path)
-		return rel == "." || !filepath.IsLocal(rel) || rel != filepath.Clean(rel) || strings.ContainsRune(rel, 0) ||
-			max(c.Before.Kind, c.After.Kind) > workspace.Symlink || max(c.Before.Mode, c.After.Mode) > 0o7777
-	})
-}
-
-// hashes lists the contents that an entry refers to.
-func (e *Entry) hashes() (hashes []hash) {
-	for _, c := range e.Changes {
-		hashes = append(hashes, c.Before.Hash, c.After.Hash)
-	}
-	return hashes
 }
 
 type change struct {
 	Path   name  `json:"path"`
 	Before state `json:"before,omitzero"`
 	After  state `json:"after,omitzero"`
-	// Sole means that the file came from a path that was not saved, and so may be
-	// the only copy there is.
-	Sole bool `json:"sole,omitempty"`
-	// CopyOf names an ignored file that had the same contents. Once it has not,
-	// this may be the only copy.
+	Class  class `json:"class,omitempty"`
+	// Fresh marks a hook or a setting whose Before is younger than a command that was
+	// running, and so may be that command's work.
+	Fresh bool `json:"fresh,omitempty"`
+
+	// Format 1 did not save ignored files. Sole marks a file that came from one, and
+	// CopyOf names one that had the same contents.
+	Sole   bool `json:"sole,omitempty"`
 	CopyOf name `json:"copy_of,omitempty"`
 }
 
-// state is what stands at a path. The zero state is nothing.
-type state struct {
-	Kind workspace.Kind `json:"kind"`
-	// AnyMode means that the umask decided the mode.
-	AnyMode bool   `json:"any_mode,omitempty"`
-	Mode    uint32 `json:"mode,omitempty"`
-	// Hash is of a file's contents or a link's target. For a file that was not
-	// read it is a stand-in, which no store holds.
-	Hash hash `json:"hash,omitzero"`
+func byPath(a, b change) int { return a.Path.Compare(b.Path) }
+
+func (e *Entry) isUndo() bool { return e.To > 0 || len(e.Undoes)+len(e.Partly) > 0 }
+
+func (e *Entry) isFirstFormat() bool { return e.Toolset == "" }
+
+// IsStep reports whether a plain undo stops at the entry.
+func (e *Entry) IsStep() bool {
+	changedNothing := e.isFirstFormat() && len(e.Changes) == 0
+	return !e.Minor && !e.isUndo() && !changedNothing
 }
 
-func (s state) equal(other state) bool {
-	return s.Kind == other.Kind && s.Hash == other.Hash && (s.Mode == other.Mode || s.AnyMode || other.AnyMode)
-}
-
-func (s state) hasContents() bool { return s.Kind == workspace.File || s.Kind == workspace.Symlink }
-
-type hash = store.Hash
-
-func standIn(inode uint64, size, mtime int64) hash {
-	sum := sha256.Sum256(fmt.Append(nil, inode, size, mtime))
-	clear(sum[:8]) // so that no contents have it
-	return sum
-}
-
-// name is a path. One that JSON would spoil is stored in Go's quoted form.
-type name string
-
-func (n name) MarshalText() ([]byte, error) {
-	if !utf8.ValidString(string(n)) || strings.HasPrefix(string(n), `"`) {
-		return []byte(strconv.Quote(string(n))), nil
+// call says which call an entry is, so that a wrong step is noticed.
+func (e *Entry) call() string {
+	if e.Detail == "" {
+		return e.Name
 	}
-	return []byte(n), nil
+	return e.Name + " " + strconv.Quote(words.Shorten(e.Detail, 60))
 }
 
-func (n *name) UnmarshalText(text []byte) (err error) {
-	path := string(text)
-	if strings.HasPrefix(path, `"`) {
-		path, err = strconv.Unquote(path)
+// allows reports whether a change that was read could have been written.
+func (e *Entry) allows(c change) bool {
+	path := string(c.Path)
+	within := func(dir name) bool { return dir.IsAbs() && c.Path.Within(dir) }
+	placed := filepath.IsLocal(path) || slices.ContainsFunc(e.Dirs, within) || slices.ContainsFunc(e.Repos, within)
+	if c.Path == "." {
+		placed = c.Before.IsDir() && c.After.IsDir()
 	}
-	*n = name(path)
-	return err
-}
-
-// parents yields the directories above a path, the nearest first.
-func (n name) parents(yield func(name) bool) {
-	for dir := filepath.Dir(string(n)); dir != "." && dir != "/" && yield(name(dir)); {
-		dir = filepath.Dir(dir)
-	}
-}
-
-// String quotes a name that could pass for more than one line.
-func (n name) String() string {
-	if !utf8.ValidString(string(n)) || strings.ContainsFunc(string(n), unicode.IsControl) {
-		return strconv.Quote(words.Shorten(string(n), 120))
-	}
-	return words.Shorten(string(n), 120)
+	return placed && path == filepath.Clean(path) && !strings.ContainsRune(path, 0) &&
+		max(c.Before.Kind, c.After.Kind) <= workspace.Special && max(c.Before.Mode, c.After.Mode) <= 0o7777
 }
 
 // File is a change as it is reported.
@@ -137,25 +124,29 @@ type File struct {
 	Action string `json:"action"`
 }
 
-// Files lists the changes. A directory is listed only if nothing in it is.
-func (e *Entry) Files() []File { return report(e.Changes) }
-
-func report(changes []change) []File {
-	occupied := make(map[string]bool)
-	for _, c := range changes {
-		if slash := strings.LastIndexByte(string(c.Path), '/'); slash > 0 {
-			occupied[string(c.Path[:slash])] = true
-		}
+// Files lists the changes: of a command those that git would show, and of any
+// other call those to ignored files too.
+func (e *Entry) Files() []File {
+	if e.Run != "" {
+		return filesOf(e.Changes, shown)
 	}
+	return filesOf(e.Changes, shown, ignored)
+}
+
+// filesOf lists the changes of some classes. A directory that came or went is
+// listed only if nothing in it did.
+func filesOf(changes []change, classes ...class) []File {
+	occupied := parentsOf(changes)
 	files := []File{}
 	for _, c := range changes {
-		file := File{string(c.Path), "update"}
-		switch {
-		case !c.Before.hasContents() && !c.After.hasContents() && c.Before.Kind != c.After.Kind && occupied[file.Path]:
+		implied := !c.Before.HasContents() && !c.After.HasContents() && c.Before.Kind != c.After.Kind && occupied[c.Path]
+		if implied || looksSame(c.Before, c.After) || !slices.Contains(classes, c.Class) {
 			continue
-		case c.Before.Kind == workspace.Absent:
+		}
+		file := File{Path: string(c.Path), Action: "update"}
+		if !c.Before.Exists() {
 			file.Action = "add"
-		case c.After.Kind == workspace.Absent:
+		} else if !c.After.Exists() {
 			file.Action = "delete"
 		}
 		files = append(files, file)
@@ -163,72 +154,57 @@ func report(changes []change) []File {
 	return files
 }
 
+func parentsOf(changes []change) map[name]bool {
+	parents := make(map[name]bool)
+	for _, c := range changes {
+		parents[c.Path.Parent()] = true
+	}
+	return parents
+}
+
 // changeSet folds successive changes to each path into one.
-type changeSet struct {
-	changes map[name]change
-	unsaved map[name]bool
-}
+type changeSet map[name]change
 
-func (s *changeSet) add(c change) {
-	if earlier, ok := s.changes[c.Path]; ok {
-		c.Before, c.Sole = earlier.Before, (c.Sole || earlier.Sole) && c.After.hasContents()
+func (s changeSet) add(c change) {
+	if earlier, ok := s[c.Path]; ok {
+		c.Before = earlier.Before
 	}
-	if s.changes == nil {
-		s.changes = make(map[name]change)
-	}
-	if s.changes[c.Path] = c; c.Before.equal(c.After) {
-		delete(s.changes, c.Path)
+	if plainlySame(c.Before, c.After) {
+		delete(s, c.Path)
+	} else {
+		s[c.Path] = c
 	}
 }
 
-func (s *changeSet) addUnsaved(path string) {
-	const most = 10_000
-	if s.unsaved == nil {
-		s.unsaved = make(map[name]bool)
+func (s changeSet) sorted() []change {
+	changes := make([]change, 0, len(s))
+	for _, c := range s {
+		changes = append(changes, c)
 	}
-	if len(s.unsaved) < most {
-		s.unsaved[name(path)] = true
-	}
+	slices.SortFunc(changes, byPath)
+	return changes
 }
 
-func (s *changeSet) merge(other *changeSet) {
-	for _, c := range other.changes {
-		s.add(c)
-	}
-	for path := range other.unsaved {
-		s.addUnsaved(string(path))
-	}
-}
+// plainlySame compares a path's states without reading anything.
+func plainlySame(before, after state) bool { return looksSame(before, after) && !after.Joins(before) }
 
-// overlaps reports whether a path of one set is, or lies below, one of the other.
-func (s *changeSet) overlaps(other *changeSet) bool { return s.covers(other) || other.covers(s) }
-
-func (s *changeSet) covers(other *changeSet) bool {
-	for path := range other.changes {
-		if _, ok := s.changes[path]; ok {
-			return true
-		}
-		for dir := range path.parents {
-			if _, ok := s.changes[dir]; ok {
-				return true
-			}
-		}
-	}
-	return false
-}
-
-func (s *changeSet) sorted() []change {
-	return slices.SortedFunc(maps.Values(s.changes), func(a, b change) int { return strings.Compare(string(a.Path), string(b.Path)) })
-}
-
-// fill moves the set's contents into an entry, and reports whether there are any.
-func (s *changeSet) fill(e *Entry) bool {
-	const named = 20
-	if len(s.changes)+len(s.unsaved) == 0 {
+func looksSame(a, b state) bool {
+	switch {
+	case !a.SameMetadata(b):
 		return false
+	case !a.HasContents():
+		return true
+	case a.IsHashed() && b.IsHashed():
+		return a.Hash == b.Hash
 	}
-	e.Changes, e.UnsavedCount = s.sorted(), len(s.unsaved)
-	e.Unsaved = slices.Sorted(maps.Keys(s.unsaved))[:min(len(s.unsaved), named)]
-	*s = changeSet{}
-	return true
+	return a.SameFile(b)
+}
+
+func appendNew[T comparable](list []T, items ...T) []T {
+	for _, item := range items {
+		if !slices.Contains(list, item) {
+			list = append(list, item)
+		}
+	}
+	return list
 }

@@ -2,14 +2,11 @@ package history
 
 import (
 	"bytes"
-	"context"
 	"encoding/binary"
 	"fmt"
 	"hash/crc32"
 	"io"
-	"io/fs"
 	"os"
-	"path/filepath"
 	"runtime"
 	"slices"
 	"strings"
@@ -18,32 +15,20 @@ import (
 	"example.com/loomtools/internal/history/store"
 )
 
-// fixture is a store that the first release wrote during playFixture. Every later
+// fixture is a store that the first release wrote, with each kind of entry. Every later
 // version must open it, so it is never written again.
 const fixture = "testdata/format1"
 
-// playFixture makes each kind of entry, and returns the first tree.
+// playFixture brings the tree to where the fixture's calls left it, and returns the first tree.
 func playFixture(r *rig) snapshot {
 	r.sh(`umask 022; printf '.env\n*.log\n' > .gitignore; printf secret > .env; printf key > key.log; printf one > a
 		mkdir -p src/empty .git/objects; printf '#!/bin/sh' > src/run; chmod 755 src/run; ln -s a link; echo 1111 > .git/HEAD`)
 	r.put("\xff\n", "odd")
 	r.must(os.Chmod(r.at("\xff\n"), 0o600))
 	first := r.tree()
-	r.write("a", "two")
-	r.write("new/file", strings.Repeat("long ", store.BlockSize/4))
-	tick()
-	span, err := r.Begin(context.Background(), "bash", "tidy up", nil)
-	r.must(err)
-	r.sh("umask 022; rm -r src link; mv .env env.bak; cp key.log key")
+	r.sh("umask 022; printf three > a; mkdir new; rm -r src link; mv .env env.bak; mv key.log key; printf unsure > by-job")
+	r.put("new/file", strings.Repeat("long ", store.BlockSize/4))
 	r.must(os.Remove(r.at("\xff\n")))
-	span.End()
-	r.write("a", "three")
-	r.undo(oneStep)
-	r.JobStarted()
-	r.sh("umask 022; printf unsure > by-job; rm key.log")
-	r.JobEnded(true)
-	r.undo(UndoRequest{To: 5})
-	r.Close()
 	return first
 }
 
@@ -59,7 +44,7 @@ func TestTheFirstFormatStillOpens(t *testing.T) {
 
 	var listed []string
 	for _, e := range r.list() {
-		listed = append(listed, fmt.Sprint(e.ID, " ", e.Name, " ", e.Detail, e.Files()))
+		listed = append(listed, fmt.Sprint(e.ID, " ", e.Name, " ", e.Detail, e.Files))
 	}
 	if want := []string{
 		"1 write_file [{a update}]",
@@ -73,16 +58,19 @@ func TestTheFirstFormatStillOpens(t *testing.T) {
 		t.Fatalf("listed %q", listed)
 	}
 	var diff strings.Builder
-	r.must(r.Diff(r.list()[0], &diff))
+	r.must(r.Diff(t.Context(), 1, &diff))
 	r.wantNote([]string{diff.String()}, "-one", "+two")
 
 	r.wantNote(r.undo(oneStep).Notes, leftUnsure, "by-job")
 	r.wantFile("a", "two")
-	r.wantNote(r.undo(UndoRequest{Steps: 10, Force: true}).Notes, leftSole, ": env.bak, key.")
+	r.wantNote(r.undo(UndoRequest{Steps: 10, Force: true}).Notes, leftOnlyCopy, ": env.bak, key.")
 	want["env.bak"], want["key"] = want[".env"], want["key.log"]
 	delete(want, ".env")
 	delete(want, "key.log")
 	r.wantTree(want)
+	if format, _ := os.ReadFile(r.stored("format")); !bytes.HasPrefix(format, []byte("loomtools history 2\n")) {
+		t.Errorf("the format is now %q", format)
+	}
 }
 
 // FuzzStore checks that no contents of the store's files make it panic, write
@@ -121,26 +109,15 @@ func FuzzStore(f *testing.F) {
 		}
 		r = r.another()
 		for _, e := range r.list() {
-			r.must(r.Diff(e, io.Discard))
+			r.must(r.Diff(t.Context(), e.ID, io.Discard))
 		}
 		r.write("mine", "unlike any seed")
 		r.during(func() { r.put("mine", "changed") })
-		r.must(r.store.Locked(func() error { return r.compact(nil) }))
+		r.must(r.store.Locked(func() error { return r.compact(false) }))
 		r.undo(oneStep)
 		r.wantFile("mine", "unlike any seed")
 		_, _ = r.Undo(t.Context(), UndoRequest{Steps: 100, Force: true}) // nonsense may be refused
 		r.wantGone("../outside")
-		r.must(openUp(r.root))
-	})
-}
-
-// openUp makes directories removable, whatever modes they were given.
-func openUp(root string) error {
-	return filepath.WalkDir(root, func(path string, d fs.DirEntry, err error) error {
-		if err == nil && d.IsDir() {
-			err = os.Chmod(path, 0o700)
-		}
-		return err
 	})
 }
 

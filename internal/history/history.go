@@ -1,13 +1,17 @@
 package history
 
 import (
-	"io"
+	"context"
+	"crypto/rand"
 	"path/filepath"
-	"slices"
+	"strings"
 	"sync"
+	"time"
 
 	"example.com/loomtools/internal/base/hostpath"
+	"example.com/loomtools/internal/files/tree"
 	"example.com/loomtools/internal/files/workspace"
+	"example.com/loomtools/internal/history/disk"
 	"example.com/loomtools/internal/history/store"
 )
 
@@ -18,98 +22,116 @@ const DefaultCap = 1 << 30
 type Options struct {
 	StateDir string
 	Cap      int64
-	// Scan compares the whole tree each time instead of watching it.
-	Scan bool
+	// MaxPaths bounds the paths that are held in memory. The default is 500,000.
+	MaxPaths int
 }
 
-// History is safe for concurrent use. The nil *History tracks no command.
+// History is one toolset's view of a workspace's history. It is safe for
+// concurrent use. The nil *History records no command.
 type History struct {
 	ws      *workspace.Workspace
 	options Options
 
-	// mu may be taken while the workspace is locked, never the other way round.
-	mu      sync.Mutex
-	store   store.Store
-	tracker *tracker // nil until the first command
-	gaveUp  error    // why commands are not tracked
-	spans   []*Span
-	jobs    int
+	// id names the toolset, and neighbours those that were open when it opened.
+	id         string
+	opened     time.Time
+	neighbours map[string]bool
+
+	closing context.Context
+	cancel  context.CancelFunc
+
+	// mu guards the rest, and every recording.
+	mu    sync.Mutex
+	store store.Store
+	// presence is an empty journal that tells others that this toolset is open.
+	presence *store.Journal
 	// compactAt is the size below which the store is not compacted again.
 	compactAt int64
-	// byJobs holds what changed between calls while a job ran, until it is reported.
-	byJobs changeSet
-	// unrecorded is why such changes could not be recorded, until it is reported.
-	unrecorded error
+	// copies spares copying a large file again while it has not changed.
+	copies map[tree.Stamp]hash
+
+	recordings []*Recording
+	byJobs     tally
+	baseline   *baseline // nil unless commands run unheard
 }
 
-// New returns the history of a workspace. It touches no file yet.
-func New(ws *workspace.Workspace, options Options) *History {
+// Open returns the history of a workspace, and becomes its recorder. It writes
+// nothing, unless a toolset was killed in the middle of a command or an undo.
+func Open(ws *workspace.Workspace, options Options) *History {
 	if options.Cap == 0 {
 		options.Cap = DefaultCap
 	}
-	dir := filepath.Join(options.StateDir, "history", hostpath.Key(ws.Root()))
-	return &History{ws: ws, options: options, store: store.New(dir, ws.Root())}
+	if options.MaxPaths == 0 {
+		options.MaxPaths = 500_000
+	}
+	h := &History{
+		ws:      ws,
+		options: options,
+		id:      newID(),
+		opened:  time.Now(),
+		store:   store.New(filepath.Join(options.StateDir, "history", hostpath.Key(ws.Root())), ws.Root()),
+		copies:  make(map[tree.Stamp]hash),
+	}
+	h.closing, h.cancel = context.WithCancel(context.Background())
+	ws.SetRecorder(h)
+	h.neighbours = h.recoverAbandoned()
+	return h
 }
 
-// Close saves what makes the next start quick.
+func newID() string { return strings.ToLower(rand.Text()[:8]) }
+
+// ID names this toolset in the entries that it makes.
+func (h *History) ID() string { return h.id }
+
+// Close records what is still open, and saves what makes the next start quick.
 func (h *History) Close() {
 	if h == nil {
 		return
 	}
+	h.cancel()
 	h.mu.Lock()
 	defer h.mu.Unlock()
-	if h.tracker != nil {
-		h.saveTree()
-		h.tracker.stopWatching()
+	for len(h.recordings) > 0 {
+		h.recordings[0].finish()
 	}
+	if h.baseline != nil {
+		h.baseline.saveCache()
+		h.baseline.close()
+		h.baseline = nil
+	}
+	h.presence.Finish()
+	h.presence = nil
 	h.store.Close()
 }
 
-func (h *History) saveTree() {
-	if t := h.tracker; t.unsynced && saveTree(h.store, t.root) == nil { // it is only a cache
-		t.unsynced = false
-	}
+// gently is for use while a command may be running.
+func (h *History) gently(path name) disk.Path { return disk.Path{Workspace: h.ws, Name: path} }
+
+// insistently is for use where a mode must not stand in the way.
+func (h *History) insistently(path name) disk.Path {
+	return disk.Path{Workspace: h.ws, Name: path, Insist: true}
 }
 
-// Entries returns the entries that changed files, oldest first.
-func (h *History) Entries() (entries []*Entry, err error) {
-	h.mu.Lock()
-	defer h.mu.Unlock()
-	if !hostpath.Exists(h.store.Dir()) {
-		return nil, nil
-	}
-	err = h.store.Locked(func() error {
-		entries, err = h.readEntries()
-		return err
-	})
-	return slices.DeleteFunc(entries, func(e *Entry) bool { return len(e.Changes) == 0 }), err
+// hides reports whether a path must be neither saved nor named.
+func (h *History) hides(path name) bool {
+	return h.ws.Covers(string(path)) || strings.HasPrefix(path.Base(), workspace.TempPrefix)
 }
 
-// Diff shows an entry's changes as a unified diff, one file at a time.
-func (h *History) Diff(e *Entry, w io.Writer) error {
-	for _, c := range e.Changes {
-		var text string
-		h.mu.Lock()
-		err := h.store.Locked(func() error {
-			text = workspace.Diff(string(c.Path), string(c.Path), h.node(c.Before), h.node(c.After))
-			return nil
-		})
-		if h.mu.Unlock(); err == nil {
-			_, err = io.WriteString(w, text)
-		}
-		if err != nil {
-			return err
-		}
+// resolve returns the name that the history has for a path that a caller gave, or ""
+// for the whole workspace. A final symlink is the thing named.
+func (h *History) resolve(given string) (string, error) {
+	if given == "" {
+		return "", nil
 	}
-	return nil
-}
-
-// node returns a state in the form that the workspace writes. Loading it needs
-// the store to be locked.
-func (h *History) node(s state) workspace.Node {
-	n := workspace.Node{Kind: s.Kind, Mode: s.Mode, ExactMode: !s.AnyMode}
-	if s.hasContents() {
-		n.Load = func() ([]byte, error) { return h.store.Get(s.Hash) }
+	dir, base := filepath.Split(strings.TrimRight(given, "/"))
+	resolved, err := h.ws.Resolve(dir)
+	path, inside := h.ws.Name(filepath.Join(resolved.Abs, base))
+	if err != nil || !inside { // it is a root, whose parent is out of reach, or an error
+		resolved, err = h.ws.Resolve(given)
+		path = resolved.Rel
 	}
-	return n
+	if path == "." {
+		path = ""
+	}
+	return path, err
 }

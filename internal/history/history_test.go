@@ -15,7 +15,7 @@ import (
 
 func TestNothingIsStoredBeforeItIsNeeded(t *testing.T) {
 	r := newRig(t, Options{})
-	r.wantFiles(r.ByJobs(), "")
+	r.wantFiles(r.ByJobs().Files, "")
 	if len(r.list()) > 0 {
 		t.Error("a new history has entries")
 	}
@@ -28,7 +28,7 @@ func TestACancelledBaselineIsTakenAgain(t *testing.T) {
 	r.put("a", "1")
 	ctx, cancel := context.WithCancel(t.Context())
 	cancel()
-	if _, err := r.Begin(ctx, "bash", "", nil); !errors.Is(err, context.Canceled) {
+	if _, err := r.Begin(ctx, Call{}); !errors.Is(err, context.Canceled) {
 		t.Fatal(err)
 	}
 	r.wantFiles(r.run("rm a").Files, "delete a")
@@ -50,42 +50,40 @@ func TestWritesThroughAnotherNameOfAFile(t *testing.T) {
 }
 
 func TestAJobThatEndsByItselfIsACall(t *testing.T) {
-	bothWays(t, func(r *rig) {
-		r.run("true")
-		r.JobStarted()
-		r.put("built", "1")
-		r.JobEnded(false)
-		r.put("theirs", "typed")
-		r.wantFiles(r.ByJobs(), "add built")
-		r.wantFiles(r.ByJobs(), "")
-		r.wantFiles(r.undo(oneStep).Entry.Files(), "delete built")
-	})
+	r := newRig(t, Options{})
+	r.run("true")
+	end := r.job()
+	r.put("built", "1")
+	end(false)
+	r.put("theirs", "typed")
+	r.wantFiles(r.ByJobs().Files, "add built")
+	r.wantFiles(r.ByJobs().Files, "")
+	r.wantFiles(r.undo(oneStep).Entry.Files(), "delete built")
 }
 
 func TestChangesWhileAJobRunsNeedForce(t *testing.T) {
-	bothWays(t, func(r *rig) {
-		r.run("true")
-		r.JobStarted()
-		r.write("a", "1")
-		r.put("unsure", "1")
-		r.wantFiles(r.run("touch b").Files, "add b")
-		r.JobEnded(true)
-		r.wantFiles(r.ByJobs(), "add unsure")
-		done := r.undo(UndoRequest{Steps: 2})
-		r.wantFiles(done.Entry.Files(), "delete a, delete b")
-		r.wantNote(done.Notes, leftUnsure, "unsure")
-		r.wantNote([]string{r.undoFails(oneStep, fault.NotFound)}, leftUnsure)
-		r.undo(forced)
-		r.wantTree(snapshot{})
-	})
+	r := newRig(t, Options{})
+	r.run("true")
+	end := r.job()
+	r.write("a", "1")
+	r.put("unsure", "1")
+	r.wantFiles(r.run("touch b").Files, "add b")
+	end(true)
+	r.wantFiles(r.ByJobs().Files, "add unsure")
+	done := r.undo(UndoRequest{Steps: 2})
+	r.wantFiles(done.Entry.Files(), "delete a, delete b")
+	r.wantNote(done.Notes, leftUnsure, "unsure")
+	r.wantNote([]string{r.undoFails(oneStep, fault.NotFound)}, leftUnsure)
+	r.undo(forced)
+	r.wantTree(snapshot{})
 }
 
 func TestGoingToAnEntryAcrossUnsureChanges(t *testing.T) {
 	r := newRig(t, Options{})
 	r.run("touch a")
-	r.JobStarted()
+	end := r.job()
 	r.put("unsure", "1")
-	r.JobEnded(true)
+	end(true)
 	r.wantNote(r.undo(UndoRequest{To: 1}).Notes, leftUnsure)
 	r.wantFiles(r.undo(forced).Entry.Files(), "delete unsure")
 	// What force has undone does not come back.
@@ -96,7 +94,7 @@ func TestGoingToAnEntryAcrossUnsureChanges(t *testing.T) {
 func TestAConflictWithAJobSaysHowFarToGo(t *testing.T) {
 	r := newRig(t, Options{})
 	r.run("echo 1 > a")
-	r.JobStarted()
+	r.job()
 	r.put("a", "2")
 	r.wantNote([]string{r.undoFails(oneStep, fault.Conflict)}, "force and steps=2")
 	r.undo(UndoRequest{Steps: 2, Force: true})
@@ -105,13 +103,11 @@ func TestAConflictWithAJobSaysHowFarToGo(t *testing.T) {
 
 func TestAFileToolDuringACommand(t *testing.T) {
 	bothWays(t, func(r *rig) {
-		got := r.during(func() {
-			r.sh("mkdir d; echo 1 > a")
-			r.write("d/tool", "1")
-			r.write("a", "2")
-			r.write("other", "1")
-			r.sh("echo 3 > a")
-		})
+		command := r.start(Call{}).do("mkdir d; echo 1 > a")
+		r.write("d/tool", "1")
+		r.write("a", "2")
+		r.write("other", "1")
+		got := command.finish("echo 3 > a")
 		r.wantFiles(got.Files, "add a, add d")
 		for range r.list() {
 			r.wantNoNotes(r.undo(oneStep).Notes)
@@ -147,11 +143,9 @@ func TestACommandsChangeThatRacesWithAWriteIsRecorded(t *testing.T) {
 func TestAnUndoDuringACommand(t *testing.T) {
 	bothWays(t, func(r *rig) {
 		r.write("a", "1")
-		got := r.during(func() {
-			r.wantFiles(r.undo(oneStep).Entry.Files(), "delete a")
-			r.put("b", "1")
-		})
-		r.wantFiles(got.Files, "add b")
+		command := r.start(Call{})
+		r.wantFiles(r.undo(oneStep).Entry.Files(), "delete a")
+		r.wantFiles(command.finish("echo 1 > b").Files, "add b")
 		r.undo(oneStep)
 		r.wantTree(snapshot{})
 	})
@@ -162,10 +156,9 @@ func TestTwoCommandsAtOnceAreRecordedInOrder(t *testing.T) {
 		bothWays(t, func(r *rig) {
 			r.sh("mkdir -m 700 old; touch old/f")
 			before := r.tree()
-			long := r.begin()
-			r.sh(scripts[0])
+			long := r.start(Call{}).do(scripts[0])
 			short := r.run(scripts[1])
-			if files := long.End().Files; len(files) != 1 || len(short.Files) != 1 {
+			if files := long.finish(":").Files; len(files) != 1 || len(short.Files) != 1 {
 				t.Errorf("%q: reported %v and %v", scripts, files, short.Files)
 			}
 			r.wantNoNotes(r.undo(oneStep).Notes)
@@ -176,26 +169,25 @@ func TestTwoCommandsAtOnceAreRecordedInOrder(t *testing.T) {
 }
 
 func TestConcurrentCallsAreAllUndone(t *testing.T) {
-	bothWays(t, func(r *rig) {
-		var calls sync.WaitGroup
-		for worker := range 4 {
-			calls.Go(func() {
-				for i := range 10 {
-					rel := fmt.Sprint(worker, "-", i%3)
-					span, err := r.Begin(t.Context(), "bash", "", nil)
-					if err == nil && worker%2 == 0 {
-						_, err = r.tryWrite(rel, fmt.Sprint(i))
-					} else if err == nil {
-						err = os.WriteFile(r.at(rel), fmt.Append(nil, i), 0o644)
-					}
-					if notes := span.End().Notes; err != nil || len(notes) > 0 {
-						t.Error(err, notes)
-					}
+	r := newRig(t, Options{})
+	var calls sync.WaitGroup
+	for worker := range 4 {
+		calls.Go(func() {
+			for i := range 10 {
+				rel := fmt.Sprint(worker, "-", i%3)
+				span, err := r.Begin(t.Context(), Call{Name: "bash"})
+				if err == nil && worker%2 == 0 {
+					_, err = r.tryWrite(rel, fmt.Sprint(i))
+				} else if err == nil {
+					err = os.WriteFile(r.at(rel), fmt.Append(nil, i), 0o644)
 				}
-			})
-		}
-		calls.Wait()
-		r.wantNoNotes(r.undo(UndoRequest{Steps: 1000}).Notes)
-		r.wantTree(snapshot{})
-	})
+				if notes := span.End().Notes; err != nil || len(notes) > 0 {
+					t.Error(err, notes)
+				}
+			}
+		})
+	}
+	calls.Wait()
+	r.wantNoNotes(r.undo(UndoRequest{Steps: 1000}).Notes)
+	r.wantTree(snapshot{})
 }

@@ -113,12 +113,8 @@ func difference(before, after snapshot) (files []File) {
 }
 
 func TestUndoingEverythingGivesBackTheFirstTree(t *testing.T) {
-	for way, scan := range map[string]bool{"watch": false, "scan": true} {
-		t.Run(way, func(t *testing.T) {
-			t.Parallel()
-			rapid.Check(t, func(t *rapid.T) { checkUndoingEverything(t, newRig(t, Options{Scan: scan})) })
-		})
-	}
+	t.Parallel()
+	rapid.Check(t, func(t *rapid.T) { checkUndoingEverything(t, newRig(t, Options{})) })
 }
 
 func checkUndoingEverything(t *rapid.T, r *rig) {
@@ -204,23 +200,21 @@ func checkUndoingEverything(t *rapid.T, r *rig) {
 	}
 }
 
-// Contents that begin in ignored files are moved, copied, linked and removed,
-// while the rules are lifted. Whichever of them is in the tree before an undo is in
-// it afterwards. Rules are not added: the copy of a file that was saved is removed
-// like any other, also if that file is later ignored and deleted.
+// Contents that begin in ignored files are moved, copied, linked and removed, while
+// the rules change.
 func TestNoUndoLosesIgnoredContents(t *testing.T) {
 	t.Parallel()
 	secrets := map[string]string{".env": "a secret", "d/key.log": "another secret"}
 	places := rapid.SampledFrom([]string{".env", "d/key.log", "a", "b", "d/c", "x.log"})
 	rapid.Check(t, func(t *rapid.T) {
-		r := newRig(t, Options{Scan: rapid.Bool().Draw(t, "scan")})
+		r := newRig(t, Options{})
 		r.must(os.Mkdir(r.at("d"), 0o755))
 		r.put(".gitignore", ".env\n*.log\n")
 		r.put("a", "plain")
 		for rel, secret := range secrets {
 			r.put(rel, secret)
 		}
-		rules := []string{"*.log\n", "x.log\n", ""}
+		rules := rapid.SampledFrom([]string{".env\n*.log\n", "*.log\n", "x.log\n", "", "a\nd\n"})
 		change := func() {
 			from, to := places.Draw(t, "from"), places.Draw(t, "to")
 			switch rapid.IntRange(0, 4).Draw(t, "op") {
@@ -235,8 +229,7 @@ func TestNoUndoLosesIgnoredContents(t *testing.T) {
 			case 3:
 				_ = os.Remove(r.at(from))
 			case 4:
-				rules = rules[rapid.IntRange(0, len(rules)-1).Draw(t, "rules"):]
-				r.put(".gitignore", rules[0])
+				r.put(".gitignore", rules.Draw(t, "rules"))
 			}
 		}
 		for range rapid.IntRange(1, 5).Draw(t, "calls") {
@@ -246,21 +239,15 @@ func TestNoUndoLosesIgnoredContents(t *testing.T) {
 				}
 			})
 		}
-		holds := func(tree snapshot, secret string) bool {
-			return slices.ContainsFunc(slices.Collect(maps.Values(tree)), func(file string) bool { return strings.HasSuffix(file, secret) })
-		}
 		for {
-			before := r.tree()
 			_, err := r.Undo(context.Background(), UndoRequest{Steps: rapid.IntRange(1, 3).Draw(t, "steps"), Force: true})
 			if fault.Is(err, fault.NotFound) {
-				return
+				break
 			}
 			r.must(err)
-			for _, secret := range secrets {
-				if after := r.tree(); holds(before, secret) && !holds(after, secret) {
-					t.Fatalf("%q is lost: the tree was\n%q, and is\n%q", secret, before, after)
-				}
-			}
+		}
+		for rel, secret := range secrets {
+			r.wantFile(rel, secret)
 		}
 	})
 }

@@ -1,8 +1,7 @@
 package history
 
 import (
-	"time"
-
+	"example.com/loomtools/internal/base/words"
 	"example.com/loomtools/internal/files/workspace"
 )
 
@@ -12,17 +11,18 @@ func (h *History) Record(planned workspace.Planned, commit func() error) (note s
 	h.mu.Lock()
 	defer h.mu.Unlock()
 	if u, isUndo := planned.Memo.(*undo); isUndo {
-		return "", u.record(planned.Changes, commit)
+		return "", u.commit()
 	}
-	writing := &changeSet{changes: make(map[name]change, len(planned.Changes))}
+	e := &Entry{Name: planned.Name, Toolset: h.id, CallID: words.Shorten(planned.CallID, 200)}
 	for _, c := range planned.Changes {
-		writing.changes[name(c.Path)] = change{}
+		e.Changes = append(e.Changes, change{Path: name(c.Path)})
 	}
-	h.beforeWrite(writing)
+	h.beforeWrite(e.Changes)
+
 	// A write goes ahead even if it cannot be recorded. The note then says so.
 	attempted := false
-	unrecorded := h.store.Locked(func() error {
-		retract, recordErr := h.record(planned.Name, planned.Changes, writing)
+	unrecorded := h.locked(func() error {
+		retract, recordErr := h.record(e, planned.Changes)
 		attempted = true
 		err = commit()
 		if err != nil && recordErr == nil {
@@ -34,65 +34,71 @@ func (h *History) Record(planned workspace.Planned, commit func() error) (note s
 	if !attempted {
 		err = commit()
 	}
-	h.afterWrite(writing, err == nil)
-	if err == nil && unrecorded != nil {
+	if err != nil {
+		h.afterWrite(nil)
+		return "", err
+	}
+	h.afterWrite(e.Changes)
+	if unrecorded != nil {
 		return cannotUndo(unrecorded), nil
 	}
-	return "", err
+	return "", nil
 }
 
-// record saves and logs changes, and fills them in to writing.
-func (h *History) record(tool string, changes []workspace.Change, writing *changeSet) (retract func(), err error) {
-	save := func(n workspace.Node) (s state) {
-		if s = (state{Kind: n.Kind, Mode: n.Mode, AnyMode: !n.ExactMode}); n.Kind == workspace.Absent || n.Kind == workspace.Symlink {
-			s = state{Kind: n.Kind}
+// record fills in the entry's changes, saves their contents, and appends it.
+func (h *History) record(e *Entry, planned []workspace.Change) (retract func(), err error) {
+	classes := h.newClassifier(nil)
+	for i, p := range planned {
+		c := &e.Changes[i]
+		seen, _ := h.gently(c.Path).Look() // without it, only the owner and attributes are unknown
+		if c.Before, err = h.save(p.Before, seen.State); err != nil {
+			return nil, err
 		}
-		if s.hasContents() && err == nil {
-			var data []byte
-			if data, err = n.Bytes(); err == nil {
-				s.Hash, err = h.store.Put(data)
-			}
+		if c.After, err = h.save(p.After, state{}); err != nil {
+			return nil, err
 		}
-		return s
-	}
-	e := &Entry{Time: time.Now().UTC(), Name: tool, Head: h.head()}
-	for _, c := range changes {
-		e.Changes = append(e.Changes, change{Path: name(c.Path), Before: save(c.Before), After: save(c.After)})
-	}
-	if err != nil {
-		return nil, err
-	}
-	for _, c := range e.Changes {
-		writing.changes[c.Path] = c
+		// What a file tool writes was meant, so it is never mere build output.
+		if classes.of(c.Path, c.Before.IsDir() || c.After.IsDir()) != shown {
+			c.Class = ignored
+		}
+		if c.Path.IsAbs() {
+			root, _ := h.ws.Split(p.Path)
+			e.Dirs = appendNew(e.Dirs, name(root.Root()))
+		}
 	}
 	return h.appendEntry(e)
 }
 
-// beforeWrite and afterWrite keep a write of loomtools' own from being put down
-// to a command that is running meanwhile.
-func (h *History) beforeWrite(writing *changeSet) {
-	if len(h.spans)+h.jobs > 0 {
-		h.catchUp(true)
-		h.flushOverlapping(nil, writing)
+// save stores a node's contents. seen is what the disk shows of it, if anything.
+func (h *History) save(n workspace.Node, seen state) (s state, err error) {
+	switch {
+	case n.Kind == seen.Kind:
+		s = seen
+	case n.Kind == workspace.File, n.Kind == workspace.Dir:
+		s = state{Kind: n.Kind, Mode: n.Mode, AnyMode: !n.ExactMode}
+	default:
+		s = state{Kind: n.Kind}
 	}
+	if !s.HasContents() {
+		return s, nil
+	}
+	data, err := n.Bytes()
+	if err != nil {
+		return s, err
+	}
+	s.Hash, err = h.store.Put(data)
+	return s, err
 }
 
-func (h *History) afterWrite(written *changeSet, committed bool) {
-	if len(h.spans)+h.jobs == 0 {
+// beforeWrite records what running commands have done to paths that loomtools is
+// about to change itself.
+func (h *History) beforeWrite(changes []change) {
+	if len(h.recordings) == 0 {
 		return
 	}
-	seen := h.refresh()
-	if committed {
-		for path, ours := range written.changes {
-			c, changed := seen.changes[path]
-			delete(seen.changes, path)
-			delete(seen.unsaved, path)
-			// The command may have changed it again already. A write that could not
-			// be recorded has no states to compare with.
-			if changed && ours != (change{}) {
-				seen.add(change{Path: path, Before: ours.After, After: c.After})
-			}
-		}
+	h.compareIfRunning()
+	h.cutJobs()
+	for _, c := range changes {
+		h.release(nil, c.Path, c.Before.IsDir())
 	}
-	h.attribute(seen, true)
 }

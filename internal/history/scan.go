@@ -2,245 +2,276 @@ package history
 
 import (
 	"context"
-
-	"golang.org/x/sys/unix"
+	"fmt"
+	"maps"
+	"slices"
+	"time"
 
 	"example.com/loomtools/internal/files/tree"
 	"example.com/loomtools/internal/files/workspace"
+	"example.com/loomtools/internal/history/disk"
 )
 
-// scan is one comparison of the tree with the disk.
+// scan is one refresh.
 type scan struct {
-	*tracker
-	ctx   context.Context
-	err   error
-	since int64 // when the scan before began; 0 for none
-	// whole scans look at everything, and linked ones have met a hard link.
-	whole, linked bool
-	buf           []byte
-	prefetched    map[*directory]listing
-
-	changes  changeSet
-	toRead   []*reading
-	leaving  []*node // tracked until now, and ignored from now on
-	entering []*node // the other way round
-	// What the saved files that changed or disappeared were.
-	goneInodes map[uint64]bool
-	goneHashes map[hash]bool
-	goneSizes  map[int64]bool // of unsaved ones
+	*baseline
+	findings
+	progress func(string)
+	// quiet lists directories whose contents were there all along, and are no change.
+	quiet        []name
+	toRead       map[name]bool
+	rulesChanged bool
+	// linked holds the inodes of files with several names that lost one.
+	linked []uint64
 }
 
-// events looks at the entries of a directory that the watcher has named.
-func (s *scan) events(dir *directory, names map[string]tree.Events) {
-	switch {
-	case dir.removed:
-		return
-	case dir.ignored:
-		for name := range names {
-			if rel := dir.path + "/" + name; !s.ws.Hides(rel) {
-				s.changes.addUnsaved(rel)
-			}
-		}
-		return
+func (s *scan) isQuiet(path name) bool {
+	return slices.ContainsFunc(s.quiet, func(dir name) bool { return path != dir && path.Within(dir) })
+}
+
+// update learns from one area's follower which paths are gone, and which need reading.
+func (s *scan) update(ctx context.Context, top name, area *tree.Follower) error {
+	ctx, s.stopWalk = context.WithCancelCause(ctx)
+	defer s.stopWalk(nil)
+	s.found.Store(0)
+	update, err := area.Update(ctx)
+	if ctx.Err() != nil {
+		return context.Cause(ctx)
 	}
-	if s.whole || dir.scanned == s.scans {
-		return
-	}
-	if names[tree.IgnoreFile]|names[".git"] != 0 {
-		s.directory(dir, false, false)
-		return
-	}
-	fd, err := s.ws.OpenDir(dir.path)
 	if err != nil {
-		return // its parent has an event too
+		return nil //nolint:nilerr // a root that cannot be listed stays as it was last seen
 	}
-	defer unix.Close(fd)
-	for name := range names {
-		s.entry(fd, dir, name, nil, false, false)
-	}
-}
 
-// directory compares all that lies below dir. If leaving, only what was tracked
-// is looked at. If quiet, what is found is not a change.
-func (s *scan) directory(dir *directory, leaving, quiet bool) {
-	if s.err == nil {
-		if s.err = s.ctx.Err(); s.count > maxTracked {
-			s.err = errTooMany
+	stale := s.staleNodes(top, update)
+	var unreadable []name
+	for _, found := range update.Found {
+		path := top.Child(found.Path)
+		if found.Unreadable {
+			unreadable = append(unreadable, path)
+			continue
+		}
+		n := s.nodes[path]
+		if n != nil && n.closed && found.Kind == workspace.Dir {
+			s.quiet = append(s.quiet, path)
+		}
+		hadEvent := stale[path]
+		delete(stale, path)
+		if n == nil || n.racy || hadEvent || n.stamp() != found.Stamp {
+			s.queue(path)
+		} else if len(s.quiet) > 0 && s.isQuiet(path) {
+			n.class = s.classes.of(path, false) // it comes from the cache
 		}
 	}
-	if s.err != nil {
-		return
+	for path := range stale {
+		if !slices.ContainsFunc(unreadable, path.Within) {
+			s.remove(path)
+		}
 	}
-	l, prefetched := s.prefetched[dir]
-	delete(s.prefetched, dir)
-	fd, err := s.ws.OpenDir(dir.path)
-	if err != nil {
-		if s.since == 0 { // the cache lacks modes, and may be out of date
-			for name := range dir.children {
-				s.remove(dir, name, true)
+	return nil
+}
+
+// staleNodes returns the nodes that are gone unless they are found again. Those with
+// an event of their own are true.
+func (s *scan) staleNodes(top name, update tree.Update) map[name]bool {
+	stale := make(map[name]bool)
+	dirs := make(map[name]bool)
+	for _, dir := range update.StaleDirs {
+		dirs[top.Child(dir)] = true
+	}
+	if update.Rescan || len(dirs) > 0 {
+		for path := range s.nodes {
+			below := update.Rescan && path.Within(top)
+			for dir := range path.Parents {
+				below = below || dirs[dir]
+			}
+			if below {
+				stale[path] = false
 			}
 		}
-		return // what it held stays as it was last seen
 	}
-	defer unix.Close(fd)
-	if s.buf == nil {
-		s.buf = make([]byte, 32<<10)
-	}
-	if !prefetched {
-		s.cursor.Watch(dir.path, fd)
-		if l, err = readListing(fd, s.buf, len(dir.children)); err != nil {
-			return
+	for _, rel := range update.Stale {
+		if s.nodes[top.Child(rel)] != nil {
+			stale[top.Child(rel)] = true
 		}
 	}
-	dir.scanned = s.scans
-	dir.rules = s.rules.Enter(dir.inherited, fd, dir.path)
-	for i, name := range l.names {
-		var known *unix.Stat_t
-		if prefetched {
-			known = &l.stats[i]
-		}
-		s.entry(fd, dir, name, known, leaving, quiet)
+	return stale
+}
+
+func (s *scan) queue(path name) {
+	if s.toRead == nil {
+		s.toRead = make(map[name]bool)
 	}
-	for name, n := range dir.children {
-		if n.seen != s.scans {
-			s.remove(dir, name, quiet)
+	s.toRead[path] = true
+}
+
+func (s *scan) remove(path name) {
+	n := s.nodes[path]
+	if n.closed && !s.isQuiet(path) {
+		s.unsaved = append(s.unsaved, path)
+	}
+	s.replace(path, &node{class: n.class})
+	delete(s.nodes, path)
+}
+
+// replace notes the change from the node at a path to another.
+func (s *scan) replace(path name, now *node) {
+	old := s.nodes[path]
+	if old == nil {
+		old = &node{class: now.class}
+	}
+	s.nodes[path] = now
+	s.held += now.stored - old.stored
+	s.unsynced = s.unsynced || old.stored+now.stored > 0
+	if old.Linked && !now.SameFile(old.state) {
+		s.linked = append(s.linked, old.Inode)
+	}
+	if s.isQuiet(path) || plainlySame(old.state, now.state) {
+		return
+	}
+	s.rulesChanged = s.rulesChanged || tree.ShapesRules(path.Base())
+	// git only renews the time of an object that it would write again.
+	renewed := old.class == inGit && old.Inode == now.Inode && old.Size == now.Size && isGitObject(path, s.repos)
+	if !renewed {
+		s.changes.add(change{Path: path, Before: old.state, After: now.state, Class: old.class})
+	}
+}
+
+// addHardLinks queues the other names of the files that changed: a write through
+// one name raises no event for the others.
+func (s *scan) addHardLinks() {
+	inodes := make(map[uint64]bool)
+	for _, inode := range s.linked {
+		inodes[inode] = true
+	}
+	for path := range s.toRead {
+		if s.isQuiet(path) || isGitObject(path, s.repos) {
+			continue
+		}
+		if n := s.nodes[path]; n != nil && n.Linked {
+			inodes[n.Inode] = true
+		}
+		if seen, _ := s.gently(path).Look(); seen.Linked {
+			inodes[seen.Inode] = true
+		}
+	}
+	if len(inodes) == 0 {
+		return
+	}
+	for path, n := range s.nodes {
+		if n.IsFile() && inodes[n.Inode] {
+			s.queue(path)
 		}
 	}
 }
 
-// watchIgnored watches a directory that is not listed, to name what changes in it.
-func (t *tracker) watchIgnored(dir *directory) {
-	if t.cursor.Blind() {
-		return
-	}
-	if fd, err := t.ws.OpenDir(dir.path); err == nil {
-		t.cursor.Watch(dir.path, fd)
-		unix.Close(fd)
+// addUnstored queues the files that should have a copy, and lack one.
+func (s *scan) addUnstored() {
+	s.held = 0
+	for path, n := range s.nodes {
+		n.stored = s.storedSize(n.state)
+		s.held += n.stored
+		if n.stored == 0 && s.wantsCopy(path, n) {
+			s.queue(path)
+		}
 	}
 }
 
-// entry compares one entry of a directory. known is its stat, or nil.
-func (s *scan) entry(dirFD int, dir *directory, base string, known *unix.Stat_t, leaving, quiet bool) {
-	rel, n := workspace.Join(dir.path, base), dir.children[base]
-	if s.ws.Hides(rel) || n != nil && n.seen == s.scans && n.dir == nil {
-		return
+// read looks at the queued paths, and saves their contents.
+func (s *scan) read(ctx context.Context) error {
+	if len(s.toRead) == 0 {
+		return nil
 	}
-	var st unix.Stat_t
-	if known != nil {
-		st = *known
-	} else if err := unix.Fstatat(dirFD, base, &st, unix.AT_SYMLINK_NOFOLLOW); err != nil {
-		if n != nil && workspace.IsMissing(err) {
-			s.remove(dir, base, quiet)
-		} else if n != nil {
-			n.seen = s.scans
+	paths := slices.Sorted(maps.Keys(s.toRead))
+	s.toRead = nil
+	fresh := make([]*node, len(paths))
+	began := tree.Clock()
+	p := &packer{History: s.History, room: s.options.Cap/2 - s.held} // the other half is for the changes
+	reported := time.Now()
+	p.each(ctx, len(paths), func(i int, b *buffers) {
+		fresh[i] = s.readOne(paths[i], p, b)
+		p.mu.Lock()
+		defer p.mu.Unlock()
+		if s.progress != nil && time.Since(reported) > 500*time.Millisecond {
+			s.progress(fmt.Sprintf("Saving the workspace for undo: %d of %d files", i, len(paths)))
+			reported = time.Now()
 		}
-		return
-	}
-	kind := workspace.KindOf(&st)
-	if n != nil && n.Kind != kind {
-		s.remove(dir, base, quiet)
-		n = nil
-	}
-	ignored := leaving || kind == workspace.Special || dir.rules.Ignores(rel, kind == workspace.Dir)
-	if n == nil {
-		n = &node{ignored: ignored}
-		dir.children[base] = n
-		s.count++
-	}
-	if n.seen = s.scans; base == ".git" { // only its loss is worth naming
-		n.Kind, n.ignored = kind, true
-		return
-	}
-	if kind == workspace.Dir && n.dir == nil {
-		n.dir = newDirectory(rel)
-	}
-	if n.ignored {
-		now, linked := tree.StampOf(&st), st.Nlink > 1 && kind == workspace.File
-		if s.linked = s.linked || now != n.Stamp && (linked || n.linked); !quiet && (now.Inode != n.Inode || now.Size != n.Size || now.Mtime != n.Mtime) {
-			s.changes.addUnsaved(rel)
-			s.noteGone(n)
+	})
+	for i, n := range fresh {
+		if n != nil {
+			n.racy = n.stamp().Racy(began)
+			s.accept(paths[i], n, p)
 		}
-		if ignored {
-			if n.Kind, n.Stamp, n.linked = kind, now, linked; n.dir != nil {
-				n.dir.ignored = true
-				s.watchIgnored(n.dir)
-			} else if kind == workspace.File {
-				s.ignoredFiles[n] = name(rel)
+	}
+	return ctx.Err()
+}
+
+// readOne returns nil for a path that has gone again, of which an event follows.
+func (s *scan) readOne(path name, p *packer, b *buffers) *node {
+	seen, err := s.gently(path).Look()
+	if err != nil || !seen.Exists() {
+		return nil
+	}
+	n := &node{state: seen.State, ctime: seen.Ctime, class: s.classes.of(path, seen.IsDir())}
+	n.closed = seen.IsDir() && !s.enters(path)
+	if old := s.nodes[path]; old != nil && old.IsHashed() && !old.racy && old.stamp() == n.stamp() && old.stored > 0 {
+		n.Hash = old.Hash
+		return n
+	}
+	isObject := n.class == inGit && isGitObject(path, s.repos)
+	// A change that does not fit is still hashed, so that undo can tell whose it is.
+	if s.wantsCopy(path, n) && !isObject && (p.hasRoom() || !s.isQuiet(path)) {
+		p.read(s.gently(path), &n.state, true, b)
+	}
+	return n
+}
+
+func (s *scan) accept(path name, n *node, p *packer) {
+	wanted := s.wantsCopy(path, n)
+	if wanted && n.class == inGit && isGitObject(path, s.repos) && s.storedSize(n.state) == 0 {
+		// git never changes an object, so for these a link is as good as a copy.
+		k := keeper{History: s.History, room: p.room}
+		if k.link(s.gently(path), n.state) != nil {
+			_ = s.store.Locked(func() (err error) { // it counts as overflow below
+				n.Hash, err = k.copy(s.gently(path), disk.Seen{State: n.state, Ctime: n.ctime})
+				k.account()
+				return err
+			})
+		}
+		p.room = k.room
+	}
+	n.stored = s.storedSize(n.state)
+	old := s.nodes[path]
+	if wanted && n.stored == 0 && p.room <= 0 && (old == nil || old.stamp() != n.stamp()) {
+		s.overflow++
+	}
+	s.replace(path, n)
+}
+
+// applyNewRules classifies every node anew. The changes keep their old classes, but
+// for new paths, which had none.
+func (s *scan) applyNewRules(ctx context.Context) error {
+	s.classes = s.newClassifier(s.repos)
+	opened := false
+	for path, n := range s.nodes {
+		n.class = s.classes.of(path, n.IsDir())
+		if c, changed := s.changes[path]; changed && !c.Before.Exists() {
+			c.Class = n.class
+			s.changes[path] = c
+		}
+		opened = opened || n.closed && s.enters(path)
+	}
+	if opened {
+		s.close()
+		s.quiet = s.followRoots()
+		for top, area := range s.areas {
+			if err := s.update(ctx, top, area); err != nil {
+				return err
 			}
-			return
 		}
-		// It existed all along, so it must not pass for something that was added.
-		n.ignored, n.racy, quiet = false, true, true
-		s.entering = append(s.entering, n)
-	} else if ignored {
-		if s.leaving = append(s.leaving, n); kind == workspace.File {
-			s.ignoredFiles[n] = name(rel)
+		for path, n := range s.nodes {
+			n.closed = n.closed && !s.enters(path)
 		}
 	}
-
-	if kind != workspace.Dir {
-		s.file(dirFD, rel, base, n, &st, quiet)
-		return
-	}
-	before := n.state
-	if n.state, n.Stamp = (state{Kind: kind, Mode: workspace.ModeOf(&st)}), tree.StampOf(&st); !quiet {
-		s.changes.add(change{Path: name(rel), Before: before, After: n.state})
-	}
-	n.dir.inherited, n.dir.ignored = dir.rules, false
-	s.directory(n.dir, ignored, quiet)
-}
-
-// remove forgets an entry that has disappeared.
-func (s *scan) remove(dir *directory, base string, quiet bool) {
-	n, rel := dir.children[base], workspace.Join(dir.path, base)
-	delete(dir.children, base)
-	delete(s.ignoredFiles, n)
-	s.count--
-	s.linked, s.unsynced = s.linked || n.linked, s.unsynced || !n.ignored
-	if n.dir != nil {
-		for child := range n.dir.children {
-			s.remove(n.dir, child, quiet)
-		}
-		n.dir.removed = true
-		s.cursor.Unwatch(rel)
-	}
-	s.noteGone(n)
-	switch {
-	case quiet:
-	case n.ignored:
-		s.changes.addUnsaved(rel)
-	default:
-		s.changes.add(change{Path: name(rel), Before: n.state})
-	}
-	s.setStored(n, 0)
-}
-
-func (t *tracker) setStored(n *node, size uint32) {
-	t.held, n.stored = t.held+int64(size)-int64(n.stored), size
-}
-
-// finish records what was read, and lets go of what is now ignored.
-func (s *scan) finish() {
-	s.findCopies()
-	for _, n := range s.entering {
-		delete(s.ignoredFiles, n)
-	}
-	for _, r := range s.toRead {
-		if !r.quiet {
-			s.changes.add(change{Path: name(r.path), Before: r.before, After: r.node.state, Sole: s.isSole(r), CopyOf: r.copyOf})
-		}
-	}
-	for _, n := range s.leaving {
-		if n.dir != nil {
-			for child := range n.dir.children {
-				s.remove(n.dir, child, true)
-			}
-			n.dir.ignored = true
-		}
-		n.ignored, n.state = true, state{Kind: n.Kind}
-		s.setStored(n, 0)
-	}
-	if s.since == 0 {
-		s.vanished = nil // they were the cache's
-	}
+	s.addUnstored()
+	return s.read(ctx)
 }

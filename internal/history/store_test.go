@@ -16,6 +16,7 @@ import (
 
 	"example.com/loomtools/internal/base/fault"
 	"example.com/loomtools/internal/base/hostpath"
+	"example.com/loomtools/internal/testkit"
 )
 
 const smallCap = 64 << 10
@@ -130,7 +131,7 @@ func TestTwoProcessesShareAStore(t *testing.T) {
 		}
 	}
 	first.wantBounded()
-	first.wantNoNotes(first.another().undo(UndoRequest{Steps: len(entries)}).Notes)
+	first.wantNoNotes(first.another().undo(UndoRequest{Steps: len(entries), Anyones: true}).Notes)
 	first.undoFails(oneStep, fault.NotFound)
 }
 
@@ -157,7 +158,7 @@ func TestWhatACommandDeletesSurvivesTheStoresReplacement(t *testing.T) {
 				r.must(os.Remove(r.at("work")))
 				replace(r)
 			}).Notes)
-			r.another().undo(oneStep)
+			r.reopen().undo(oneStep)
 			r.wantFile("work", "only here")
 		})
 	}
@@ -180,10 +181,10 @@ func TestAnUnwritableStoreStopsNoCall(t *testing.T) {
 	r.wantFiles(got.Files, "update a")
 	r.wantNote(got.Notes, "cannot be undone", "cannot be written")
 	r.wantNoNotes(r.run("true").Notes)
-	r.JobStarted()
+	end := r.job()
 	r.put("b", "1")
-	r.JobEnded(false)
-	r.wantNote(r.run("true").Notes, "jobs", "cannot be undone")
+	end(false)
+	r.wantNote(r.ByJobs().Notes, "cannot be undone")
 	r.undoFails(oneStep, fault.Unavailable)
 
 	r.sh("rm ../state/history")
@@ -194,14 +195,14 @@ func TestAnUnknownFormatIsLeftAlone(t *testing.T) {
 	r := newRig(t, Options{})
 	r.run("echo 1 > a")
 	r.Close()
-	r.must(os.WriteFile(r.stored("format"), []byte("loomtools history 2\n"), 0o600))
+	r.must(os.WriteFile(r.stored("format"), []byte("loomtools history 3\n"), 0o600))
 	stored := &rig{t: t, root: r.store.Dir()}
 	before := stored.tree()
 	r = r.another()
-	r.wantNote(r.write("a", "2"), "cannot be undone", "history 2")
-	r.wantNote(r.run("rm a").Notes, "cannot be undone", "history 2")
+	r.wantNote(r.write("a", "2"), "cannot be undone", "history 3")
+	r.wantNote(r.run("rm a").Notes, "cannot be undone", "history 3")
 	r.undoFails(oneStep, fault.Unavailable)
-	if _, err := r.Entries(); !fault.Is(err, fault.Unavailable) {
+	if _, _, err := r.List(t.Context(), Page{}); !fault.Is(err, fault.Unavailable) {
 		t.Errorf("listing gave %v", err)
 	}
 	r.Close()
@@ -255,7 +256,7 @@ func TestDamagedContentsAreNeverRestoredAndAreSavedAgain(t *testing.T) {
 	defer objects.Close()
 	_, err = objects.WriteAt([]byte("XX"), 7)
 	r.must(err)
-	r.wantNote(r.another().undo(oneStep).Notes, lostContents, ": a.")
+	r.wantNote(r.reopen().undo(oneStep).Notes, lostContents, ": a.")
 	r.wantFile("a", "new\n")
 	r.wantUsable()
 }
@@ -277,7 +278,7 @@ func TestMain(m *testing.M) {
 	}
 }
 
-type panicking struct{}
+type panicking struct{ testkit.T }
 
 func (panicking) Helper()                           {}
 func (panicking) Cleanup(func())                    {}

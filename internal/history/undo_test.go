@@ -2,6 +2,7 @@ package history
 
 import (
 	"os"
+	"slices"
 	"strings"
 	"testing"
 
@@ -9,94 +10,59 @@ import (
 	"example.com/loomtools/internal/files/workspace"
 )
 
-const ignoring = `printf '.env\nout/\n*.log\n' > .gitignore; printf secret > .env; printf old > a
-	mkdir -p out/deep; printf 'deep secret' > out/deep/key; : > out/deep/empty`
+const ignoring = `printf '.env\ndata/\n*.log\n' > .gitignore; printf secret > .env; printf old > a
+	mkdir -p data/deep; printf 'deep secret' > data/deep/key; : > data/deep/empty`
 
-func TestTheOnlyCopyIsNeverDestroyed(t *testing.T) {
-	for _, test := range []struct {
-		commands   []string
-		path, want string
-	}{
-		{[]string{"mv .env bak"}, "bak", "secret"},
-		{[]string{"mv .env a"}, "a", "secret"},
-		{[]string{"mv .env bak; printf ! >> bak"}, "bak", "secret!"},
-		{[]string{"mv out/deep/key bak"}, "bak", "deep secret"},
-		{[]string{"mv out/deep/empty bak"}, "bak", ""},
-		{[]string{"mv out plain"}, "plain/deep/key", "deep secret"},
-		{[]string{"mv .env x.log", "mv x.log bak"}, "bak", "secret"},
-		{[]string{"mv .env bak", "mkdir d; mv bak d/bak"}, "bak", "secret"},
-		{[]string{"touch bak", "mv .env bak"}, "bak", "secret"},
-		{[]string{"cp -p .env ../away; rm .env", "cp -p ../away bak; rm ../away"}, "bak", "secret"},
-		{[]string{"cp .env bak; rm .env"}, "bak", "secret"},
-		{[]string{"cp .env a; rm .env"}, "a", "secret"},
-		{[]string{"cp .env bak; echo other > .env"}, "bak", "secret"},
-		{[]string{"cp .env bak", "rm .env"}, "bak", "secret"},
-		{[]string{"cp .env bak", "echo other > .env; touch new"}, "bak", "secret"},
-		{[]string{"ln .env bak", "rm .env"}, "bak", "secret"},
-		{[]string{"cp .env bak; : > .gitignore", "echo .env > .gitignore", "rm .env"}, "bak", "secret"},
+func TestIgnoredFilesComeBackWhereverTheyWent(t *testing.T) {
+	for _, commands := range [][]string{
+		{"mv .env bak"},
+		{"mv .env a"},
+		{"mv .env bak; printf ! >> bak"},
+		{"mv data/deep/key bak"},
+		{"mv data/deep/empty bak"},
+		{"mv data plain"},
+		{"mv .env x.log", "mv x.log bak"},
+		{"mv .env bak", "mkdir d; mv bak d/bak"},
+		{"cp .env a; rm .env"},
+		{"cp .env bak", "echo other > .env; touch new"},
+		{"ln .env bak", "rm .env"},
+		{"cp .env bak; : > .gitignore", "echo .env > .gitignore", "rm .env"},
+		{"mv a b; mv .env a"},
+		{"mv a b; mkdir a; touch a/x.log"},
+		{"cp .env bak; ln .env link; mv a b"},
 	} {
-		t.Run(strings.Join(test.commands, " then "), func(t *testing.T) {
+		t.Run(strings.Join(commands, " then "), func(t *testing.T) {
 			t.Parallel()
 			bothWays(t, func(r *rig) {
 				r.sh(ignoring)
-				for _, command := range test.commands {
+				trees := []snapshot{r.tree()}
+				for _, command := range commands {
 					r.run(command)
+					trees = append(trees, r.tree())
 				}
-				// One way goes step by step with force, the other all at once without.
-				var notes []string
-				if calls := len(r.list()); r.options.Scan {
-					notes = r.reopen().undo(UndoRequest{Steps: calls}).Notes
-				} else {
-					for range calls {
-						notes = append(notes, r.undo(forced).Notes...)
-					}
+				r = r.reopen()
+				all := r.undo(UndoRequest{Steps: len(commands)})
+				r.wantNoNotes(all.Notes)
+				r.wantTree(trees[0])
+				r.undo(UndoRequest{ID: all.Entry.ID})
+				r.wantTree(trees[len(commands)])
+				for i := range slices.Backward(commands) {
+					r.wantNoNotes(r.undo(oneStep).Notes)
+					r.wantTree(trees[i])
 				}
-				r.wantFile(test.path, test.want)
-				r.wantNote(notes, leftSole, test.path)
 			})
 		})
 	}
 }
 
 func TestAMoveIsNotTakenBackByHalf(t *testing.T) {
-	for _, command := range []string{"mv a b; mv .env a", "mv a b; mkdir a; touch a/x.log"} {
-		r := newRig(t, Options{})
-		r.sh(ignoring)
-		r.run(command)
-		r.wantNote(r.undo(forced).Notes, leftStranded, ": b.")
-		r.wantFile("b", "old")
-	}
-}
-
-func TestALaterUndoKeepsWhatAnEarlierOneCouldNotRestore(t *testing.T) {
-	r := newRig(t, Options{})
-	r.sh(ignoring)
-	r.run("cp a b")
-	r.run("mv .env a")
-	r.undo(oneStep)
-	r.wantNote(r.reopen().undo(oneStep).Notes, leftStranded, ": b.")
-	r.wantFile("b", "old")
-}
-
-func TestACopyIsRemovedWhileItsSourceStands(t *testing.T) {
 	bothWays(t, func(r *rig) {
 		r.sh(ignoring)
-		before := r.tree()
-		r.run("cp .env bak; ln .env link; mv a b")
-		r.wantNoNotes(r.undo(oneStep).Notes)
-		r.wantTree(before)
+		r.run("mv a b; mkdir a")
+		r.put("a/theirs", "typed")
+		r.wantNote(r.undo(forced).Notes, leftOnlyCopy, ": b.")
+		r.wantFile("b", "old")
 	})
-}
-
-func TestAnEditIsUndoneAfterACleanBuild(t *testing.T) {
-	r := newRig(t, Options{})
-	r.sh(ignoring)
-	for size := range 40 {
-		r.put(strings.Repeat("x", size+1)+".log", strings.Repeat("x", size))
-	}
-	r.run("rm *.log; printf edited > new; mv new a")
-	r.wantNote(r.undo(oneStep).Notes, lostIgnored, "x.log and 20 more.")
-	r.wantFile("a", "old")
 }
 
 func TestRewritingGitignore(t *testing.T) {
@@ -122,84 +88,57 @@ func TestRewritingGitignore(t *testing.T) {
 
 func TestAFileThatIsNoLongerIgnoredIsSavedFromThenOn(t *testing.T) {
 	bothWays(t, func(r *rig) {
-		r.sh(ignoring)
-		r.run(": > .gitignore")
-		r.wantFiles(r.run("rm -r .env out/deep/key").Files, "delete .env, delete out/deep/key")
+		r.sh(ignoring + "; echo build >> .gitignore; mkdir -p build/deep; echo 1 > build/deep/o; echo 2 > x.o")
+		before := r.tree()
+		r.wantFiles(r.run(": > .gitignore").Files, "update .gitignore")
+		r.wantFiles(r.run("rm -r .env build/deep/o").Files, "delete .env, delete build/deep/o")
 		r.undo(UndoRequest{Steps: 2})
-		r.wantFile(".env", "secret")
-		r.wantFile("out/deep/key", "deep secret")
+		r.wantTree(before)
 	})
 }
 
-func TestIgnoredChangesAreNamedButAreNoStep(t *testing.T) {
+func TestDestroyedIgnoredFilesAreNamedAndAreAStep(t *testing.T) {
 	bothWays(t, func(r *rig) {
-		r.sh(ignoring)
+		r.sh(ignoring + "; echo 1 > 'two\nlines.log'")
 		r.write("a", "new")
-		r.wantFiles(r.run("rm .env; touch 'two\nlines.log'").Files, "")
-		done := r.undo(oneStep)
-		r.wantFile("a", "old")
-		r.wantNote(done.Notes, lostIgnored, ".env", `"two\nlines.log"`)
+		before := r.tree()
+		got := r.run("rm -r .env data; echo 2 > 'two\nlines.log'")
+		r.wantFiles(got.Files, "")
+		r.wantNote(got.Notes, `deleted .env, data; changed "two\nlines.log"`)
+		r.wantNoNotes(r.undo(oneStep).Notes)
+		r.wantTree(before)
 	})
 }
 
-func TestFilesOverTheLimit(t *testing.T) {
-	grow := func(r *rig, rel string) { r.must(os.Truncate(r.at(rel), workspace.MaxFileSize+1)) }
-	wantBig := func(r *rig, rel string) {
-		if info, err := os.Stat(r.at(rel)); err != nil || info.Size() <= workspace.MaxFileSize {
-			r.t.Fatalf("%s is lost: %v", rel, err)
-		}
+func TestWhatWasNotCopiedBeforehandIsNamed(t *testing.T) {
+	r := newRig(t, Options{})
+	r.sh("echo 'build/' > .gitignore; mkdir build; touch build/o big gone; printf small > a")
+	for _, rel := range []string{"big", "gone"} {
+		r.must(os.Truncate(r.at(rel), workspace.MaxFileSize+1))
 	}
-	bothWays(t, func(r *rig) {
-		r.sh("touch big gone; printf small > a")
-		grow(r, "big")
-		grow(r, "gone")
-		r.wantNote(r.run("mv big moved; rm gone; touch new").Notes, "big, gone cannot be undone")
-		done := r.undo(forced)
-		r.wantNote(done.Notes, lostContents, "big, gone")
-		wantBig(r, "moved")
-		r.wantGone("new")
+	r.wantNote(r.run("mv big moved; rm gone; echo packed > gone.gz").Notes, "to gone cannot be undone")
+	notes := r.undo(forced).Notes
+	r.wantNote(notes, lostContents, ": gone.")
+	r.wantNote(notes, leftOnlyCopy, "gone.gz")
+	r.wantFile("gone.gz", "packed\n")
+	r.sh("test -s big")
 
-		r.during(func() { grow(r, "a") })
-		r.wantNote(r.undo(forced).Notes, leftUnsaved, ": a.")
-		wantBig(r, "a")
-
-		// What lay between the two calls is not needed.
-		r.put("a", "small")
-		r.during(func() { grow(r, "a") })
-		r.run("rm a")
-		r.wantNoNotes(r.undo(UndoRequest{Steps: 2}).Notes)
-		r.wantFile("a", "small")
-	})
+	r.write("a", "edited")
+	r.wantNote(r.run("rm -r build").Notes, "cannot be undone: build.")
+	r.wantNote(r.undo(UndoRequest{Steps: 2}).Notes, "Stopped")
+	r.wantFile("a", "edited")
 }
 
 func TestOnlyEmptyDirectoriesAreRemoved(t *testing.T) {
 	bothWays(t, func(r *rig) {
 		r.sh(ignoring)
-		r.run("rm a; mkdir -p a d/e; touch d/e/f a/x.log")
+		r.run("rm a; mkdir -p a d/e; touch d/e/f")
+		r.put("a/x.log", "")
 		r.put("d/theirs", "typed")
 		r.wantNote(r.undo(forced).Notes, leftNotEmpty, ": a, d.")
 		r.wantFile("d/theirs", "typed")
 		r.wantFile("a/x.log", "")
 		r.wantGone("d/e")
-	})
-}
-
-func TestGitIsNeverRestored(t *testing.T) {
-	bothWays(t, func(r *rig) {
-		r.sh(`mkdir -p .git/objects .git/refs/heads nested/.git; echo 'ref: refs/heads/main' > .git/HEAD
-			echo 1111 > .git/refs/heads/main; touch nested/f nested/.git/HEAD`)
-		r.wantFiles(r.run("echo 2222 > .git/refs/heads/main; touch a; rm -r nested").Files, "add a, delete nested/f")
-		r.write(".git/description", "new")
-		notes := r.undo(UndoRequest{Steps: 2, Force: true}).Notes
-		r.wantNote(notes, "HEAD has moved")
-		r.wantNote(notes, lostRule, ".git/description")
-		r.wantNote(notes, lostIgnored, "nested/.git")
-		r.wantFile(".git/refs/heads/main", "2222\n")
-		r.wantFile(".git/description", "new")
-		r.wantFile("nested/f", "")
-
-		r.run("touch b .git/index")
-		r.wantNoNotes(r.undo(oneStep).Notes)
 	})
 }
 
@@ -209,16 +148,13 @@ func TestHiddenPathsAreNeitherSavedNorNamed(t *testing.T) {
 		r.run("mkdir private; echo 1 > private/key")
 		r.hide = []string{"private*"}
 		r = r.reopen()
-		r.wantFiles(r.run("echo 2 > private/key; touch out/private.key new").Files, "add new")
-		for _, e := range r.list()[1:] {
-			for _, path := range e.Unsaved {
-				if strings.Contains(string(path), "private") {
-					t.Errorf("recorded %s", path)
-				}
-			}
+		r.wantFiles(r.run("echo 2 > private/key; touch data/private.key new").Files, "add new")
+		if log, _ := os.ReadFile(r.stored("current/log")); strings.Contains(string(log), `private.key"`) {
+			t.Errorf("a hidden path is recorded: %s", log)
 		}
 		notes := r.undo(UndoRequest{Steps: 2, Force: true}).Notes
-		if r.wantNote(notes, lostHidden); strings.Contains(strings.Join(notes, ""), "private") {
+		r.wantNote(notes, lostHidden)
+		if strings.Contains(strings.Join(notes, ""), "private") {
 			t.Errorf("a hidden path is named: %q", notes)
 		}
 		r.wantFile("private/key", "2\n")

@@ -14,9 +14,10 @@ import (
 	"example.com/loomtools/internal/base/fault"
 )
 
-const tempPrefix = ".loomtools-tmp-"
+// TempPrefix starts the name of a file that a write has not yet put in its place.
+const TempPrefix = ".loomtools-tmp-"
 
-func isTemp(name string) bool { return strings.HasPrefix(name, tempPrefix) }
+func isTemp(name string) bool { return strings.HasPrefix(name, TempPrefix) }
 
 // afterEffect runs after each system call that changes the disk. Tests kill the
 // process from it.
@@ -25,6 +26,9 @@ var afterEffect = func() {}
 // settle adds the directories that the changes imply, and returns all that is
 // to change, parents first.
 func (tx *Tx) settle() ([]*entry, error) {
+	if tx.memo != nil {
+		return tx.order, nil
+	}
 	for _, e := range slices.Clone(tx.order) {
 		if !e.changes() {
 			continue
@@ -114,7 +118,7 @@ func (tx *Tx) plan(changed []*entry) (steps []step, several bool) {
 			dir = path.Dir(dir)
 		}
 		count++
-		return Join(dir, fmt.Sprintf("%s%s%d", tempPrefix, id, count))
+		return Join(dir, fmt.Sprintf("%s%s%d", TempPrefix, id, count))
 	}
 	var opening, staging, removing, creating, closing []step
 	for _, e := range changed {
@@ -215,7 +219,7 @@ func (tx *Tx) apply(ctx context.Context, steps []step, several bool) error {
 		} else {
 			err = w.do(ctx, s)
 		}
-		if errors.Is(err, errStale) {
+		if errors.Is(err, ErrStale) {
 			return err
 		} else if err != nil {
 			return w.Explain(w.At(s.Path), err)

@@ -85,7 +85,7 @@ func (w *Workspace) inherit(fd int, origin *entry) error {
 	}
 	old, err := w.OpenFD(origin.Path)
 	if IsMissing(err) {
-		return errStale
+		return ErrStale
 	} else if err != nil {
 		return err
 	}

@@ -73,7 +73,7 @@ func (w *Workspace) do(ctx context.Context, s *step) error {
 func (w *Workspace) replace(s *step, dirFD int, name string) error {
 	replacing := s.entry.Before.IsLeaf()
 	if replacing && !s.entry.unchanged(dirFD, name) {
-		return errStale
+		return ErrStale
 	}
 	return w.beside(s.Temp, s.Path, dirFD, func(tempFD int, temp string) error {
 		switch {
@@ -111,7 +111,7 @@ func (e *entry) unchanged(dirFD int, name string) bool {
 
 func staleIfExists(err error) error {
 	if errors.Is(err, unix.EEXIST) || errors.Is(err, unix.ENOTEMPTY) {
-		return errStale
+		return ErrStale
 	}
 	return err
 }

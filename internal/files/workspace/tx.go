@@ -45,14 +45,12 @@ func (n Node) IsLeaf() bool { return n.Kind != Absent && n.Kind != Dir }
 // Tx collects the wanted state of some paths. Nothing is written until its
 // function returns, and it reads its own writes.
 type Tx struct {
-	// Memo is handed to the recorder, which is then told even if nothing changes.
-	Memo any
-
 	w       *Workspace
 	entries map[string]*entry
 	order   []*entry
 	loaded  int64
 	notes   []string
+	memo    any // set by Delegate
 }
 
 type entry struct {
@@ -147,7 +145,7 @@ func (tx *Tx) Read(p Path) (Node, error) {
 		p.Kind = e.Before.Kind
 		return Node{}, notRegular(p)
 	case e.Before.Kind == Symlink && p.Kind != Symlink:
-		return Node{}, errStale
+		return Node{}, ErrStale
 	case e.Before.Load == nil:
 		return e.After, nil
 	}

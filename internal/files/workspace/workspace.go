@@ -100,7 +100,7 @@ func (w *Workspace) Env() hostpath.Env { return w.options.Env }
 
 // Hides reports whether an entry of a directory that is not hidden is hidden.
 func (w *Workspace) Hides(rel string) bool {
-	isStaged := strings.Contains(rel, tempPrefix) && isTemp(path.Base(rel))
+	isStaged := strings.Contains(rel, TempPrefix) && isTemp(path.Base(rel))
 	if w.branch != nil || filepath.IsAbs(rel) {
 		return isStaged || w.Covers(rel)
 	}

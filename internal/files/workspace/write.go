@@ -9,8 +9,8 @@ import (
 
 // Write describes one change to the workspace, before it is worked out.
 type Write struct {
-	// Name is the tool's, for the history.
-	Name string
+	// Name is the tool's and CallID the call's, for the history.
+	Name, CallID string
 	// Plan says what is to change. It runs with the workspace locked, and again if
 	// someone else changes one of its files before the commit.
 	Plan func(*Tx) error
@@ -56,9 +56,9 @@ type Proposal struct {
 
 // Planned is a write that is about to be committed.
 type Planned struct {
-	Name    string
-	Changes []Change
-	// Memo is what the plan left in [Tx.Memo].
+	Name, CallID string
+	Changes      []Change
+	// Memo, unless nil, comes from [Tx.Delegate]: the recorder is to make the changes.
 	Memo any
 }
 
@@ -90,8 +90,9 @@ func (w *Workspace) SetRecorder(r Recorder) { w.recorder = r }
 // Observe adds an observer. Call it before the first write.
 func (w *Workspace) Observe(o Observer) { w.observers = append(w.observers, o) }
 
-// errStale means that someone else changed a file during a transaction.
-var errStale = errors.New("stale")
+// ErrStale means that someone else changed a file during a transaction, which is
+// then planned again.
+var ErrStale = errors.New("stale")
 
 // Update is the one way to change the workspace. It plans the write, has it
 // approved, makes all its changes or none, and tells the observers.
@@ -100,7 +101,7 @@ func (w *Workspace) Update(ctx context.Context, write Write) (Written, error) {
 	for range attempts {
 		tx := &Tx{w: w, entries: make(map[string]*entry)}
 		err := tx.attempt(ctx, write)
-		if errors.Is(err, errStale) {
+		if errors.Is(err, ErrStale) {
 			continue
 		}
 		if err != nil || write.DryRun {
@@ -151,11 +152,12 @@ func (tx *Tx) recordAndCommit(ctx context.Context, write Write, changed []*entry
 		return err
 	}
 	commit := func() error { return tx.commit(ctx, changed) }
-	worthRecording := len(changed) > 0 || tx.Memo != nil
+	worthRecording := len(changed) > 0 || tx.memo != nil
 	if tx.w.recorder == nil || write.Unrecorded || !worthRecording {
 		return commit()
 	}
-	note, err := tx.w.recorder.Record(Planned{Name: write.Name, Changes: changesOf(changed), Memo: tx.Memo}, commit)
+	planned := Planned{Name: write.Name, CallID: write.CallID, Changes: changesOf(changed), Memo: tx.memo}
+	note, err := tx.w.recorder.Record(planned, commit)
 	if note != "" {
 		tx.notes = append(tx.notes, note)
 	}

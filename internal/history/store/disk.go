@@ -30,6 +30,10 @@ var errReplaced = errors.New("the history was replaced while it was open")
 
 func (s *disk) Dir() string { return s.dir }
 
+func (s *disk) Files() Files { return Files{s.path("files")} }
+
+func (s *disk) Journals() Journals { return Journals{s.dir} }
+
 func (s *disk) path(name string) string { return filepath.Join(s.dir, name) }
 
 func (s *disk) Locked(do func() error) error {
@@ -84,8 +88,9 @@ func (s *disk) lockAndCatchUp() error {
 
 func (s *disk) Refresh() error {
 	if s.generation != nil && s.name == s.currentName() {
-		size, err := sizeOf(s.index, s.indexSize)
-		if err == nil && size == s.indexSize {
+		indexSize, indexErr := sizeOf(s.index, s.indexSize)
+		logSize, logErr := sizeOf(s.log, s.end.size)
+		if indexErr == nil && logErr == nil && indexSize == s.indexSize && logSize == s.end.size {
 			return nil
 		}
 	}

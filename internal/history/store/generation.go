@@ -12,7 +12,7 @@ import (
 
 // generation is an open set of objects, index and log.
 type generation struct {
-	name                string
+	dir, name           string
 	objects, index, log *os.File
 
 	// What has been read or written of the objects and the index.
@@ -30,7 +30,7 @@ func openGeneration(dir, name string) (*generation, error) {
 	if err := os.MkdirAll(filepath.Join(dir, name), 0o700); err != nil {
 		return nil, err
 	}
-	g := &generation{name: name, places: make(map[Hash]place)}
+	g := &generation{dir: dir, name: name, places: make(map[Hash]place)}
 	for file, field := range map[string]**os.File{"objects": &g.objects, "index": &g.index, "log": &g.log} {
 		f, err := os.OpenFile(filepath.Join(dir, name, file), os.O_RDWR|os.O_CREATE, 0o600)
 		if err != nil {

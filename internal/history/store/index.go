@@ -72,7 +72,7 @@ func (g *generation) readIndex(size int64) error {
 }
 
 func (g *generation) appendToIndex(records []byte) error {
-	if _, err := g.index.WriteAt(records, g.indexSize); err != nil {
+	if err := writeWithReserve(g.dir, g.index, records, g.indexSize); err != nil {
 		return err
 	}
 	g.indexSize += int64(len(records))

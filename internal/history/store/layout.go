@@ -16,20 +16,32 @@ import (
 // formatLine starts the store's format file. The workspace's root follows it.
 const (
 	formatName = "loomtools history "
-	formatLine = formatName + "1\n"
+	formatLine = formatName + "2\n"
+	// Format 2 only adds to format 1, so a new first line is all the migration.
+	firstFormatLine = formatName + "1\n"
 )
+
+// readFormat returns the format file, and refuses one of a later version.
+func (s *disk) readFormat() ([]byte, error) {
+	format, err := os.ReadFile(s.path("format"))
+	if err != nil && !errors.Is(err, fs.ErrNotExist) {
+		return nil, err
+	}
+	first, _, whole := strings.Cut(string(format), "\n")
+	known := first+"\n" == formatLine || first+"\n" == firstFormatLine
+	if whole && strings.HasPrefix(first, formatName) && !known {
+		const message = "the history in %s has the format %q, which this version does not know"
+		return nil, fault.New(fault.Unavailable, message, s.dir, words.Shorten(first, 40)).
+			WithHint("Upgrade loomtools, or pass --no-history.")
+	}
+	return format, nil
+}
 
 // prepare checks the format, and creates or repairs what leads to the generation.
 func (s *disk) prepare() error {
-	format, err := os.ReadFile(s.path("format"))
-	if err != nil && !errors.Is(err, fs.ErrNotExist) {
+	format, err := s.readFormat()
+	if err != nil {
 		return err
-	}
-	first, _, whole := strings.Cut(string(format), "\n")
-	if whole && strings.HasPrefix(first, formatName) && first+"\n" != formatLine {
-		const message = "the history in %s has the format %q, which this version does not know"
-		return fault.New(fault.Unavailable, message, s.dir, words.Shorten(first, 40)).
-			WithHint("Upgrade loomtools, or pass --no-history.")
 	}
 	if info, err := s.lock.Stat(); err == nil && info.Mode()&0o077 != 0 {
 		_ = s.lock.Chmod(info.Mode() & 0o700) // not every file system has modes
@@ -93,6 +105,9 @@ func removeOrphans(parent string) {
 		}
 		format, _ := os.ReadFile(filepath.Join(dir, "format"))
 		root, known := strings.CutPrefix(string(format), formatLine)
+		if !known {
+			root, known = strings.CutPrefix(string(format), firstFormatLine)
+		}
 		if !known {
 			continue
 		}

@@ -7,6 +7,8 @@ import (
 	"fmt"
 	"hash/crc32"
 	"io"
+	"io/fs"
+	"os"
 	"strconv"
 )
 
@@ -25,24 +27,44 @@ func (g *generation) readLog(size int64) error {
 	}
 	from := g.end.size
 	g.end.size = size
-	return g.eachRecord(from, func(r Record) {
+	torn, err := eachRecord(io.NewSectionReader(g.log, from, size-from), func(r Record) {
 		g.end.lastID = max(g.end.lastID, r.ID)
 		g.end.records++
 	})
+	g.end.torn = torn
+	return err
 }
 
-func (g *generation) Records(visit func(Record)) error { return g.eachRecord(0, visit) }
+// Records reads through a descriptor of its own. A log is only appended to, and a
+// line that is still being written fails its checksum.
+func (s *disk) Records(visit func(Record)) error {
+	if _, err := s.readFormat(); err != nil {
+		return err
+	}
+	f, err := os.Open(s.path("current/log"))
+	if errors.Is(err, fs.ErrNotExist) { // a rewrite may have come between the link and the file
+		f, err = os.Open(s.path("current/log"))
+	}
+	if errors.Is(err, fs.ErrNotExist) {
+		return nil
+	}
+	if err != nil {
+		return err
+	}
+	defer f.Close()
+	_, err = eachRecord(f, visit)
+	return err
+}
 
-func (g *generation) eachRecord(from int64, visit func(Record)) error {
-	lines := bufio.NewReaderSize(io.NewSectionReader(g.log, from, g.end.size-from), 64<<10)
+func eachRecord(log io.Reader, visit func(Record)) (torn bool, err error) {
+	lines := bufio.NewReaderSize(log, 64<<10)
 	for {
 		line, err := lines.ReadBytes('\n')
 		if errors.Is(err, io.EOF) {
-			g.end.torn = len(line) > 0
-			return nil
+			return len(line) > 0, nil
 		}
 		if err != nil {
-			return err
+			return false, err
 		}
 		sum, rest, _ := bytes.Cut(line, []byte(" "))
 		idText, body, _ := bytes.Cut(rest, []byte(" "))
@@ -69,7 +91,7 @@ func (g *generation) Append(r Record) (retract func(), err error) {
 			g.end = before
 		}
 	}
-	if _, err := g.log.WriteAt([]byte(line), before.size); err != nil {
+	if err := writeWithReserve(g.dir, g.log, []byte(line), before.size); err != nil {
 		retract()
 		return nil, err
 	}

@@ -95,7 +95,7 @@ func (g *generation) Add(objects ...Object) error {
 	if len(added) == 0 {
 		return nil
 	}
-	if _, err := g.objects.WriteAt(packed, g.objectsSize); err != nil {
+	if err := writeWithReserve(g.dir, g.objects, packed, g.objectsSize); err != nil {
 		return errors.Join(err, g.objects.Truncate(g.objectsSize))
 	}
 	g.objectsSize += int64(len(packed))
@@ -116,7 +116,7 @@ func (g *generation) Put(data []byte) (Hash, error) {
 	at := place{offset: g.objectsSize}
 	for _, block := range blocks(data) {
 		packed = appendBlock(packed[:0], block, &scratch)
-		if _, err := g.objects.WriteAt(packed, at.offset+int64(at.size)); err != nil {
+		if err := writeWithReserve(g.dir, g.objects, packed, at.offset+int64(at.size)); err != nil {
 			return h, errors.Join(err, g.objects.Truncate(g.objectsSize))
 		}
 		at.size += uint32(len(packed))

@@ -10,6 +10,9 @@
 //	gN/index   for each: SHA-256, offset (8 bytes), size (4), CRC-32 (4); the last
 //	           record of a hash counts, and a size of 0 withdraws it
 //	gN/log     for each record a line: CRC-32 of the rest, id, body
+//	files/     contents kept as whole files, each named by an id in hexadecimal
+//	open/      a journal for each piece of work in progress
+//	reserve    room for when the disk is full
 //	tree       a cache that the store's user may keep
 //
 // A generation is only appended to, under a lock on the directory, so a crash
@@ -32,6 +35,11 @@ type Store interface {
 
 	// Dir is where the store lies. It needs no lock, and may not exist yet.
 	Dir() string
+	// Files and Journals need no lock.
+	Files() Files
+	Journals() Journals
+	// Reserve sets room aside, to be used once the disk is full.
+	Reserve(size int64)
 	// Locked runs do with the store open, up to date and closed to other
 	// processes. Calls may nest.
 	Locked(do func() error) error
@@ -70,8 +78,10 @@ type Objects interface {
 
 // Log holds records in the order in which they were written.
 type Log interface {
-	// Records visits the sound records, oldest first.
+	// Records visits the sound records, oldest first. It needs no lock, holds up
+	// nobody, and is safe for concurrent use.
 	Records(visit func(Record)) error
+	// NextID needs no lock after a Refresh, but may then be out of date.
 	NextID() int
 	// Append returns a function that takes the record back, as long as the lock
 	// is still held.

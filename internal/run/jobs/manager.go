@@ -36,7 +36,7 @@ const (
 	lingering = 50 * time.Millisecond
 )
 
-// Observer is told when jobs begin and end.
+// Observer is told when a command becomes a job, and when that ends.
 type Observer interface {
 	JobStarted()
 	JobEnded(stopped bool)
@@ -46,7 +46,6 @@ type Observer interface {
 type Manager struct {
 	sandbox    *box.Box
 	stateDir   string
-	observer   Observer
 	foreground chan struct{}
 	watchers   sync.WaitGroup
 
@@ -57,11 +56,10 @@ type Manager struct {
 }
 
 // NewManager returns a manager with no jobs.
-func NewManager(s *sandbox.Sandbox, stateDir string, observer Observer) *Manager {
+func NewManager(s *sandbox.Sandbox, stateDir string) *Manager {
 	return &Manager{
 		sandbox:    (*box.Box)(s),
 		stateDir:   stateDir,
-		observer:   observer,
 		foreground: make(chan struct{}, maxForeground),
 	}
 }
@@ -75,6 +73,8 @@ type Spec struct {
 	Terminal bool
 	// Writes, if set, hears of the command's changes to files.
 	Writes writes.Listener
+	// Observer may be nil.
+	Observer Observer
 	// The rest is for Run alone.
 	Stdin []byte
 	// StdinFile is passed on as stdin itself, and stays open.
@@ -137,7 +137,7 @@ func (m *Manager) Run(ctx context.Context, spec Spec, budget int) (*Outcome, err
 		select {
 		case <-job.process.Done():
 		case <-time.After(lingering):
-			out.LeftRunning = m.reserve() == nil
+			out.LeftRunning = m.reserve(spec.Observer) == nil
 			if !out.LeftRunning {
 				out.NoRoom = true
 				job.process.Stop()
@@ -165,7 +165,7 @@ func (m *Manager) Run(ctx context.Context, spec Spec, budget int) (*Outcome, err
 	case out.LeftRunning:
 		job.cursor = size
 		job.leftover = true
-		m.adopt(job)
+		m.adopt(job, spec.Observer)
 	case out.Cut || out.Truncated || out.Folded.Lines > 0:
 		m.register(job)
 	default:
@@ -195,19 +195,19 @@ func (out *Outcome) describe(ends *[2]clip.Ends, log *log, size int64, budget in
 
 // Start runs a command as a job.
 func (m *Manager) Start(ctx context.Context, spec Spec) (*Job, error) {
-	if err := m.reserve(); err != nil {
+	if err := m.reserve(spec.Observer); err != nil {
 		return nil, err
 	}
 	job, err := m.start(ctx, spec, nil)
 	if err != nil {
-		m.unreserve(true)
+		m.unreserve(spec.Observer, true)
 		return nil, err
 	}
-	m.adopt(job)
+	m.adopt(job, spec.Observer)
 	return job, nil
 }
 
-func (m *Manager) reserve() error {
+func (m *Manager) reserve(observer Observer) error {
 	m.mu.Lock()
 	full := m.running >= MaxRunning
 	if !full {
@@ -218,25 +218,29 @@ func (m *Manager) reserve() error {
 		return fault.New(fault.TooLarge, "%d jobs are running, which is the most there can be", MaxRunning).
 			WithHint("End one with job action=stop; job action=list shows them.")
 	}
-	m.observer.JobStarted()
+	if observer != nil {
+		observer.JobStarted()
+	}
 	return nil
 }
 
-func (m *Manager) unreserve(stopped bool) {
-	m.observer.JobEnded(stopped)
+func (m *Manager) unreserve(observer Observer, stopped bool) {
+	if observer != nil {
+		observer.JobEnded(stopped)
+	}
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	m.running--
 }
 
 // adopt looks after a running job, whose slot is reserved.
-func (m *Manager) adopt(job *Job) {
+func (m *Manager) adopt(job *Job, observer Observer) {
 	job.ended = make(chan struct{})
 	m.register(job)
 	m.watchers.Go(func() {
 		<-job.process.Done()
 		job.finish()
-		m.unreserve(job.stopped.Load())
+		m.unreserve(observer, job.stopped.Load())
 		close(job.ended)
 		m.forgetOldest()
 	})

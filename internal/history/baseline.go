@@ -1,0 +1,192 @@
+package history
+
+import (
+	"context"
+	"errors"
+	"sync/atomic"
+
+	"example.com/loomtools/internal/files/tree"
+	"example.com/loomtools/internal/files/workspace"
+	"example.com/loomtools/internal/history/disk"
+	"example.com/loomtools/internal/history/store"
+)
+
+// largestIgnored is the largest ignored file that the baseline copies.
+const largestIgnored = 1 << 20
+
+var errTooMany = errors.New("too many paths")
+
+// baseline knows what the roots hold, and keeps copies in the store, for commands
+// that give no warning before they overwrite a file. Its user holds h.mu.
+type baseline struct {
+	*History
+	nodes map[name]*node
+	// areas follow each root, and each repository outside them.
+	areas       map[name]*tree.Follower
+	dirs, repos []name
+	classes     *classifier
+	// narrow means that no ignored directory is entered, since there were too many paths.
+	narrow bool
+
+	held     int64         // what the copies take in the store
+	checked  store.Version // the store, when the nodes were last checked against it
+	lastID   int           // how far the log had come when the last refresh began
+	unsynced bool          // the nodes differ from their cache
+
+	// The walk in progress counts what it finds, and stops if that is too much.
+	found    atomic.Int64
+	stopWalk context.CancelCauseFunc
+
+	// overflow counts the files that did not fit, until they are reported.
+	overflow int
+}
+
+// node is what was last seen at a path.
+type node struct {
+	state
+	ctime int64
+	class class
+	// stored is what its contents take in the store, or 0 if they are not there.
+	stored int64
+	// racy means that it could have changed again without its stamp changing.
+	racy bool
+	// closed marks a directory that is not looked into.
+	closed bool
+}
+
+func (n *node) stamp() tree.Stamp { return disk.Seen{State: n.state, Ctime: n.ctime}.Stamp() }
+
+// findings is what a refresh has found.
+type findings struct {
+	changes changeSet
+	// unsaved are closed directories that have gone.
+	unsaved []name
+}
+
+func (h *History) newBaseline(narrow bool) *baseline {
+	b := &baseline{History: h, areas: make(map[name]*tree.Follower), narrow: narrow}
+	b.nodes = h.readCache()
+	return b
+}
+
+func (b *baseline) close() {
+	for _, area := range b.areas {
+		area.Close()
+	}
+	clear(b.areas)
+}
+
+// followRoots starts to follow the roots that are new, and returns them.
+func (b *baseline) followRoots() (added []name) {
+	follow := func(top name, source tree.Source) {
+		if b.areas[top] == nil {
+			b.areas[top] = b.follow(top, source)
+			added = append(added, top)
+		}
+	}
+	for _, root := range b.roots() {
+		follow(name(root.Shown(".")), root)
+	}
+	if len(added) == 0 {
+		return nil
+	}
+	b.dirs = appendNew(b.dirs, b.addedDirs()...)
+	b.repos = appendNew(b.repos, b.distantRepos()...)
+	for _, repo := range b.repos {
+		follow(repo, tree.Unfiltered(repo))
+	}
+	b.classes = b.newClassifier(b.repos)
+	return added
+}
+
+func (b *baseline) follow(top name, source tree.Source) *tree.Follower {
+	return tree.Follow(source, func(rel string, kind workspace.Kind) (report, enter bool) {
+		if b.found.Add(1) > int64(b.options.MaxPaths) {
+			b.stopWalk(errTooMany)
+		}
+		return true, kind == workspace.Dir && b.enters(top.Child(rel))
+	})
+}
+
+// enters reports whether a directory is looked into. One that is, stays so: else a
+// command could add a rule, and delete what it then covers unnoticed.
+func (b *baseline) enters(dir name) bool {
+	if n := b.nodes[dir]; n != nil && n.IsDir() && !n.closed {
+		return true
+	}
+	class := b.classes.of(dir, true)
+	return class != built && (class != ignored || !b.narrow)
+}
+
+// refresh brings the nodes up to date, and returns what has changed.
+func (b *baseline) refresh(ctx context.Context, progress func(string)) (findings, error) {
+	// Another process may have dropped contents that only this one needs.
+	if b.store.Refresh() == nil {
+		b.lastID = b.store.NextID() - 1
+		b.store.Rescue(b.unrecorded)
+	}
+	s := &scan{baseline: b, findings: findings{changes: changeSet{}}, quiet: b.followRoots(), progress: progress}
+	for top, area := range b.areas {
+		if err := s.update(ctx, top, area); err != nil {
+			return findings{}, err
+		}
+	}
+	s.addHardLinks()
+	if version := b.store.Version(); version != b.checked {
+		b.checked = version
+		s.addUnstored()
+	}
+	if err := s.read(ctx); err != nil {
+		return findings{}, err
+	}
+	if len(s.quiet) == 0 && (s.rulesChanged || b.classes.outdated()) {
+		if err := s.applyNewRules(ctx); err != nil {
+			return findings{}, err
+		}
+	}
+	if len(b.nodes) > b.options.MaxPaths {
+		return findings{}, errTooMany
+	}
+	return s.findings, nil
+}
+
+func (b *baseline) storedSize(s state) int64 {
+	if !s.IsFile() {
+		return 0
+	}
+	if size := b.store.Size(s.Hash); size > 0 {
+		return int64(size)
+	}
+	id := s.Hash
+	if !s.IsHashed() {
+		id = s.StandIn()
+	}
+	size, shared := b.store.Files().Size(id)
+	if shared {
+		return 1
+	}
+	return size
+}
+
+func (b *baseline) wantsCopy(path name, n *node) bool {
+	switch {
+	case !n.IsFile() || n.class == built:
+		return false
+	case n.class == ignored:
+		return n.Size <= largestIgnored
+	}
+	return n.Size <= workspace.MaxFileSize || isGitObject(path, b.repos)
+}
+
+func (b *baseline) ids() []hash { return idsOf(b.nodes) }
+
+func idsOf(nodes map[name]*node) (ids []hash) {
+	for _, n := range nodes {
+		if n.IsHashed() {
+			ids = append(ids, n.Hash)
+		} else if n.IsFile() && n.stored > 0 {
+			ids = append(ids, n.StandIn())
+		}
+	}
+	return ids
+}

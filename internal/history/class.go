@@ -1,0 +1,119 @@
+package history
+
+import (
+	"io"
+	"path"
+	"slices"
+	"strings"
+	"sync"
+
+	"example.com/loomtools/internal/files/tree"
+	"example.com/loomtools/internal/files/workspace"
+	"example.com/loomtools/internal/history/gitloss"
+)
+
+// class says what a path is to git and to its owner. Stored history depends on the values.
+type class uint8
+
+const (
+	shown   class = iota // git would show it
+	ignored              // git ignores it, and it may be anything: a secret, a database
+	built                // git ignores it, and a build or an install can make it again
+	inGit                // it is a part of a repository
+)
+
+// An ignored path is taken for build output only if it has one of these names.
+var (
+	builtDirs = setOf(`node_modules bower_components .pnpm-store .next .nuxt .svelte-kit .turbo .vite .parcel-cache .angular
+		build _build .build dist out target obj bin CMakeFiles .deps .libs autom4te.cache DerivedData Pods .gradle
+		__pycache__ .pytest_cache .mypy_cache .ruff_cache .tox .nox .venv venv .eggs site-packages
+		.cache .ccache .zig-cache zig-out .dart_tool .stack-work dist-newstyle coverage htmlcov .nyc_output`)
+	builtEndings = setOf(`.o .obj .a .lib .so .dylib .dll .exe .lo .la .d .gch .pch .gcda .gcno .ko .cmd .rlib .rmeta
+		.class .pyc .pyo .beam .hi .elc .tsbuildinfo .eslintcache .coverage`)
+)
+
+func setOf(list string) map[string]bool {
+	set := make(map[string]bool)
+	for word := range strings.FieldsSeq(list) {
+		set[word] = true
+	}
+	return set
+}
+
+// builtDir returns the topmost directory of a path that is named like build output, or "".
+func builtDir(rel string, isDir bool) string {
+	end := 0
+	for part := range strings.SplitSeq(rel, "/") {
+		end += len(part)
+		named := builtDirs[part] || strings.HasSuffix(part, ".egg-info") || strings.HasPrefix(part, "cmake-build-")
+		if named && (isDir || end < len(rel)) {
+			return rel[:end]
+		}
+		end++
+	}
+	return ""
+}
+
+func looksBuilt(rel string, isDir bool) bool {
+	return builtDir(rel, isDir) != "" || !isDir && builtEndings[path.Ext(rel)]
+}
+
+// isProgram recognises what a linker wrote, which often has no telling name.
+func isProgram(contents io.Reader) bool {
+	var magic [4]byte
+	_, _ = io.ReadFull(contents, magic[:]) // a shorter file matches nothing
+	return slices.Contains([]string{"\x7fELF", "\xcf\xfa\xed\xfe", "\xca\xfe\xba\xbe"}, string(magic[:]))
+}
+
+// classifier remembers each ignore file as it first read it. So one that is asked
+// about every path before the path changes judges by the rules as they were. It is
+// safe for concurrent use.
+type classifier struct {
+	ws    *workspace.Workspace
+	repos []name
+
+	mu    sync.Mutex
+	rules map[string]*tree.RuleSet // by root
+}
+
+func (h *History) newClassifier(repos []name) *classifier {
+	return &classifier{ws: h.ws, repos: repos, rules: make(map[string]*tree.RuleSet)}
+}
+
+func (c *classifier) of(path name, isDir bool) class {
+	repo, inner, isGit := splitGit(path, c.repos)
+	if isGit && slices.Contains(c.repos, repo) {
+		path = "."
+	}
+	root, rel := c.ws.Split(string(path))
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	rules := c.rules[root.Root()]
+	if rules == nil {
+		rules = tree.NewRuleSet(root)
+		c.rules[root.Root()] = rules
+	}
+	if isGit {
+		if gitloss.IsIndex(inner) { // it may be about to change
+			rules.LoadTracked()
+		}
+		return inGit
+	}
+	switch {
+	case rel == "." || !rules.Ignores(rel, isDir):
+		return shown
+	case looksBuilt(rel, isDir):
+		return built
+	}
+	return ignored
+}
+
+// outdated reports whether rules from outside the tree, or the tracked files, have changed.
+func (c *classifier) outdated() bool {
+	for _, rules := range c.rules {
+		if rules.Outdated() {
+			return true
+		}
+	}
+	return false
+}

@@ -1,0 +1,170 @@
+package history
+
+import (
+	"context"
+	"io"
+	"slices"
+
+	"example.com/loomtools/internal/base/fault"
+	"example.com/loomtools/internal/files/workspace"
+)
+
+// Listed is an entry as a person sees it.
+type Listed struct {
+	*Entry
+	// Undone means that an undo has taken it back.
+	Undone bool
+	// Files and Ignored leave out hidden paths. Ignored holds what a command did to
+	// ignored files, with a directory of build output as one.
+	Files, Ignored []File
+}
+
+// Page selects the last Limit entries before the id Before. A zero sets no bound.
+type Page struct{ Before, Limit int }
+
+// List returns a page of the entries, oldest first, and whether there are older
+// ones. It leaves out commands that only made ignored files. Reading the log takes
+// no lock.
+func (h *History) List(ctx context.Context, page Page) (listed []Listed, more bool, err error) {
+	log, err := h.currentLog()
+	if err != nil {
+		return nil, false, err
+	}
+	for i, record := range slices.Backward(log.records) {
+		if err := ctx.Err(); err != nil {
+			return nil, false, err
+		}
+		if page.Before > 0 && record.ID >= page.Before {
+			continue
+		}
+		e := log.entry(i)
+		if e == nil || !e.IsStep() && !e.isUndo() && len(e.GitGained) == 0 {
+			continue
+		}
+		if more = page.Limit > 0 && len(listed) == page.Limit; more {
+			break
+		}
+		listed = append(listed, h.listed(log, e))
+	}
+	slices.Reverse(listed)
+	return listed, more, nil
+}
+
+// Find returns the entry with an id.
+func (h *History) Find(id int) (Listed, error) {
+	log, err := h.currentLog()
+	if err != nil {
+		return Listed{}, err
+	}
+	e := log.find(id)
+	if e == nil {
+		return Listed{}, noEntry(id)
+	}
+	return h.listed(log, e), nil
+}
+
+func noEntry(id int) error {
+	return fault.New(fault.NotFound, "The history has no entry %d", id).WithHint("`loomtools history` lists the entries.")
+}
+
+func (h *History) currentLog() (*logbook, error) {
+	h.recoverAbandoned()
+	return h.readLog()
+}
+
+// loadUnlocked is load for a reader, who holds up writers for one entry at most.
+func (h *History) loadUnlocked(e *Entry) {
+	if len(e.Lists) > 0 {
+		h.mu.Lock()
+		defer h.mu.Unlock()
+		h.load(e)
+	}
+}
+
+func (h *History) listed(log *logbook, e *Entry) Listed {
+	h.loadUnlocked(e)
+	e.Changes = slices.DeleteFunc(e.Changes, func(c change) bool { return h.hides(c.Path) })
+	l := Listed{Entry: e, Undone: log.undone[e.ID], Files: e.Files()}
+	var others []change
+	for _, c := range e.Changes {
+		dir := name(builtDir(string(c.Path), c.Before.IsDir() || c.After.IsDir()))
+		switch {
+		case c.Class == built && dir != "" && dir != c.Path:
+			if len(others) == 0 || others[len(others)-1].Path != dir {
+				there := state{Kind: workspace.Dir}
+				others = append(others, change{Path: dir, Before: there, After: there, Class: built})
+			}
+		case c.Class == built, c.Class == ignored && e.Run != "":
+			others = append(others, c)
+		}
+	}
+	if len(others) > 0 {
+		l.Ignored = filesOf(others, ignored, built)
+	}
+	return l
+}
+
+// Diff shows an entry's changes as a unified diff, one file at a time. It leaves
+// out the contents of ignored files.
+func (h *History) Diff(ctx context.Context, id int, w io.Writer) error {
+	changes, f, err := h.between(ctx, id, id)
+	if err != nil {
+		return err
+	}
+	for _, c := range changes {
+		if err := ctx.Err(); err != nil {
+			return err
+		}
+		if c.Class == shown {
+			text := workspace.Diff(string(c.Path), string(c.Path), f.node(c.Before, shown), f.node(c.After, shown))
+			if _, err := io.WriteString(w, text); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}
+
+// between folds the changes of the entries from one id to another, where 0 sets no
+// bound. A path that was ever ignored counts as ignored.
+func (h *History) between(ctx context.Context, from, to int) ([]change, *finder, error) {
+	log, err := h.currentLog()
+	if err != nil {
+		return nil, nil, err
+	}
+	for _, id := range []int{from, to} {
+		if id != 0 && log.find(id) == nil {
+			return nil, nil, noEntry(id)
+		}
+	}
+	f := h.newFinder(false)
+	folded := changeSet{}
+	for _, e := range log.from(from) {
+		if err := ctx.Err(); err != nil {
+			return nil, nil, err
+		}
+		h.loadUnlocked(e)
+		for _, c := range e.Changes {
+			if c.Class >= built || h.hides(c.Path) {
+				continue
+			}
+			f.learn(c.Path, c.Before)
+			f.learn(c.Path, c.After)
+			if to != 0 && e.ID > to {
+				continue
+			}
+			if earlier, ok := folded[c.Path]; ok {
+				c.Before = earlier.Before
+				c.Class = max(c.Class, earlier.Class)
+			}
+			folded[c.Path] = c
+		}
+		e.Changes = nil
+	}
+	if len(folded) > 0 {
+		h.mu.Lock()
+		defer h.mu.Unlock()
+		err = h.store.Refresh()
+	}
+	return folded.sorted(), f, err
+}

@@ -1,0 +1,201 @@
+package history
+
+import (
+	"cmp"
+	"context"
+	"slices"
+	"time"
+
+	"example.com/loomtools/internal/history/disk"
+)
+
+// A write is heard before it happens, and nothing tells when it is over. So each
+// touched path is looked at until its write has plainly happened and the file is
+// closed. That fixes its new state, and what a person saves there afterwards is not
+// taken for the command's.
+const (
+	quickTick = 10 * time.Millisecond
+	slowTick  = 500 * time.Millisecond
+	// patience is how long after its hearing a system call is taken to have returned.
+	patience = 2 * time.Second
+	// jobPause is how long a job must be quiet for its changes to be recorded, so
+	// that other processes see them.
+	jobPause = 2 * time.Second
+)
+
+// settling is the part of a recording that runs on a timer.
+type settling struct {
+	unsettled []*touch
+	timer     *time.Timer
+	nextTick  time.Time // zero if none is due
+	lastWrite time.Time
+	// hasNews means that a cut may find something that the last one did not.
+	hasNews bool
+}
+
+func (r *Recording) noteActivity(t *touch) {
+	r.lastWrite = t.heardAt
+	r.hasNews = true
+	if isBulk(t.change, r.header.Repos) {
+		r.wake(slowTick)
+	} else {
+		r.enqueue(t)
+		r.wake(quickTick)
+	}
+}
+
+func (r *Recording) enqueue(t *touch) {
+	if !t.queued {
+		t.queued = true
+		r.unsettled = append(r.unsettled, t)
+	}
+}
+
+// wake has tick run within some time.
+func (r *Recording) wake(within time.Duration) {
+	due := time.Now().Add(within)
+	if r.done || !r.nextTick.IsZero() && r.nextTick.Before(due) {
+		return
+	}
+	r.nextTick = due
+	if r.timer == nil {
+		r.timer = time.AfterFunc(within, r.tick)
+	} else {
+		r.timer.Reset(within)
+	}
+}
+
+func (r *Recording) tick() {
+	const batchSize = 32 // the command's writes wait for each batch
+	for batch := range slices.Chunk(r.takeDue(), batchSize) {
+		r.settle(batch)
+	}
+
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	r.nextTick = time.Time{}
+	if r.done {
+		return
+	}
+	comparesBursts := !r.call.Heard && r.call.Bursts > 0
+	if comparesBursts {
+		r.compare(false)
+	}
+	r.cutIfQuiet()
+	if r.journal != nil {
+		r.journal.Touch()
+	}
+	if len(r.unsettled) > 0 && time.Since(r.lastWrite) < 10*quickTick {
+		r.wake(quickTick)
+	} else if len(r.touched)+len(r.outside) > 0 || comparesBursts {
+		r.wake(slowTick)
+	}
+}
+
+func (r *Recording) takeDue() (due []*touch) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	now := time.Now()
+	r.unsettled = slices.DeleteFunc(r.unsettled, func(t *touch) bool {
+		wait := quickTick / 2
+		if t.contended {
+			wait = patience
+		}
+		isDue := now.Sub(t.heardAt) >= wait
+		if isDue {
+			t.queued = false
+			due = append(due, t)
+		}
+		return isDue
+	})
+	return due
+}
+
+func (r *Recording) settle(batch []*touch) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if r.done {
+		return
+	}
+	var settled []*touch
+	for _, t := range batch {
+		if r.touched[t.Path] != t || t.Settled || t.queued {
+			continue
+		}
+		seen, err := r.gently(t.Path).Look()
+		if err == nil && r.isOver(t, seen) {
+			t.After = seen.State
+			t.last = seen.Stamp()
+			t.Settled = true
+			settled = append(settled, t)
+		} else if err == nil && (!seen.Linked || time.Since(t.heardAt) < patience) {
+			r.enqueue(t)
+		}
+	}
+	r.readAfters(settled)
+	for _, t := range settled {
+		r.note(t)
+		r.hasNews = true
+	}
+}
+
+// isOver reports whether the writes that were heard of can no longer change a path.
+func (r *Recording) isOver(t *touch, seen disk.Seen) bool {
+	if seen.Linked || slices.Contains(r.arrivals, t.Path) { // it can change through another name
+		return false
+	}
+	// These change for other reasons than the write, or before it holds the file open.
+	misleading := seen.IsDir() && seen.Inode == t.last.Inode || seen.IsFile() && (seen.Size == 0 || !isSmall(seen.State))
+	happened := seen.Stamp() != t.last && !misleading && !t.contended
+	if !happened && time.Since(t.heardAt) < patience {
+		return false
+	}
+	return !seen.IsFile() || r.gently(t.Path).Writers() == disk.NoWriters
+}
+
+// readAfters hashes the new files that are worth it. It stores those that a diff,
+// or a look at git's state, will want.
+func (r *Recording) readAfters(touches []*touch) {
+	p := &packer{History: r.History, room: r.room / 2}
+	offered := p.room
+	p.each(context.Background(), len(touches), func(i int, b *buffers) {
+		t := touches[i]
+		if !t.After.IsFile() || t.After.IsHashed() {
+			return
+		}
+		path := r.pathOf(t)
+		worthIt := !isBulk(t.change, r.header.Repos) && (isSmall(t.After) || t.Class == inGit && t.After.Size <= 16*smallFile)
+		// A program can write a file and then set its old time again.
+		inDisguise := t.opened && t.Before.IsHashed() && t.Before.SameFile(t.After) && (isSmall(t.After) || t.last != t.first)
+		if worthIt {
+			p.read(path, &t.After, t.Class != ignored, b)
+		} else if inDisguise {
+			if f, err := path.Open(); err == nil {
+				t.After.Hash, _ = digestOf(f) // a part differs too
+				f.Close()
+			}
+		}
+	})
+	r.room -= offered - p.room
+}
+
+// pathOf gets past modes once the command has ended.
+func (r *Recording) pathOf(t *touch) disk.Path {
+	if r.done {
+		return r.insistently(t.Path)
+	}
+	return r.gently(t.Path)
+}
+
+func (r *Recording) cutIfQuiet() {
+	pauses := r.call.Bursts > 0 || r.inBackground()
+	if !pauses || !r.hasNews || time.Since(r.lastWrite) < cmp.Or(r.call.Bursts, jobPause) {
+		return
+	}
+	r.cut(nil)
+	if r.call.Bursts > 0 {
+		r.header.Run = newID()
+		clear(r.made)
+		r.noteHeader()
+	}
+}
