@@ -134,11 +134,16 @@ func (q query) askFFF(c *client) (total int, took time.Duration) {
 	return answer.Total, time.Duration(answer.Ms * float64(time.Millisecond))
 }
 
-// indexed starts a process, and returns it once it has built its index.
-func (b *bench) indexed(tree string) (c *client, building time.Duration) {
-	c = b.start(b.binary, "run", "-w", tree)
+func (b *bench) searchedTwice(tree string) *client {
+	c := b.start(b.binary, "run", "-w", tree)
 	query{pattern: "the first search"}.ask(c)
 	query{pattern: "the second search"}.ask(c)
+	return c
+}
+
+// indexed starts a process, and returns it once it has built its index.
+func (b *bench) indexed(tree string) (c *client, building time.Duration) {
+	c = b.searchedTwice(tree)
 	return c, c.busyFor()
 }
 
@@ -219,8 +224,30 @@ func (b *bench) index() {
 	b.row("The query that gains least", median(slowest.ours), median(slowest.scan), "`--no-index`", 1.1)
 	b.row("Building the index", median(builds), median(times[0].ripgrep), "one ripgrep search", 10)
 	b.row("Peak memory", peak, figure{200, "MiB"}, "limit", 1)
+	b.whileBuilding(tree, scanner)
 	b.besideFFF(tree, queries, times, median(builds), peak)
 	b.indexTenTimes(tree)
+}
+
+// whileBuilding times the calls that come just after the second search.
+func (b *bench) whileBuilding(tree string, scanner *client) {
+	read := object{"name": "read_file", "arguments": object{"path": "README"}}
+	var ours, scans, reads []time.Duration
+	for range 5 {
+		_, took := searches[0].ask(scanner)
+		scans = append(scans, took)
+		c := b.searchedTwice(tree)
+		_, took = searches[0].ask(c)
+		ours = append(ours, took)
+		for range 10 {
+			time.Sleep(50 * time.Millisecond)
+			_, took = c.exchange(read)
+			reads = append(reads, took)
+		}
+		c.close()
+	}
+	b.row("A search while the index is being built", median(ours), median(scans), "`--no-index`", 1.1)
+	b.row("Reading a file meanwhile", median(reads), figure{2, "ms"}, "limit", 1)
 }
 
 func middle(values []float64) float64 {

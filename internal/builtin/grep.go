@@ -96,7 +96,7 @@ func (in grepInput) options(start workspace.Path) (grep.Options, error) {
 	linesEach := options.Before + 1 + options.After
 	if in.Multiline {
 		compile = linematch.CompileMultiline
-		linesEach += 4 // a guess; at worst there are grep.ShownLines
+		linesEach += grep.ShownLines - 1
 	}
 	if !options.FilesOnly {
 		// The matches that are skipped are collected too.

@@ -2,7 +2,6 @@ package builtin
 
 import (
 	"context"
-	"slices"
 	"strconv"
 	"strings"
 	"syscall"
@@ -119,25 +118,49 @@ func appendItem(line []byte, item tree.Item) []byte {
 	return append(line, '\n')
 }
 
+// shallowest returns the lines of as many items as fit, in their order. Those nearer
+// the start of the listing are chosen first, and among equals those earlier by path.
+func shallowest(items []tree.Item, room int) (text []byte, count int) {
+	var sizes []int // of the lines at each depth
+	var line []byte
+	for _, item := range items {
+		for len(sizes) <= item.Depth {
+			sizes = append(sizes, 0)
+		}
+		line = appendItem(line[:0], item)
+		sizes[item.Depth] += len(line)
+	}
+	cutDepth := 0 // the first that does not fit whole
+	for ; cutDepth < len(sizes) && sizes[cutDepth] <= room; cutDepth++ {
+		room -= sizes[cutDepth]
+	}
+	for _, item := range items {
+		if item.Depth > cutDepth || item.Depth == cutDepth && room < 0 {
+			continue
+		}
+		longer := appendItem(text, item)
+		if item.Depth == cutDepth {
+			room -= len(longer) - len(text)
+		}
+		if item.Depth < cutDepth || room >= 0 {
+			text = longer
+			count++
+		}
+	}
+	return text, count
+}
+
 func describeListing(l *tree.Listing, options tree.ListOptions, room int) shown {
 	var p page
 	text := make([]byte, 0, min(room, 32*len(l.Items)))
-	fitting := func(items []tree.Item) []tree.Item {
-		text = text[:0]
-		for i, item := range items {
-			text = appendItem(text, item)
-			if len(text) > room {
-				return items[:i]
-			}
-		}
-		return items
+	for i := 0; i < len(l.Items) && len(text) <= room; i++ {
+		text = appendItem(text, l.Items[i])
 	}
-	if len(fitting(l.Items)) < len(l.Items) {
-		shallow := fitting(slices.SortedFunc(slices.Values(l.Items), tree.Shallower))
-		slices.SortFunc(shallow, tree.ByPath)
-		fitting(shallow)
+	if len(text) > room {
+		var count int
+		text, count = shallowest(l.Items, room)
 		p.note("Only %d of these %d entries fit here, the shallowest. Narrow it with path or pattern.",
-			len(shallow), len(l.Items))
+			count, len(l.Items))
 	}
 	p.body.Write(text)
 	switch {

@@ -68,10 +68,13 @@ func parse(data []byte, idSize int) (entries []Entry, link []byte, ok bool) {
 		return nil, nil, false
 	}
 	entries = make([]Entry, count)
+	// Version 4 can spell any amount of path in a small file.
+	room := 16 * len(data)
 	for i := range entries {
-		if !r.entry(&entries[i]) {
+		if room < 0 || !r.entry(&entries[i]) {
 			return nil, nil, false
 		}
+		room -= len(entries[i].Path)
 	}
 	for rest := r.rest; len(rest) > 0; {
 		if len(rest) < 8 || int(binary.BigEndian.Uint32(rest[4:])) > len(rest)-8 {

@@ -90,6 +90,18 @@ func (p *Pattern) Spells(rel string, isDir bool) bool {
 	})
 }
 
+// Suffixes returns texts, one of which ends each match. They may be empty.
+func (p *Pattern) Suffixes() []string {
+	if p.excludes {
+		return []string{""}
+	}
+	suffixes := make([]string, len(p.readings))
+	for i := range p.readings {
+		suffixes[i] = p.readings[i].suffix
+	}
+	return suffixes
+}
+
 // Anchored reports whether a match depends on the names of directories.
 func (p *Pattern) Anchored() bool { return !p.nameOnly }
 

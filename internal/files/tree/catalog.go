@@ -23,6 +23,7 @@ type Catalog struct {
 	mu      sync.Mutex
 	cursor  *Cursor
 	rules   *RuleSet
+	mounted map[string]bool // never changed, only replaced
 	folders map[string]*folder
 	// waiting may also hold folders that have gone, or that are listed by now.
 	waiting     []*folder
@@ -207,6 +208,7 @@ func (c *Catalog) restart() {
 	}
 	c.waiting = nil
 	c.rules = NewRuleSet(c.ws)
+	c.mounted = c.cursor.mountPoints()
 	c.adopt(&folder{path: ".", inherited: c.rules.Base()})
 }
 
@@ -236,7 +238,7 @@ func (c *Catalog) update(f *folder, rules *ignore.Rules, names map[string]Events
 		f.setShelf(newShelf(f.path, rules, f.nodes))
 		return
 	}
-	maker := nodeMaker{folder: f, rules: rules, began: Clock()}
+	maker := nodeMaker{folder: f, rules: rules, mounted: c.mounted, began: Clock()}
 	fresh, ok := maker.lookUp(c.ws, names)
 	// The slack keeps a full catalog from listing a folder again at every event.
 	isOverfull := c.nodes > c.mostNodes+c.mostNodes/4
@@ -367,9 +369,10 @@ func (changes *Changes) touch(rel string) {
 
 // nodeMaker makes the nodes of one folder.
 type nodeMaker struct {
-	folder *folder
-	rules  *ignore.Rules
-	began  int64
+	folder  *folder
+	rules   *ignore.Rules
+	mounted map[string]bool
+	began   int64
 }
 
 // lookUp returns the nodes of those names that exist. It reports false if the whole
@@ -408,7 +411,8 @@ func (m nodeMaker) make(dirFD int, rel, name string) (*Node, error) {
 	}
 	n := &Node{Path: rel, Stamp: StampOf(&st), Kind: workspace.KindOf(&st), nameAt: uint16(len(rel) - len(name))}
 	n.racy = n.Stamp.Racy(m.began)
-	n.linked = n.Kind == workspace.File && st.Nlink > 1
+	// A file that is mounted here has its other name where it came from.
+	n.linked = n.Kind == workspace.File && (st.Nlink > 1 || m.mounted[rel])
 	n.ignored = m.rules.Ignores(rel, n.Kind == workspace.Dir)
 	if n.Kind == workspace.Dir && !n.ignored {
 		n.folder = &folder{path: rel, parent: m.folder, inherited: m.rules}

@@ -101,6 +101,7 @@ func (c *Catalog) nextJob(most int) (*listJob, bool) {
 		room := c.mostNodes - c.nodes
 		job := &listJob{ws: c.ws, ruleSet: c.rules, most: min(most, room), hurried: most < room}
 		job.folder = f
+		job.mounted = c.mounted
 		job.fd, job.err = -1, errTooManyEntries
 		if room > 0 && c.dirs < c.mostDirs {
 			job.fd, job.err = c.ws.OpenDir(f.path)

@@ -127,6 +127,14 @@ func (c *Cursor) Blind() bool {
 	return c.blind
 }
 
+// mountPoints returns the paths that were mounted on as of the last Changes. A change
+// to those is a rescan. The cursor must not be blind.
+func (c *Cursor) mountPoints() map[string]bool {
+	c.watcher.mu.Lock()
+	defer c.watcher.mu.Unlock()
+	return c.watcher.notifier.mountPoints()
+}
+
 // Watch starts to report the entries of the open directory fd, under the name dir.
 // Call it before listing the directory, so that no change falls between the two.
 // When dir is itself reported as touched, it may be another directory by then: watch

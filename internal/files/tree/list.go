@@ -42,7 +42,7 @@ type Listing struct {
 	Ignored    int
 	Unreadable Sample
 	Links      Links
-	// Visited counts the entries that were looked at.
+	// Visited counts the entries that were looked at, which a Catalog lessens.
 	Visited int
 }
 
@@ -62,6 +62,9 @@ func List(ctx context.Context, ws *workspace.Workspace, start workspace.Path, op
 	}
 	l.Items = make([]Item, 0, 256)
 	w := Walk{Unreadable: l.Unreadable.Add, NewVisitor: l.newVisitor, Catalog: options.Catalog}
+	if options.Catalog != nil && l.Pattern != nil {
+		w.NewSkimmer = skimByEnding(l.Pattern)
+	}
 	if err := w.Run(ctx, ws, start, options.IncludeIgnored || !options.Recursive); err != nil {
 		return nil, err
 	}

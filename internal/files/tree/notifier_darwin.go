@@ -9,6 +9,7 @@ func newNotifier(string) *notifier { return nil }
 
 func (*notifier) close()                               {}
 func (*notifier) add(int) (int, bool)                  { return 0, false }
+func (*notifier) mountPoints() map[string]bool         { return nil }
 func (*notifier) remove(int)                           {}
 func (*notifier) drain(func(int, []byte, Events)) bool { return false }
 

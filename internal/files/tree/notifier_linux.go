@@ -37,7 +37,7 @@ func (n *notifier) close() {
 func (n *notifier) add(dirFD int) (watch int, ok bool) {
 	const mask = unix.IN_CREATE | unix.IN_DELETE | unix.IN_MOVE | unix.IN_MODIFY | unix.IN_ATTRIB |
 		unix.IN_CLOSE_WRITE | unix.IN_ONLYDIR | unix.IN_EXCL_UNLINK
-	if changesUnseen(dirFD) {
+	if !isLocal(dirFD) {
 		return 0, false
 	}
 	// By its path, a directory could be swapped for another between watching and listing.
@@ -45,18 +45,19 @@ func (n *notifier) add(dirFD int) (watch int, ok bool) {
 	return watch, err == nil
 }
 
-// changesUnseen reports whether files there can change without this kernel's help,
-// or without anybody writing them.
-func changesUnseen(dirFD int) bool {
-	const virtualBox, lustre, gpfs = 0x786f4256, 0x0bd00bd0, 0x47504653
+// isLocal reports whether a directory is on a file system that is known to change
+// only through this kernel. On others, such as NFS and FUSE, inotify misses changes.
+func isLocal(dirFD int) bool {
+	const zfs, jfs, ntfs3 = 0x2fc12fc1, 0x3153464a, 0x7366746e
 	var fs unix.Statfs_t
 	if unix.Fstatfs(dirFD, &fs) != nil {
-		return true
+		return false
 	}
 	switch uint32(fs.Type) {
-	case unix.NFS_SUPER_MAGIC, unix.CIFS_SUPER_MAGIC, unix.SMB2_SUPER_MAGIC, unix.FUSE_SUPER_MAGIC,
-		unix.V9FS_MAGIC, unix.CEPH_SUPER_MAGIC, unix.AFS_SUPER_MAGIC, unix.AFS_FS_MAGIC, unix.OCFS2_SUPER_MAGIC,
-		virtualBox, lustre, gpfs, unix.PROC_SUPER_MAGIC, unix.SYSFS_MAGIC:
+	case unix.EXT4_SUPER_MAGIC, unix.XFS_SUPER_MAGIC, unix.BTRFS_SUPER_MAGIC, unix.TMPFS_MAGIC, unix.RAMFS_MAGIC,
+		unix.OVERLAYFS_SUPER_MAGIC, unix.F2FS_SUPER_MAGIC, unix.BCACHEFS_SUPER_MAGIC, unix.ECRYPTFS_SUPER_MAGIC,
+		unix.MSDOS_SUPER_MAGIC, unix.EXFAT_SUPER_MAGIC, unix.SQUASHFS_MAGIC, unix.EROFS_SUPER_MAGIC_V1,
+		unix.REISERFS_SUPER_MAGIC, unix.NILFS_SUPER_MAGIC, zfs, jfs, ntfs3:
 		return true
 	}
 	return false
@@ -129,6 +130,21 @@ func (m *mountWatch) read() string {
 		}
 	}
 	return inside.String()
+}
+
+// mountPoints returns the relative paths at which something is mounted.
+func (n *notifier) mountPoints() map[string]bool {
+	const pointField = 4
+	unescape := strings.NewReplacer(`\040`, " ", `\011`, "\t", `\012`, "\n", `\134`, `\`)
+	points := make(map[string]bool)
+	for line := range strings.Lines(n.mounts.inside) {
+		if fields := strings.Split(line, " "); len(fields) > pointField {
+			if rel, inside := strings.CutPrefix(" "+fields[pointField], n.mounts.prefix); inside {
+				points[unescape.Replace(rel)] = true
+			}
+		}
+	}
+	return points
 }
 
 func (m *mountWatch) changed() bool {

@@ -1,9 +1,11 @@
 package tree
 
 import (
+	"slices"
 	"strings"
 	"sync/atomic"
 
+	"example.com/loomtools/internal/files/glob"
 	"example.com/loomtools/internal/files/ignore"
 	"example.com/loomtools/internal/files/workspace"
 )
@@ -23,8 +25,17 @@ type Shelf struct {
 
 type label struct {
 	end     uint32 // of its path in paths
+	ending  uint16 // of its name, as endingOf gives it
 	kind    workspace.Kind
 	ignored bool
+}
+
+// endingOf returns the last two bytes of a path, or 0 if it has fewer.
+func endingOf(path string) uint16 {
+	if len(path) < 2 {
+		return 0
+	}
+	return uint16(path[len(path)-2])<<8 | uint16(path[len(path)-1])
 }
 
 func newShelf(dir string, rules *ignore.Rules, nodes []*Node) *Shelf {
@@ -37,7 +48,7 @@ func newShelf(dir string, rules *ignore.Rules, nodes []*Node) *Shelf {
 	paths.Grow(size)
 	for i, n := range nodes {
 		paths.WriteString(n.Path)
-		s.labels[i] = label{uint32(paths.Len()), n.Kind, n.ignored}
+		s.labels[i] = label{uint32(paths.Len()), endingOf(n.Path), n.Kind, n.ignored}
 	}
 	s.paths = paths.String()
 	return s
@@ -68,6 +79,31 @@ func (s *Shelf) Note() any {
 func (s *Shelf) SetNote(note any) { s.note.Store(&note) }
 
 // Skimmer returns the positions of the only nodes of a shelf that are worth a visit,
-// or false if all are. It may leave out only files that are Watched, and directories
-// with no others below them.
+// or false if all are. If it goes by what files contain, it may leave out only those
+// that are Watched, and directories with no others below them.
 type Skimmer func(*Shelf) (positions []uint32, ok bool)
+
+// skimByEnding returns a maker of skimmers that leave out the files which end unlike
+// any match of the pattern. It is nil if a match may end in any way.
+func skimByEnding(pattern *glob.Pattern) func() Skimmer {
+	const mostEndings = 16
+	var endings []uint16
+	for _, suffix := range pattern.Suffixes() {
+		endings = append(endings, endingOf(suffix))
+	}
+	if slices.Contains(endings, 0) || len(endings) > mostEndings {
+		return nil
+	}
+	return func() Skimmer {
+		var positions []uint32
+		return func(s *Shelf) ([]uint32, bool) {
+			positions = positions[:0]
+			for i, l := range s.labels {
+				if l.kind != workspace.File || slices.Contains(endings, l.ending) {
+					positions = append(positions, uint32(i))
+				}
+			}
+			return positions, true
+		}
+	}
+}

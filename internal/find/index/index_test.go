@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"os"
+	"os/exec"
 	"path/filepath"
 	"reflect"
 	"runtime"
@@ -254,4 +255,31 @@ func TestAnAuditFindsAWriteThatRaisesNoEvent(t *testing.T) {
 	r.state.audited = time.Time{}
 	r.settle()
 	r.finds("needle", 1, 1)
+}
+
+func TestAMountAndAWriteThroughItAreSeen(t *testing.T) {
+	const inNamespace = "LOOMTOOLS_TEST_MAY_MOUNT"
+	if os.Getenv(inNamespace) == "" {
+		unshare := []string{"--user", "--map-root-user", "--mount"}
+		if exec.Command("unshare", append(unshare, "mount", "--bind", "/tmp", "/tmp")...).Run() != nil {
+			t.Skip("this needs unshare, and a mount namespace")
+		}
+		cmd := exec.Command("unshare", append(unshare, os.Args[0], "-test.run=^"+t.Name()+"$")...)
+		cmd.Env = append(os.Environ(), inNamespace+"=1")
+		if out, err := cmd.CombinedOutput(); err != nil {
+			t.Fatalf("%v\n%s", err, out)
+		}
+		return
+	}
+	r := newRig(t, hay(50))
+	r.put("a b", "")
+	r.put("../outside", "needle")
+	age()
+	r.settle()
+	testkit.Must(t, exec.Command("mount", "--bind", r.at("../outside"), r.at("a b")).Run())
+	defer exec.Command("umount", r.at("a b")).Run() //nolint:errcheck // cleaning up reports it
+	r.finds("needle", 1, 1)
+	r.settle()
+	r.put("../outside", "thread")
+	r.finds("thread", 1, 1)
 }

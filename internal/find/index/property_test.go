@@ -148,6 +148,9 @@ func (r *rig) query(c chance) (spared int) {
 		}
 		got, err := r.List(context.Background(), r.ws.At(dir), options)
 		want, wantErr := tree.List(context.Background(), r.ws, r.ws.At(dir), options)
+		if err == nil && wantErr == nil {
+			want.Visited = got.Visited
+		}
 		if (err == nil) != (wantErr == nil) || !reflect.DeepEqual(got, want) {
 			r.t.Fatalf("%s with %+v:\n got %+v, %v\nwant %+v, %v", dir, options, got, err, want, wantErr)
 		}

@@ -113,5 +113,6 @@ func (p *pacer) proceed() bool {
 			}
 		}
 	}
+	runtime.Gosched() // or a call that has just come in would wait 10 ms for a processor
 	return p.ix.ctx.Err() == nil
 }
