@@ -8,6 +8,7 @@ import (
 	"github.com/modelcontextprotocol/go-sdk/jsonrpc"
 	"github.com/modelcontextprotocol/go-sdk/mcp"
 
+	"example.com/loomtools/internal/call/budget"
 	"example.com/loomtools/internal/call/dialect"
 	"example.com/loomtools/internal/confine/grants"
 	"example.com/loomtools/tool"
@@ -22,6 +23,11 @@ func isStateless(req *mcp.CallToolRequest) bool {
 }
 
 func (s *Server) call(ctx context.Context, req *mcp.CallToolRequest) (mcp.Result, error) {
+	if !s.options.Structured {
+		ctx = budget.WithTextOnly(ctx)
+	}
+	ctx, replied := budget.UntilReplied(ctx)
+	defer context.AfterFunc(ctx, replied) // the SDK ends ctx once it has written the reply
 	canAsk := canElicit(req.ClientCapabilities())
 	if isStateless(req) && (canAsk || req.Params.RequestState != "") {
 		return s.callInRounds(ctx, req)

@@ -5,6 +5,7 @@ import (
 
 	"example.com/loomtools/internal/base/fault"
 	"example.com/loomtools/internal/base/linematch"
+	"example.com/loomtools/internal/call/budget"
 	"example.com/loomtools/internal/files/workspace"
 	"example.com/loomtools/internal/find/grep"
 	"example.com/loomtools/tool"
@@ -67,6 +68,15 @@ func grepFiles(e *Engines) tool.Tool {
 		if err != nil {
 			return nil, err
 		}
+		if budget.TextOnly(ctx) {
+			const shortestLine = len("1:\n")
+			options.Limit = min(options.Limit, req.MaxText/shortestLine)
+		}
+		giveBack, err := budget.Results.Take(ctx, searchMemory(options))
+		if err != nil {
+			return nil, err
+		}
+		defer giveBack()
 		result, err := e.search(ctx, start, options)
 		if err != nil {
 			return nil, err
@@ -127,6 +137,13 @@ func (in grepInput) options(start workspace.Path) (grep.Options, error) {
 		options.Globs = append(options.Globs, only)
 	}
 	return options, err
+}
+
+// searchMemory estimates what a search takes: its buffers, and each line in the result and as JSON.
+func searchMemory(options grep.Options) int64 {
+	const buffers, eachLine = 2 << 20, 1500
+	lines := min(options.Limit*(options.Before+1+options.After), mostLines)
+	return buffers + eachLine*int64(lines)
 }
 
 func newGrepOutput(result *grep.Result, options grep.Options) *grepOutput {

@@ -8,6 +8,7 @@ import (
 
 	"example.com/loomtools/internal/base/fault"
 	"example.com/loomtools/internal/base/words"
+	"example.com/loomtools/internal/call/budget"
 	"example.com/loomtools/internal/files/glob"
 	"example.com/loomtools/internal/files/tree"
 	"example.com/loomtools/internal/files/workspace"
@@ -67,6 +68,12 @@ func listFiles(e *Engines) tool.Tool {
 		if options.Pattern == nil && in.MaxDepth == 0 {
 			options.MaxDepth = defaultDepth
 		}
+		const eachEntry = 500 // bytes, in the listing, the result and its JSON
+		giveBack, err := budget.Results.Take(ctx, eachEntry*int64(in.Limit))
+		if err != nil {
+			return nil, err
+		}
+		defer giveBack()
 		listing, err := e.list(ctx, start, options)
 		if err != nil {
 			return nil, err

@@ -5,8 +5,10 @@ import (
 
 	"example.com/loomtools/internal/base/fault"
 	"example.com/loomtools/internal/call/args"
+	"example.com/loomtools/internal/call/budget"
 	"example.com/loomtools/internal/call/habit"
 	"example.com/loomtools/internal/content/textfile"
+	"example.com/loomtools/internal/files/workspace"
 	"example.com/loomtools/internal/web/oracle"
 	"example.com/loomtools/tool"
 )
@@ -39,12 +41,18 @@ func askOracle(e *Engines) tool.Tool {
 			MaxTokens:    in.MaxTokens,
 			Temperature:  in.Temperature,
 		}
+		paths, stored, err := e.filesForOracle(in.Files)
+		if err != nil {
+			return nil, err
+		}
+		const copies = 3 // as read, as text and as JSON
+		giveBack, err := budget.Results.Take(ctx, copies*stored)
+		if err != nil {
+			return nil, err
+		}
+		defer giveBack()
 		size := len(in.Query)
-		for _, name := range in.Files {
-			path, err := e.Workspace.Resolve(name)
-			if err != nil {
-				return nil, err
-			}
+		for _, path := range paths {
 			data, err := e.Workspace.ReadFile(path)
 			if err != nil {
 				return nil, err
@@ -71,4 +79,25 @@ func askOracle(e *Engines) tool.Tool {
 		p.noteAll(answer.Warnings)
 		return &oracleOutput{*answer, p.shown()}, nil
 	}, tool.ReadOnly(), tool.OpenWorld())
+}
+
+// filesForOracle resolves names and adds up the files' sizes, so that too much is refused unread.
+func (e *Engines) filesForOracle(names []string) (paths []workspace.Path, stored int64, err error) {
+	for _, name := range names {
+		path, err := e.Workspace.Resolve(name)
+		if err != nil {
+			return nil, 0, err
+		}
+		f, size, err := e.Workspace.OpenFile(path)
+		if err != nil {
+			return nil, 0, err
+		}
+		f.Close()
+		paths = append(paths, path)
+		stored += size
+		if stored > 2*oracle.MaxRequest { // UTF-16 can be twice the size of its text
+			return nil, 0, oracle.TooLarge()
+		}
+	}
+	return paths, stored, nil
 }

@@ -11,6 +11,7 @@ import (
 
 	"example.com/loomtools/internal/base/fault"
 	"example.com/loomtools/internal/base/words"
+	"example.com/loomtools/internal/call/budget"
 	"example.com/loomtools/internal/content/notebook"
 	"example.com/loomtools/internal/content/pdf"
 	"example.com/loomtools/internal/content/picture"
@@ -94,6 +95,9 @@ func (e *Engines) readFile(ctx context.Context, req *tool.Request, in readFileIn
 	if in.line() > 1 && in.firstByte() > 0 {
 		return nil, fault.New(fault.Invalid, "Both offset and byte_offset are given").WithHint("Give only one.")
 	}
+	if budget.TextOnly(ctx) {
+		in.MaxBytes = min(in.MaxBytes, utf8.UTFMax*req.MaxText)
+	}
 	path, err := e.Workspace.Resolve(in.Path)
 	if err != nil {
 		return nil, err
@@ -125,7 +129,54 @@ type fileRead struct {
 	out   *readFileOutput
 }
 
-// read chooses how to show the file.
+// fileView is a way to show a file.
+type fileView int
+
+const (
+	asText fileView = iota
+	asCells
+	asImage
+	asPDF
+	asBinary
+)
+
+// viewOf chooses how to show a file that starts with head.
+func (r *fileRead) viewOf(head []byte) fileView {
+	switch {
+	case picture.Sniff(head):
+		return asImage
+	case pdf.Sniff(r.path.Rel, head) && !r.asksForBytes():
+		return asPDF
+	case r.codec.IsBinary(head):
+		return asBinary
+	case notebook.Named(r.path.Rel) && r.line() == 0 && !r.asksForBytes():
+		return asCells
+	}
+	return asText
+}
+
+// memoryFor estimates what a view takes until its reply is written.
+func (r *fileRead) memoryFor(view fileView) int64 {
+	const (
+		copies      = 4 // as read, as decoded, and twice as JSON
+		largeImage  = 4 << 20
+		scannedPage = 256 << 10
+	)
+	text := min(r.out.Size, int64(r.MaxBytes))
+	switch view {
+	case asText:
+		return copies * text
+	case asCells:
+		return copies * max(text, min(r.out.Size, workspace.MaxFileSize))
+	case asImage:
+		return copies * min(r.out.Size, largeImage)
+	case asPDF:
+		return copies * mostScans * scannedPage
+	default:
+		return 0
+	}
+}
+
 func (r *fileRead) read(ctx context.Context) (err error) {
 	head := make([]byte, min(r.out.Size, textfile.SniffSize))
 	if _, err := r.file.ReadAt(head, 0); err != nil && !errors.Is(err, io.EOF) {
@@ -135,21 +186,28 @@ func (r *fileRead) read(ctx context.Context) (err error) {
 	if err != nil {
 		return err
 	}
-	switch {
-	case picture.Sniff(head):
+	view := r.viewOf(head)
+	giveBack, err := budget.Results.Take(ctx, r.memoryFor(view))
+	if err != nil {
+		return err
+	}
+	defer giveBack()
+	switch view {
+	case asImage:
 		return r.readImage(ctx)
-	case pdf.Sniff(r.path.Rel, head) && !r.asksForBytes():
+	case asPDF:
 		return r.readPDF(ctx)
-	case r.codec.IsBinary(head):
+	case asBinary:
 		r.describeBinary("a binary file")
 		return nil
+	case asText, asCells:
 	}
 	text, err := r.readContents(ctx)
 	if err != nil {
 		return err
 	}
-	if notebook.Named(r.path.Rel) && r.line() == 0 && !r.asksForBytes() {
-		if asCells, err := r.readNotebook(ctx); asCells || err != nil {
+	if view == asCells {
+		if isNotebook, err := r.readNotebook(ctx); isNotebook || err != nil {
 			return err
 		}
 	}

@@ -53,6 +53,9 @@ func webFetch(e *Engines) tool.Tool {
 		if out.Contents == "" {
 			p.note("There is no text. The page may need JavaScript.")
 		}
+		if fetched.Plain {
+			p.note("The page is too complex for Markdown, so this is its text without links.")
+		}
 		if out.Status >= 300 {
 			p.note("HTTP status %d.", out.Status)
 		}

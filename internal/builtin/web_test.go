@@ -67,6 +67,21 @@ func TestPagesComeAsText(t *testing.T) {
 	testkit.Fails(t, allowing(t, site.Host()), tool.InvalidArguments, "web_fetch", args{"url": site.URL})
 }
 
+func TestASmallPageThatUnfoldsComesAsPlainText(t *testing.T) {
+	var bold strings.Builder
+	for n := range 300 {
+		fmt.Fprintf(&bold, "<b id=%d>", n)
+	}
+	for path, page := range map[string]string{
+		"/":                                     "<p>" + bold.String() + strings.Repeat("<p>word", 40_000),
+		"/" + strings.Repeat("d", 60_000) + "/": strings.Repeat(`<p><a href="x">word</a> and some more`, 10_000),
+	} {
+		site := testkit.NewMock(t, typed("text/html", page))
+		_, text := testkit.OK[fetched](t, allowing(t, site.Host()), "web_fetch", args{"url": site.URL + path})
+		testkit.Contains(t, text, "word", "too complex for Markdown")
+	}
+}
+
 func TestPagingThroughAPageGivesThePage(t *testing.T) {
 	body := strings.Repeat("日本語 text\n", 10_000)
 	site := testkit.NewMock(t, typed("text/plain", body), typed("text/plain", "it has changed"))

@@ -13,6 +13,7 @@ import (
 
 	"example.com/loomtools"
 	"example.com/loomtools/internal/base/jsontext"
+	"example.com/loomtools/internal/call/budget"
 	"example.com/loomtools/internal/content/textfile"
 	"example.com/loomtools/remote"
 	"example.com/loomtools/tool"
@@ -35,6 +36,9 @@ func (a *app) call() *cobra.Command {
 				return err
 			}
 			ctx := cmd.Context()
+			if asText {
+				ctx = budget.WithTextOnly(ctx)
+			}
 			if isTerminal(a.stderr) {
 				ctx = tool.WithProgress(ctx, a.showProgress())
 			}

@@ -9,6 +9,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"example.com/loomtools/internal/call/budget"
 	"example.com/loomtools/internal/content/jsonl"
 	"example.com/loomtools/modelapi"
 	"example.com/loomtools/remote"
@@ -49,7 +50,11 @@ func (a *app) run() *cobra.Command {
 		format := a.format(chosen)
 		return a.withWorkspace(cmd.Context(), func(tools remote.Tools) error {
 			input := &callReader{format: format}
-			for outcome := range tools.Stream(cmd.Context(), input.calls(cmd.Context(), a.stdin)) {
+			ctx := cmd.Context()
+			if asText || format != modelapi.Native {
+				ctx = budget.WithTextOnly(ctx)
+			}
+			for outcome := range tools.Stream(ctx, input.calls(ctx, a.stdin)) {
 				line, err := format.Result(outcome)
 				if asText {
 					text := strings.TrimSuffix(outcome.Text, "\n")

@@ -3,12 +3,14 @@ package fetch
 import (
 	"bytes"
 	"context"
-	"fmt"
+	"io"
 	"mime"
 	"net/http"
 	"net/url"
+	"os"
 	"slices"
 	"strings"
+	"time"
 	"unicode/utf8"
 
 	"codeberg.org/readeck/go-readability/v2"
@@ -21,14 +23,23 @@ import (
 
 	"example.com/loomtools/internal/base/fault"
 	"example.com/loomtools/internal/base/words"
+	"example.com/loomtools/internal/base/worker"
 	"example.com/loomtools/internal/content/textfile"
 )
 
-// converting bounds the conversions that run, since the libraries cannot be
-// cancelled and one may go on after its caller has given up.
-var converting = make(chan struct{}, 2)
+// conversion runs apart, since a page of a few kilobytes can make the libraries take
+// gigabytes or minutes.
+var conversion = worker.NewTask("page", worker.Limits{Memory: 320 << 20, Time: 8 * time.Second, Workers: 2}, convertHTML)
 
-func convert(ctx context.Context, body []byte, contentType string, at *url.URL) (title, text string, err error) {
+func init() { conversion.Serve() }
+
+// conversionRequest asks for the page at URL as Markdown, or as plain text.
+type conversionRequest struct {
+	URL   string
+	Plain bool
+}
+
+func convert(ctx context.Context, body []byte, contentType string, at *url.URL) (content Content, err error) {
 	kind, _, _ := mime.ParseMediaType(contentType)
 	if kind == "" {
 		kind, _, _ = mime.ParseMediaType(http.DetectContentType(body))
@@ -39,41 +50,42 @@ func convert(ctx context.Context, body []byte, contentType string, at *url.URL) 
 	declared := certain || isHTML && name != "windows-1252"
 	if declared || !mostlyUTF8(body) {
 		if body, err = enc.NewDecoder().Bytes(body); err != nil {
-			return "", "", err
+			return content, err
 		}
 	}
 	body = bytes.TrimPrefix(body, []byte(textfile.BOM))
 	_, isText := textfile.Readable(body)
 	isPicture := strings.HasPrefix(kind, "image/") && !strings.Contains(kind, "svg")
 	if !isText || isPicture || kind == "application/pdf" {
-		return "", "", fault.New(fault.Invalid, "The page is not text but %s", kind).WithHint("Look for an HTML version.")
+		return content, fault.New(fault.Invalid, "The page is not text but %s", kind).WithHint("Look for an HTML version.")
 	}
 	if !isHTML {
-		return "", textfile.Lossy(body), nil
+		return Content{Text: textfile.Lossy(body)}, nil
 	}
-	select {
-	case converting <- struct{}{}:
-	case <-ctx.Done():
-		return "", "", ctx.Err()
+	content, err = conversion.Run(ctx, conversionRequest{URL: at.String()}, bytes.NewReader(body))
+	if worker.IsOverload(err) {
+		content, err = conversion.Run(ctx, conversionRequest{Plain: true}, bytes.NewReader(body))
 	}
-	var page Page
-	done := make(chan error, 1)
-	go func() {
-		defer func() { <-converting }()
-		defer func() {
-			if p := recover(); p != nil {
-				done <- fmt.Errorf("the page cannot be converted: %v", p)
-			}
-		}()
-		page.Title, page.Text = toMarkdown(body, at)
-		done <- nil
-	}()
-	select {
-	case err = <-done:
-		return words.Shorten(strings.Join(strings.Fields(page.Title), " "), 300), page.Text, err
-	case <-ctx.Done():
-		return "", "", ctx.Err()
+	if worker.IsOverload(err) {
+		return content, fault.New(fault.TooLarge, "The page cannot be converted: %w", err).WithHint("Look for a simpler one.")
 	}
+	return content, err
+}
+
+// convertHTML runs in the worker.
+func convertHTML(request conversionRequest, page *os.File) (content Content) {
+	body, _ := io.ReadAll(page) // it fails only if the caller has gone
+	at, err := url.Parse(request.URL)
+	if !request.Plain && err == nil {
+		content.Title, content.Text = toMarkdown(body, at)
+	}
+	// Long links, or deep quoting, can make the Markdown far larger than the page.
+	if content.Text == "" || len(content.Text) > 2*MaxPage {
+		content.Title, content.Text = plainText(body)
+		content.Plain = content.Text != ""
+	}
+	content.Title = words.Shorten(strings.Join(strings.Fields(content.Title), " "), 300)
+	return content
 }
 
 func mostlyUTF8(body []byte) bool {
@@ -88,14 +100,15 @@ func mostlyUTF8(body []byte) bool {
 	return balance >= 0 || utf8.Valid(body)
 }
 
+// toMarkdown returns no text for a page that it cannot convert.
 func toMarkdown(body []byte, at *url.URL) (title, text string) {
 	const mostTags = 50_000 // the libraries take many seconds over more
 	if bytes.Count(body, []byte("<")) > 2*mostTags {
-		return plainText(body)
+		return "", ""
 	}
 	doc, err := html.Parse(bytes.NewReader(body))
 	if err != nil || tooCostly(doc) { // the parser refuses deep nesting
-		return plainText(body)
+		return "", ""
 	}
 	parser := readability.NewParser()
 	parser.KeepClasses = true                     // they name the language of code
@@ -109,7 +122,7 @@ func toMarkdown(body []byte, at *url.URL) (title, text string) {
 			return article.Title(), textfile.Lossy(markdown)
 		}
 	}
-	return plainText(body)
+	return "", ""
 }
 
 func newConverter() *converter.Converter {

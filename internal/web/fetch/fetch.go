@@ -2,6 +2,7 @@
 package fetch
 
 import (
+	"bytes"
 	"context"
 	"errors"
 	"io"
@@ -15,6 +16,7 @@ import (
 	"example.com/loomtools/internal/base/fault"
 	"example.com/loomtools/internal/base/netrule"
 	"example.com/loomtools/internal/base/words"
+	"example.com/loomtools/internal/call/budget"
 	"example.com/loomtools/internal/web/service"
 )
 
@@ -27,10 +29,17 @@ const (
 
 // Page is a fetched page.
 type Page struct {
-	URL         string // after redirects
-	Redirected  bool
-	Status      int
+	URL        string // after redirects
+	Redirected bool
+	Status     int
+	Content
+}
+
+// Content is what a page says.
+type Content struct {
 	Title, Text string
+	// Plain means that an HTML page was too much to convert, and has lost its links and layout.
+	Plain bool
 }
 
 // Fetcher is safe for concurrent use.
@@ -135,18 +144,46 @@ func (f *Fetcher) get(ctx context.Context, u *url.URL) (*Page, error) {
 		return nil, err
 	}
 	defer resp.Body.Close()
-	var body []byte
-	if resp.ContentLength <= MaxPage {
-		if body, err = io.ReadAll(io.LimitReader(resp.Body, MaxPage+1)); err != nil {
-			return nil, err
-		}
+	body, giveBack, err := readBody(ctx, resp)
+	if err != nil {
+		return nil, err
 	}
-	if resp.ContentLength > MaxPage || len(body) > MaxPage {
-		return nil, fault.New(fault.TooLarge, "The page is larger than %s", words.Size(MaxPage)).
-			WithHint("Look for a smaller one.")
-	}
+	defer giveBack()
 	final := resp.Request.URL
 	page := &Page{URL: final.Redacted(), Redirected: identity(final) != identity(u), Status: resp.StatusCode}
-	page.Title, page.Text, err = convert(ctx, body, resp.Header.Get("Content-Type"), final)
+	page.Content, err = convert(ctx, body, resp.Header.Get("Content-Type"), final)
 	return page, err
+}
+
+// readBody takes a share of the memory budget only once a page proves to be
+// large, so that waiting for slow sites holds up no other call.
+func readBody(ctx context.Context, resp *http.Response) (body []byte, giveBack func(), err error) {
+	const small, copies = 128 << 10, 4
+	tooLarge := fault.New(fault.TooLarge, "The page is larger than %s", words.Size(MaxPage)).
+		WithHint("Look for a smaller one.")
+	if resp.ContentLength > MaxPage {
+		return nil, nil, tooLarge
+	}
+	var read bytes.Buffer
+	n, err := read.ReadFrom(io.LimitReader(resp.Body, small))
+	if err != nil || n < small {
+		return read.Bytes(), func() {}, err
+	}
+	expected := resp.ContentLength
+	if expected < 0 {
+		expected = MaxPage
+	}
+	giveBack, err = budget.Results.Take(ctx, copies*expected)
+	if err != nil {
+		return nil, nil, err
+	}
+	_, err = read.ReadFrom(io.LimitReader(resp.Body, MaxPage+1-small))
+	if err == nil && read.Len() > MaxPage {
+		err = tooLarge
+	}
+	if err != nil {
+		giveBack()
+		return nil, nil, err
+	}
+	return read.Bytes(), giveBack, nil
 }
