@@ -24,6 +24,9 @@
 // A guard is a mount over one path that protects or hides it. Guards are checked
 // before each command, because a mount goes when the host replaces its file.
 //
+// A plan's premises are what it assumed of the machine, such as which credentials and
+// caches exist. When one changes, the next command gets a new view.
+//
 // A note is a sentence about something that the sandbox refused or removed.
 //
 // # Packages

@@ -29,7 +29,7 @@ func (b *Box) commandEnv(p *plan.Plan, notOverlaid []string) hostpath.Env {
 		env = env.With(env.Extended("JAVA_TOOL_OPTIONS", `"-Djava.io.tmpdir=`+p.Temp+`"`))
 	}
 	// Only this version warns that it uses a proxy, and older ones refuse the option.
-	if strings.HasPrefix(b.policy.Toolchains.NodeVersion(), "v22.") {
+	if b.policy.Toolchains.NodeMajor() == "22" {
 		env = env.With(env.Extended("NODE_OPTIONS", "--disable-warning=UNDICI-EHPA"))
 	}
 	env = env.With(b.lfsStorage(env, p)...)

@@ -159,6 +159,10 @@ func (b *Box) watch(p *Process, runner *helper.Runner) {
 	p.status = status
 	p.monitor.Ended(p.watched)
 	othersGoOn := err == nil && !alone
+	if othersGoOn && p.Exceeded() != "" { // they are being killed, and must not become a job
+		othersGoOn = false
+		err = runner.AwaitRest()
+	}
 	if othersGoOn {
 		b.mu.Lock()
 		b.removeAddedGitFiles(p)

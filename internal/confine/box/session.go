@@ -102,7 +102,7 @@ func (b *Box) startSession(mode policy.Mode) (*session, error) {
 		return nil, err
 	}
 	if mode != policy.Off {
-		go b.policy.Toolchains.NodeVersion() // the environment will need it
+		go b.policy.Toolchains.NodeMajor() // the environment will need it
 	}
 	planned, err := b.plan(mode, func(taken []string) []plan.Mount {
 		b.caches.ResetLayers()

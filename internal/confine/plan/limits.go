@@ -26,6 +26,8 @@ func Limits(mode policy.Mode, abi int) []string {
 	add(mode == policy.Landlock && abi < 9, "Before Landlock ABI 9, commands get socket pairs but no other Unix sockets.")
 	add(mode == policy.Landlock && abi < 6, "Before Landlock ABI 6, commands can signal the user's other processes.")
 	add(mode == policy.Landlock && abi >= 6 && abi < 8, "Before Landlock ABI 8, a command cannot signal a job from before a grant; the job tool can stop it.")
-	add(mode != policy.Seatbelt && abi < 2, "With Landlock ABI 1, files cannot be renamed or linked across directories.")
+	add(mode != policy.Seatbelt && abi < 2, "Before Linux 5.19, files cannot be renamed or linked across directories: "+
+		"git mv, git branch -m and cargo build of a library fail.")
+	add(mode == policy.Seatbelt, "Commands can write tmp.* and xcrun_db* in the user's folder under /var/folders.")
 	return list
 }

@@ -170,5 +170,18 @@ func (a *Asker) read(path string) string {
 	return gitdir.ReadSmall(path)
 }
 
-// NodeVersion returns that of the user's node, as in v22.1.0, or "".
-func (a *Asker) NodeVersion() string { return a.Output("node", "--version") }
+// NodeMajor returns the major version of the user's node, or "". It is needed for the
+// first command, so node is run only if its headers do not lie beside it.
+func (a *Asker) NodeMajor() string {
+	node := a.Find("node")
+	if node == "" {
+		return ""
+	}
+	header := a.read(filepath.Join(hostpath.Real(node), "../../include/node/node_version.h"))
+	if _, rest, found := strings.Cut(header, "#define NODE_MAJOR_VERSION "); found {
+		major, _, _ := strings.Cut(rest, "\n")
+		return major
+	}
+	major, _, _ := strings.Cut(strings.TrimPrefix(a.Output("node", "--version"), "v"), ".")
+	return major
+}
