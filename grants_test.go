@@ -36,6 +36,7 @@ func inEachMode(t *testing.T, test func(t *testing.T, open func(loomtools.Option
 
 func openInMode(t *testing.T, mode sandbox.Mode, options loomtools.Options) *loomtools.Toolset {
 	t.Helper()
+	testkit.NeedSupervisor(t)
 	options.Sandbox.Mode = mode
 	tools := open(t, options)
 	if _, err := tools.Sandbox().Status(t.Context()); err != nil {

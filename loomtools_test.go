@@ -48,7 +48,7 @@ func TestPolicyDecidesWhatIsOffered(t *testing.T) {
 	extra := []tool.Tool{custom("looks", tool.ReadOnly()), custom("writes")}
 	for want, options := range map[string]loomtools.Options{
 		"apply_patch bash code edit_file grep job list_files read_file rename undo write_file": {},
-		"bash code grep job list_files looks read_file":                                 {ReadOnly: true, Tools: extra},
+		"bash code grep job list_files looks read_file":                                        {ReadOnly: true, Tools: extra},
 		"grep writes": {Only: []string{"writes", "grep", "undo", "oracle"}, NoHistory: true, Tools: extra},
 	} {
 		if got := offered(open(t, options)); got != want {

@@ -28,6 +28,7 @@ type asked struct {
 
 func newAsked(t *testing.T) asked {
 	testkit.Need(t, "curl")
+	testkit.NeedSupervisor(t)
 	tools := open(t)
 	if _, err := tools.Sandbox().Status(t.Context()); err != nil {
 		testkit.NoMode(t, "landlock", err)

@@ -7,6 +7,7 @@ import (
 	"os"
 	"path/filepath"
 	"regexp"
+	"runtime"
 	"strings"
 	"sync"
 	"testing"
@@ -185,20 +186,37 @@ func TestTalkingToAJob(t *testing.T) {
 
 func TestWaitingForAPort(t *testing.T) {
 	testkit.Need(t, "node")
-	inBothModes(t, func(t *testing.T, tools *loomtools.Toolset) {
-		if status, _ := tools.Sandbox().Status(t.Context()); status.Mode != sandbox.Namespaces && status.Mode != sandbox.Off {
-			t.Skip("this sandbox has no loopback")
-		}
-		listener := testkit.Listen(t)
-		port := listener.Addr().(*net.TCPAddr).Port
-		listener.Close()
-		started, _ := shell(t, tools, fmt.Sprintf(`read go; exec node -e 'require("net").createServer().listen(%d, "127.0.0.1")'`, port), "background", true)
-		early, _ := testkit.OK[ran](t, tools, "job", args{"action": "wait", "id": started.JobID, "port": port, "timeout_secs": 1})
-		testkit.OK[ran](t, tools, "job", args{"action": "input", "id": started.JobID, "text": "\n"})
-		if late, text := testkit.OK[ran](t, tools, "job", args{"action": "wait", "id": started.JobID, "port": port}); !early.TimedOut || late.TimedOut || !late.Running {
-			t.Errorf("%+v, then %s", early, text)
-		}
-	})
+	for _, mode := range []sandbox.Mode{sandbox.Namespaces, sandbox.Landlock, sandbox.Off} {
+		t.Run(string(mode), func(t *testing.T) {
+			t.Parallel()
+			if mode != sandbox.Off {
+				testkit.NeedSupervisor(t)
+			}
+			tools := open(t, nil, &loomtools.Options{Sandbox: sandbox.Policy{Mode: mode}})
+			if _, err := tools.Sandbox().Status(t.Context()); err != nil {
+				testkit.NoMode(t, string(mode), err)
+			}
+			listener := testkit.Listen(t)
+			port := listener.Addr().(*net.TCPAddr).Port
+			listener.Close()
+			// It listens on a port of the kernel's choice at once, and on the other when told to.
+			started, _ := shell(t, tools, fmt.Sprintf(`exec node -e 'const first = net.createServer().listen(0, () => {
+				console.log("on", first.address().port)
+				process.stdin.once("data", () => net.createServer().listen(%d, "127.0.0.1")) })'`, port), "background", true)
+			_, text := testkit.OK[ran](t, tools, "job", args{"action": "wait", "id": started.JobID, "pattern": `on \d+$`})
+			first := strings.Fields(text)[1]
+
+			early, text := testkit.OK[ran](t, tools, "job", args{"action": "wait", "id": started.JobID, "port": port, "timeout_secs": 1})
+			if runtime.GOOS == "linux" {
+				testkit.Contains(t, text, "commands listen on "+first+".")
+			}
+			testkit.OK[ran](t, tools, "job", args{"action": "input", "id": started.JobID, "text": "\n"})
+			late, text := testkit.OK[ran](t, tools, "job", args{"action": "wait", "id": started.JobID, "port": port})
+			if !early.TimedOut || late.TimedOut || !late.Running {
+				t.Errorf("%+v, then %s", early, text)
+			}
+		})
+	}
 }
 
 func TestTheNextCommandTellsOfAJobsEnd(t *testing.T) {

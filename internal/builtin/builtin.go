@@ -1,7 +1,6 @@
 package builtin
 
 import (
-
 	"example.com/loomtools/internal/code"
 	"example.com/loomtools/internal/confine/grants"
 	"example.com/loomtools/internal/files/seen"
@@ -38,7 +37,7 @@ type Engines struct {
 	OffersCode func() bool
 	// PDFCache is where the PDF engine keeps its machine code, or empty.
 	PDFCache string
-	repeats repeats
+	repeats  repeats
 }
 
 // Entry is a tool, and what policy needs to know of it.

@@ -62,6 +62,7 @@ func companyProxy(t *testing.T) (address string, asked func() string) {
 
 func TestAllowedHostsGoThroughTheUsersProxy(t *testing.T) {
 	testkit.Need(t, "curl")
+	testkit.NeedSupervisor(t)
 	t.Parallel()
 	address, asked := companyProxy(t)
 	local := testkit.NewMock(t, testkit.Reply{Status: http.StatusOK, Body: "direct"})
@@ -97,6 +98,7 @@ func TestAllowedHostsGoThroughTheUsersProxy(t *testing.T) {
 
 func TestThePackagesPresetOpensTheUsersMirrorAlone(t *testing.T) {
 	testkit.Need(t, "curl", "npm")
+	testkit.NeedSupervisor(t)
 	t.Parallel()
 	mirror := testkit.NewMock(t, testkit.Reply{Status: http.StatusOK, Body: "package"})
 	other := testkit.NewMock(t, testkit.Reply{Status: http.StatusOK, Body: "other"})

@@ -27,7 +27,11 @@
 // A plan's premises are what it assumed of the machine, such as which credentials and
 // caches exist. When one changes, the next command gets a new view.
 //
-// A note is a sentence about something that the sandbox refused or removed.
+// The supervisor is the part of the caller that hears a command's writes and
+// connections before they happen. Each runner has one.
+//
+// A refusal is something that the sandbox kept a command from doing, or undid. It
+// belongs to that command, and names the path or host and what would allow it.
 //
 // # Packages
 //
@@ -51,5 +55,5 @@
 // # Locks
 //
 // The box's lock comes first. Under it come the lock of the init's connection and
-// those of the notes. A process's own lock is never held together with the box's.
+// those of the refusals. A process's own lock is never held together with the box's.
 package confine

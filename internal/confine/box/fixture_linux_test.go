@@ -57,6 +57,9 @@ var unavailable = sync.OnceValue(func() map[Mode]error {
 
 func need(t *testing.T, mode Mode) {
 	t.Helper()
+	if mode != Off {
+		testkit.NeedSupervisor(t)
+	}
 	if err := unavailable()[mode]; err != nil {
 		testkit.NoMode(t, string(mode), err)
 	}

@@ -1,0 +1,9 @@
+package testkit
+
+import "testing"
+
+// NeedSupervisor skips a test whose sandbox needs a supervisor.
+func NeedSupervisor(t testing.TB) {
+	t.Helper()
+	NotApplicable(t, "there is no supervisor on macOS")
+}
