@@ -171,6 +171,20 @@ func TestAnthropicsEditor(t *testing.T) {
 	}
 }
 
+func TestUndoEditTakesBackOneFile(t *testing.T) {
+	const editor = "str_replace_editor"
+	tools := open(t, loomtools.Options{})
+	testkit.OK[any](t, tools, editor, args{"command": "str_replace", "path": "a", "old_str": "one", "new_str": "two"})
+	testkit.OK[any](t, tools, editor, args{"command": "str_replace", "path": "a", "old_str": "two", "new_str": "three"})
+	testkit.OK[any](t, tools, editor, args{"command": "create", "path": "b", "file_text": "later"})
+	for _, want := range []string{"two\n", "one\n"} {
+		testkit.OK[any](t, tools, editor, args{"command": "undo_edit", "path": filepath.Join(tools.Root(), "a")})
+		if got := contents(tools, "a") + contents(tools, "b"); got != want+"later" {
+			t.Fatalf("the files hold %q", got)
+		}
+	}
+}
+
 func TestBashSaysWhatItMayDo(t *testing.T) {
 	for _, c := range []struct {
 		options             loomtools.Options
