@@ -11,6 +11,7 @@ import (
 	"example.com/loomtools/internal/base/hostpath"
 	"example.com/loomtools/internal/code"
 	"example.com/loomtools/internal/confine/box"
+	"example.com/loomtools/internal/confine/grants"
 	"example.com/loomtools/internal/confine/policy"
 )
 
@@ -112,18 +113,17 @@ func (l Language) forEngine(env hostpath.Env) code.Language {
 // openServerSandbox returns a sandbox that is as strict as that of commands, and has
 // neither their network nor their right to write.
 func (t *Toolset) openServerSandbox(languages []code.Language) (*box.Box, error) {
-	readable := withoutDeps(t.options.Sandbox.AllowRead)
+	granted := t.engines.Grants.Values()
+	readable := withoutDeps(granted[grants.Read])
 	for _, language := range languages {
 		for _, arg := range slices.Concat(language.Commands...) {
 			if filepath.IsAbs(arg) && hostpath.Exists(arg) && !hostpath.Within(hostpath.Real(arg), t.Root()) {
-				readable = append(slices.Clip(readable), arg) // it may lie in /tmp, which is masked
+				readable = append(readable, hostpath.Real(arg)) // it may lie in /tmp, which is masked
 			}
 		}
 	}
-	return box.New(policy.Config{
+	servers, err := box.New(policy.Config{
 		Mode:      policy.Mode(t.options.Sandbox.Mode),
-		AllowRead: readable,
-		PassEnv:   t.options.Sandbox.PassEnv,
 		Root:      t.Root(),
 		ReadOnly:  true,
 		Hide:      t.options.Hide,
@@ -135,6 +135,11 @@ func (t *Toolset) openServerSandbox(languages []code.Language) (*box.Box, error)
 		MaxTmp:    t.options.Sandbox.MaxTmp,
 		MaxCache:  t.options.Sandbox.MaxCache,
 	})
+	if err != nil {
+		return nil, err
+	}
+	// Unlike New, this does not follow a link that a command has put at a granted path.
+	return servers, servers.Update(policy.Allowed{Read: readable, Env: granted[grants.Env]})
 }
 
 // isYielding reports whether a name is that of a built-in tool which would give it up.

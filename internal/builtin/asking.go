@@ -77,7 +77,7 @@ func (a asking) needOf(err error) (need grants.Need, ok bool) {
 
 func (e *Engines) places() grants.Places {
 	pol := (*box.Box)(e.Sandbox).Policy()
-	return grants.Places{Root: pol.Root, Home: pol.RealHome(), Closed: pol.ClosedPaths()}
+	return grants.Places{Root: pol.Root, Home: pol.RealHome(), Closed: append(pol.ClosedPaths(), pol.Protect...)}
 }
 
 // explainAndAsk says what a command was refused, asks for it, and says what came of that.

@@ -99,7 +99,8 @@ func (a *app) root() (string, error) {
 	if a.workspace == "" && (root == "/" || isHome) {
 		return "", errNoWorkspace
 	}
-	if a.configFile.liesIn(root) {
+	holdsConfig := func(dir string) bool { return a.configFile.liesIn(hostpath.Real(env.Expand(dir))) }
+	if holdsConfig(root) || slices.ContainsFunc(a.options.AddDirs, holdsConfig) {
 		path, _ := filepath.Abs(a.configFile.path)
 		return "", fmt.Errorf(
 			"the configuration file %s lies in the workspace, where the model could rewrite it: move it out", path)

@@ -38,7 +38,7 @@ func servesCloudCredentials(host string) bool {
 // Places are what decides which grant is offered for a path.
 type Places struct {
 	Root, Home string
-	// Closed lists the credentials and loomtools' own directories.
+	// Closed lists the credentials and loomtools' own files.
 	Closed []string
 }
 
@@ -49,7 +49,9 @@ func (p Places) PathNeed(kind Kind, path string) (need Need, ok bool) {
 	if hostpath.WithinAny(path, []string{"/proc", "/sys", "/dev"}) || kind == Read && !hostpath.Exists(path) {
 		return Need{}, false
 	}
-	if hostpath.WithinAny(path, p.Closed) || kind != Read && gitdir.IsControlPath(path) {
+	// Showing a directory of /run would show the sockets of the host's services.
+	isClosed := hostpath.WithinAny(path, p.Closed) || hostpath.Within(path, "/run")
+	if isClosed || kind != Read && gitdir.IsControlPath(path) {
 		return narrow(kind, path, false)
 	}
 	dir := nearestDir(path)
@@ -85,7 +87,7 @@ func checked(g Grant, root string, askable bool) (Need, bool) {
 // closed, or is one that the whole machine shares.
 func (p Places) tooWide(dir string) bool {
 	holds := func(path string) bool { return path != "" && hostpath.Within(path, dir) && hostpath.Exists(path) }
-	isShared := slices.Contains([]string{"/", "/run", hostpath.Real("/tmp")}, dir)
+	isShared := dir == "/" || dir == hostpath.Real("/tmp")
 	return isShared || holds(p.Root) || holds(p.Home) || slices.ContainsFunc(p.Closed, holds)
 }
 

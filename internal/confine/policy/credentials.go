@@ -8,7 +8,7 @@ import (
 )
 
 func (p *Policy) newCredentials() *credential.Set {
-	return credential.New(p.Env, slices.Concat(p.AllowRead, p.AllowWrite, []string{p.Root}), p.PassEnv)
+	return credential.New(p.Env, slices.Concat(p.AllowRead, p.AllowWrite, p.Dirs, []string{p.Root}), p.PassEnv)
 }
 
 // Credentials lists the paths, present or not, that commands may not read now.
