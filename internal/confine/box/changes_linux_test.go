@@ -55,6 +55,21 @@ func TestWhatTheUserDownloadsIsSeenByTheNextCommand(t *testing.T) {
 	})
 }
 
+func TestDownloadsAreSeenAfterEveryCommandAndBesideAJob(t *testing.T) {
+	eachMode(t, confining, func(f *fixture) {
+		f.host("mkdir -p ~/.cache/tool")
+		for _, name := range []string{"first", "second", "third", "beside a job"} {
+			if name == "beside a job" {
+				f.start("sleep 50")
+			}
+			read := "cat ~/.cache/tool/'" + name + "'"
+			f.fails(read)
+			f.write("home/.cache/tool/"+name, "x")
+			f.succeeds(read)
+		}
+	})
+}
+
 func TestACacheThatTheUserRemovesIsReplaced(t *testing.T) {
 	eachMode(t, confining, func(f *fixture) {
 		const write = `echo x >"${XDG_CACHE_HOME:-$HOME/.cache}/f"`

@@ -5,7 +5,6 @@ import (
 	"slices"
 
 	"example.com/loomtools/internal/base/hostpath"
-	"example.com/loomtools/internal/confine/plan"
 	"example.com/loomtools/internal/confine/policy"
 )
 
@@ -45,13 +44,5 @@ func (b *Box) checkPremises() {
 	if live.plan.Mode != policy.Namespaces && !slices.Equal(live.policy.AllowNet, b.policy.AllowNet) {
 		b.planIsStale()
 	}
-	if len(live.overlays) == 0 {
-		return
-	}
-	// An overlay goes when the user removes the cache below it.
-	if gone := live.init.RefreshOverlays(live.overlays); len(gone) > 0 {
-		isGone := func(m plan.Mount) bool { return slices.Contains(gone, m.Target) }
-		live.overlays = slices.DeleteFunc(live.overlays, isGone)
-		b.planIsStale()
-	}
+	b.freshenOverlays(live)
 }

@@ -200,6 +200,7 @@ func (b *Box) release(p *Process, healthy bool) {
 	if b.running == 0 {
 		b.git.Forget()
 		b.trimCachesLater()
+		live.freshness.refreshLater()
 	}
 	wanted := !b.closed && live == b.session && len(live.idle) < maxIdle && p.command.Console == nil
 	if wanted && healthy && !beingKilled {

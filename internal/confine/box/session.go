@@ -37,9 +37,10 @@ type session struct {
 
 // shared is what the sessions of one init have in common.
 type shared struct {
-	overlays []plan.Mount
-	exits    exits
-	closers  []io.Closer // guarded by the box's lock
+	overlays  []plan.Mount
+	freshness freshness
+	exits     exits
+	closers   []io.Closer // guarded by the box's lock
 }
 
 // ensureSession returns a live init, trying each mode that the policy allows.
@@ -200,5 +201,6 @@ func (live *session) close() {
 	}
 	live.idle = nil
 	live.closers = nil
+	live.freshness.close()
 	live.init.Close()
 }

@@ -41,6 +41,7 @@ func (d *Dir) Adapt(
 	for _, m := range p.Mounts {
 		if m.Kind == plan.Overlay && !slices.Contains(notOverlaid, m.Target) {
 			a.writable = append(a.writable, m.Target)
+			seen.Existence(m.Target)
 		}
 	}
 	for _, file := range toolchain.SettingsFiles(pol.Env) {

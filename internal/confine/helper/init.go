@@ -58,8 +58,8 @@ func (p *initProcess) answerNext() error {
 		p.dropView(request.View)
 	case opSpawn:
 		reply.PID, err = p.spawn(request.View, fds[0])
-	case opRefresh:
-		reply.Failed = kernel.RefreshOverlays(request.Targets)
+	case opOverlay:
+		socket, err = kernel.OpenOverlay(request.Target)
 	case opKill:
 		p.kill(request.PID)
 	case opListen:

@@ -1,16 +1,18 @@
 package helper
 
-import "example.com/loomtools/internal/confine/plan"
+import "os"
 
-// RefreshOverlays has the first view's overlays, which later views share, show what
-// has changed below them. It returns the targets of those that are no longer mounted.
-func (in *Init) RefreshOverlays(overlays []plan.Mount) (gone []string) {
-	request := initRequest{Op: opRefresh}
-	for _, m := range overlays {
-		request.Targets = append(request.Targets, m.Target)
+// OpenOverlay returns a handle for kernel.RefreshOverlay on an overlay of the first
+// view, which later views share. It keeps the overlay in use until it is closed.
+func (in *Init) OpenOverlay(target string) (*os.File, error) {
+	_, fds, err := in.call(initRequest{Op: opOverlay, Target: target})
+	if err != nil {
+		return nil, err
 	}
-	reply, _, _ := in.call(request) // a lost init is started again, with new overlays
-	return reply.Failed
+	if len(fds) == 0 { // this process is out of descriptors
+		return nil, os.ErrInvalid
+	}
+	return os.NewFile(uintptr(fds[0]), "overlay"), nil
 }
 
 // InnerPID returns the runner's process id as the init sees it.

@@ -17,7 +17,7 @@ type initRequest struct {
 	Guards  []plan.Guard `json:",omitempty"`
 	PID     int          `json:",omitempty"`
 	Address string       `json:",omitempty"`
-	Targets []string     `json:",omitempty"`
+	Target  string       `json:",omitempty"`
 }
 
 type initOp int
@@ -31,7 +31,7 @@ const (
 	opDial                       // hand over a socket connected to Address
 	opNewView                    // apply Plan beside the earlier ones
 	opDropView                   // forget View
-	opRefresh                    // refresh the overlays at Targets
+	opOverlay                    // hand over a handle on the overlay at Target
 )
 
 type initReply struct {

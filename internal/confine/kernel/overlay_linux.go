@@ -2,6 +2,7 @@ package kernel
 
 import (
 	"fmt"
+	"os"
 
 	"golang.org/x/sys/unix"
 
@@ -34,18 +35,18 @@ func newOverlay(m plan.Mount) (int, error) {
 		"index", "off", "xino", "off")
 }
 
-// RefreshOverlays makes overlays forget what they have looked up, so that they show
-// what has since changed below them. It returns those that are no longer mounted.
-func RefreshOverlays(targets []string) (gone []string) {
-	for _, target := range targets {
-		fs, err := unix.Fspick(unix.AT_FDCWD, target, unix.FSPICK_CLOEXEC|unix.FSPICK_SYMLINK_NOFOLLOW)
-		if err != nil {
-			gone = append(gone, target)
-			continue
-		}
-		// Any reconfiguration drops the file system's unused directory entries.
-		_ = unix.FsconfigReconfigure(fs) // at worst they stay stale
-		unix.Close(fs)
+// OpenOverlay returns a handle on the overlay that is mounted at target.
+func OpenOverlay(target string) (*os.File, error) {
+	fd, err := unix.Fspick(unix.AT_FDCWD, target, unix.FSPICK_CLOEXEC|unix.FSPICK_SYMLINK_NOFOLLOW)
+	if err != nil {
+		return nil, err
 	}
-	return gone
+	return os.NewFile(uintptr(fd), "overlay"), nil
+}
+
+// RefreshOverlay makes an overlay forget what it has looked up, so that it shows what
+// has since changed below it: any reconfiguration drops the unused directory entries.
+// The caller of the sandbox may do that, as the owner of its user namespace.
+func RefreshOverlay(overlay *os.File) {
+	_ = unix.FsconfigReconfigure(int(overlay.Fd())) // at worst they stay stale
 }

@@ -71,8 +71,11 @@ func (Confinement) Do(do func()) { do() }
 // Probe finds nothing against a mode.
 func Probe(policy.Mode) error { return nil }
 
-// RefreshOverlays has none to refresh.
-func RefreshOverlays([]string) []string { return nil }
+// OpenOverlay is never called.
+func OpenOverlay(string) (*os.File, error) { return nil, errors.ErrUnsupported }
+
+// RefreshOverlay is never called.
+func RefreshOverlay(*os.File) {}
 
 // userTemp returns the directory that macOS gives the user for temporary files, or "".
 func userTemp() string {
