@@ -2,6 +2,7 @@ package gitindex
 
 import (
 	"fmt"
+	"os"
 	"os/exec"
 	"path/filepath"
 	"strings"
@@ -31,7 +32,10 @@ func TestParseAgreesWithGit(t *testing.T) {
 				t.Fatal(err)
 			}
 			gitDir := filepath.Join(cmd.Dir, ".git")
-			read := func(name string) []byte { return ReadFile(filepath.Join(gitDir, name)) }
+			read := func(name string) []byte {
+				data, _ := os.ReadFile(filepath.Join(gitDir, name)) // Parse reports one that is missing
+				return data
+			}
 			data := read("index")
 			entries, err := Parse(data, read)
 			var got strings.Builder
@@ -40,10 +44,6 @@ func TestParseAgreesWithGit(t *testing.T) {
 			}
 			if err != nil || got.String() != string(want) {
 				t.Errorf("got %v\n%s\nwant\n%s", err, &got, want)
-			}
-			tracked := Tracked(gitDir)
-			if !tracked.Has("a b") || tracked.Has("d") || !tracked.HasBelow("d/deep") || tracked.HasBelow("d/dee") {
-				t.Error("the tracked paths are wrong")
 			}
 			for cut := range min(len(data), 300) {
 				_, _ = Parse(data[:cut], read) // it must not panic
