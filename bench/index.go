@@ -232,7 +232,7 @@ func (b *bench) index() {
 // whileBuilding times the calls that come just after the second search.
 func (b *bench) whileBuilding(tree string, scanner *client) {
 	read := object{"name": "read_file", "arguments": object{"path": "README"}}
-	var ours, scans, reads []time.Duration
+	var ours, scans, reads, idleReads []time.Duration
 	for range 5 {
 		_, took := searches[0].ask(scanner)
 		scans = append(scans, took)
@@ -243,11 +243,13 @@ func (b *bench) whileBuilding(tree string, scanner *client) {
 			time.Sleep(50 * time.Millisecond)
 			_, took = c.exchange(read)
 			reads = append(reads, took)
+			_, took = scanner.exchange(read)
+			idleReads = append(idleReads, took)
 		}
 		c.close()
 	}
 	b.row("A search while the index is being built", median(ours), median(scans), "`--no-index`", 1.1)
-	b.row("Reading a file meanwhile", median(reads), figure{2, "ms"}, "limit", 1)
+	b.row("Reading a file meanwhile", median(reads), median(idleReads), "`--no-index`", 0)
 }
 
 func middle(values []float64) float64 {

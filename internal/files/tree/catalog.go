@@ -47,6 +47,7 @@ type folder struct {
 	parent    *folder
 	inherited *ignore.Rules
 	shelf     atomic.Pointer[Shelf] // nil while it is not listed
+	endings   endings               // of all that is or was below it
 
 	// The catalog's lock guards these.
 	state  folderState
@@ -56,6 +57,9 @@ type folder struct {
 
 // setShelf also drops the notes above, which speak of what was here.
 func (f *folder) setShelf(shelf *Shelf) {
+	if shelf != nil {
+		f.noteEndings(shelf)
+	}
 	f.shelf.Store(shelf)
 	for above := f.parent; above != nil; above = above.parent {
 		if theirs := above.shelf.Load(); theirs != nil {
@@ -235,7 +239,12 @@ func (c *Catalog) apply(changes Changes) {
 // update puts a folder's nodes on a new shelf, once the named ones are renewed.
 func (c *Catalog) update(f *folder, rules *ignore.Rules, names map[string]Events) {
 	if len(names) == 0 {
-		f.setShelf(newShelf(f.path, rules, f.nodes))
+		// Only a first listing has no names. Its nodes are new, and can share the shelf's paths.
+		shelf := newShelf(f.path, rules, f.nodes)
+		for i, n := range f.nodes {
+			n.Path = shelf.path(i)
+		}
+		f.setShelf(shelf)
 		return
 	}
 	maker := nodeMaker{folder: f, rules: rules, mounted: c.mounted, began: Clock()}

@@ -161,6 +161,7 @@ func (c *Catalog) finishJob(job *listJob) {
 	c.unlisted--
 	if job.err != nil {
 		f.state = unlistable
+		f.noteEndings(nil)
 		c.cursor.Unwatch(f.path)
 		return
 	}

@@ -63,7 +63,7 @@ func List(ctx context.Context, ws *workspace.Workspace, start workspace.Path, op
 	l.Items = make([]Item, 0, 256)
 	w := Walk{Unreadable: l.Unreadable.Add, NewVisitor: l.newVisitor, Catalog: options.Catalog}
 	if options.Catalog != nil && l.Pattern != nil {
-		w.NewSkimmer = skimByEnding(l.Pattern)
+		w.NewSkimmer = skimByEnding(l.Pattern, l.MaxDepth == 0) // or it must be seen what lies too deep
 	}
 	if err := w.Run(ctx, ws, start, options.IncludeIgnored || !options.Recursive); err != nil {
 		return nil, err

@@ -1,11 +1,9 @@
 package tree
 
 import (
-	"slices"
 	"strings"
 	"sync/atomic"
 
-	"example.com/loomtools/internal/files/glob"
 	"example.com/loomtools/internal/files/ignore"
 	"example.com/loomtools/internal/files/workspace"
 )
@@ -25,17 +23,9 @@ type Shelf struct {
 
 type label struct {
 	end     uint32 // of its path in paths
-	ending  uint16 // of its name, as endingOf gives it
+	ending  ending
 	kind    workspace.Kind
 	ignored bool
-}
-
-// endingOf returns the last two bytes of a path, or 0 if it has fewer.
-func endingOf(path string) uint16 {
-	if len(path) < 2 {
-		return 0
-	}
-	return uint16(path[len(path)-2])<<8 | uint16(path[len(path)-1])
 }
 
 func newShelf(dir string, rules *ignore.Rules, nodes []*Node) *Shelf {
@@ -82,28 +72,3 @@ func (s *Shelf) SetNote(note any) { s.note.Store(&note) }
 // or false if all are. If it goes by what files contain, it may leave out only those
 // that are Watched, and directories with no others below them.
 type Skimmer func(*Shelf) (positions []uint32, ok bool)
-
-// skimByEnding returns a maker of skimmers that leave out the files which end unlike
-// any match of the pattern. It is nil if a match may end in any way.
-func skimByEnding(pattern *glob.Pattern) func() Skimmer {
-	const mostEndings = 16
-	var endings []uint16
-	for _, suffix := range pattern.Suffixes() {
-		endings = append(endings, endingOf(suffix))
-	}
-	if slices.Contains(endings, 0) || len(endings) > mostEndings {
-		return nil
-	}
-	return func() Skimmer {
-		var positions []uint32
-		return func(s *Shelf) ([]uint32, bool) {
-			positions = positions[:0]
-			for i, l := range s.labels {
-				if l.kind != workspace.File || slices.Contains(endings, l.ending) {
-					positions = append(positions, uint32(i))
-				}
-			}
-			return positions, true
-		}
-	}
-}

@@ -84,7 +84,7 @@ func (c chance) rules() string {
 }
 
 func (c chance) glob(t *testing.T) *glob.Pattern {
-	pattern, err := glob.Compile(c.of("*", "*.go", "!*.md", "a/**", "*/[jk]", "out/i.log", "i.log", "!a"))
+	pattern, err := glob.Compile(c.of("*", "*.go", "!*.md", "a/**", "*/[jk]", "out/i.log", "i.log", "!a", "*.{md,log}", "**/out"))
 	testkit.Must(t, err)
 	return pattern
 }

@@ -73,7 +73,10 @@ func (ix *Index) makeRecords(s *state, files []*tree.Node) error {
 	const batch, mostWorkers = 64, 4
 	var taken atomic.Int64
 	var workers errgroup.Group
-	for range min(runtime.GOMAXPROCS(0), mostWorkers, (len(files)+batch-1)/batch) {
+	// Other calls take some 15 ms longer while every processor is busy, so one is left
+	// to them if there are more than two.
+	processors := max(runtime.GOMAXPROCS(0)-1, min(runtime.GOMAXPROCS(0), 2))
+	for range min(processors, mostWorkers, (len(files)+batch-1)/batch) {
 		workers.Go(func() error {
 			return survive(func() error {
 				w := newWriter(ix, s)
@@ -113,6 +116,5 @@ func (p *pacer) proceed() bool {
 			}
 		}
 	}
-	runtime.Gosched() // or a call that has just come in would wait 10 ms for a processor
 	return p.ix.ctx.Err() == nil
 }

@@ -12,7 +12,7 @@ const (
 	narrowest, widest = 9, 15
 	// fullest is the percentage of its bits that may be set. It is the chance that a
 	// piece passes for having a gram that it lacks.
-	fullest = 37
+	fullest = 39
 )
 
 // hashOf returns widest bits. A narrower signature uses the low ones.
