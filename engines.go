@@ -104,10 +104,6 @@ func (t *Toolset) openHistory() error {
 		return nil
 	}
 	e.History = history.Open(e.Workspace, history.Options{StateDir: o.StateDir})
-	commandsCanWrite := !o.ReadOnly || o.Sandbox.Mode == sandbox.Off || len(e.Grants.Values()[grants.Write]) > 0
-	if commandsCanWrite {
-		e.Tracker = e.History
-	}
 	return nil
 }
 

@@ -2,11 +2,13 @@ package loomtools_test
 
 import (
 	"os"
+	"os/exec"
 	"path/filepath"
 	"strings"
 	"testing"
 
 	"example.com/loomtools"
+	"example.com/loomtools/internal/base/hostpath"
 	"example.com/loomtools/internal/testkit"
 	"example.com/loomtools/sandbox"
 	"example.com/loomtools/tool"
@@ -25,6 +27,66 @@ func textOf(t *testing.T, tools *loomtools.Toolset, name string, arguments args)
 	return text
 }
 
+func TestTheFileToolsInAnAddedDirectory(t *testing.T) {
+	top := testkit.Dir(t, map[string]string{
+		"lib/f": "old\n", "lib/built": "old\n", "lib/.gitignore": "built\n", "lib/.git/HEAD": "", "lib/.git/config": "",
+		"lib/secret": "old\n", "lib/caf\u00e9": "latte", "beside": "old\n",
+	})
+	lib := top + "/lib"
+	testkit.Must(t, os.Symlink("../beside", lib+"/out"))
+	tools := open(t, loomtools.Options{AddDirs: []string{lib}, Hide: []string{"/secret"}})
+
+	if got := textOf(t, tools, "grep", args{"pattern": "old", "path": lib}); !strings.HasPrefix(got, lib+"/f\n1:old\n") ||
+		strings.Count(got, ":old") != 1 {
+		t.Error(got)
+	}
+	if got := textOf(t, tools, "list_files", args{"path": lib}); !strings.Contains(got, lib+"/f\t") || strings.Contains(got, "secret") {
+		t.Error(got)
+	}
+	testkit.Contains(t, textOf(t, tools, "read_file", args{"path": lib + "/cafe\u0301"}), "latte")
+	testkit.Contains(t, testkit.Fails(t, tools, tool.FileNotFound, "read_file", args{"path": lib + "/biult"}), lib+"/built?")
+	for path, kind := range map[string]tool.Kind{
+		"secret": tool.Denied, ".git/config": tool.Denied, ".git/hooks/pre-commit": tool.Denied,
+		"out": tool.PathOutsideWorkspace, "../beside": tool.PathOutsideWorkspace,
+	} {
+		testkit.Fails(t, tools, kind, "write_file", args{"path": lib + "/" + path, "content": "x", "overwrite": true})
+	}
+	testkit.Fails(t, tools, tool.Denied, "read_file", args{"path": lib + "/secret"})
+	testkit.Write(t, lib, map[string]string{"a.go": "package a\n\nfunc Greet() {}\n"})
+	testkit.Contains(t, textOf(t, tools, "code", args{"action": "outline", "path": lib + "/a.go"}), "Greet")
+
+	// A patch to both roots is one transaction, and one step to undo.
+	patch := func(old string) args {
+		return args{"patch": "*** Begin Patch\n*** Update File: a\n-one\n+two\n*** Add File: " + lib + "/new/g\n+g\n" +
+			"*** Update File: " + lib + "/f\n-" + old + "\n+new\n*** End Patch\n"}
+	}
+	if testkit.Call(t.Context(), tools, "apply_patch", patch("absent")).OK() || contents(tools, "a") != "one\n" {
+		t.Error("a part of the patch was applied")
+	}
+	testkit.Contains(t, textOf(t, tools, "apply_patch", patch("old")), "update "+lib+"/f")
+	fileHas(t, lib+"/new/g", "g\n")
+	textOf(t, tools, "undo", nil)
+	fileHas(t, lib+"/f", "old\n")
+	if contents(tools, "a") != "one\n" || hostpath.Exists(lib+"/new") {
+		t.Error("the patch was undone in part")
+	}
+}
+
+func TestCommandsInAnAddedDirectory(t *testing.T) {
+	testkit.Need(t, "git")
+	inEachMode(t, func(t *testing.T, open func(loomtools.Options) *loomtools.Toolset) {
+		lib := outsideDir(t, map[string]string{"f": "old"})
+		testkit.Must(t, exec.Command("git", "init", "-q", lib).Run())
+		tools := open(loomtools.Options{AddDirs: []string{lib}})
+		testkit.Contains(t, textOf(t, tools, "bash", args{"command": "rm f", "cwd": lib}), "delete "+lib+"/f")
+		textOf(t, tools, "undo", nil)
+		fileHas(t, lib+"/f", "old")
+		isRefused(t, tools, "echo x >"+lib+"/.git/hooks/pre-commit")
+		isRefused(t, tools, "git -C "+lib+" config core.fsmonitor x")
+		succeeds(t, tools, "git -C "+lib+" add f && git -C "+lib+" config user.name a")
+	})
+}
+
 func TestHideAndReadOnlyHoldForCommandsInAnAddedDirectory(t *testing.T) {
 	lib := outsideDir(t, map[string]string{"f": "open", "sub/secret": "hidden"})
 	tools := openInMode(t, sandbox.Namespaces, loomtools.Options{Hide: []string{"secret"}, ReadOnly: true})
@@ -32,6 +94,24 @@ func TestHideAndReadOnlyHoldForCommandsInAnAddedDirectory(t *testing.T) {
 	succeeds(t, tools, "cat "+lib+"/f")
 	isRefused(t, tools, "cat "+lib+"/sub/secret")
 	isRefused(t, tools, "touch "+lib+"/g")
+}
+
+func TestAWriteGrantUnderReadOnlyIsRecorded(t *testing.T) {
+	tools := openInMode(t, sandbox.Namespaces, loomtools.Options{ReadOnly: true})
+	allow(t, tools, loomtools.GrantWrite, tools.Root()+"/a")
+	testkit.Contains(t, succeeds(t, tools, "echo two >a"), "update a")
+}
+
+func TestAPersonUndoesInAnAddedDirectoryWithoutNamingIt(t *testing.T) {
+	lib, state := testkit.Dir(t, map[string]string{"f": "old"}), testkit.Dir(t, nil)
+	agent := open(t, loomtools.Options{AddDirs: []string{lib}, StateDir: state})
+	textOf(t, agent, "edit_file", args{"path": lib + "/f", "old_str": "old", "new_str": "new"})
+	later, err := loomtools.Open(agent.Root(), &loomtools.Options{Env: testkit.Env(t), StateDir: state})
+	testkit.Must(t, err)
+	defer later.Close()
+	_, err = later.Undo(t.Context(), loomtools.UndoOptions{})
+	testkit.Must(t, err)
+	fileHas(t, lib+"/f", "old")
 }
 
 func TestReadingOutside(t *testing.T) {

@@ -27,12 +27,10 @@ type Engines struct {
 	Reach     Reach
 	Session   jobs.Session
 	History   *history.History
-	// Tracker is the history, unless commands can change nothing.
-	Tracker *history.History
-	Search  *search.Client
-	Fetcher *fetch.Fetcher
-	Oracle  *oracle.Client
-	Code    *code.Service
+	Search    *search.Client
+	Fetcher   *fetch.Fetcher
+	Oracle    *oracle.Client
+	Code      *code.Service
 	// OffersCode reports whether a text may point to the code tool.
 	OffersCode func() bool
 	// PDFCache is where the PDF engine keeps its machine code, or empty.

@@ -1,6 +1,7 @@
 package builtin
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"path/filepath"
@@ -29,8 +30,15 @@ func Exec(ctx context.Context, e *Engines, command box.Command, attached bool) (
 		return Exit{}, err
 	}
 	call := history.Call{Name: "exec", Detail: strings.Join(command.Args, " "), Bursts: 2 * time.Second}
-	recording, err := e.beginRecording(ctx, call)
-	if err != nil {
+	preparing := ctx
+	if attached { // there is no program yet to answer a signal
+		var stop context.CancelFunc
+		preparing, stop = attach.UntilSignalled(ctx)
+		defer stop()
+	}
+	recording, err := e.beginRecording(preparing, call)
+	if err := cmp.Or(err, preparing.Err()); err != nil {
+		recording.End()
 		return Exit{}, err
 	}
 	command.Writes = recording.Listener()

@@ -128,7 +128,7 @@ func job(e *Engines) tool.Tool {
 			return jobOutput{}, err
 		}
 		c.note("Job %s: %s%s.", j.ID, c.result.jobState, c.waited)
-		earlier := e.Tracker.ByJobs()
+		earlier := e.History.ByJobs()
 		during.Files = joinChanges(earlier.Files, during.Files)
 		during.Notes = append(earlier.Notes, during.Notes...)
 		c.result.ChangedFiles = during.Files
@@ -164,7 +164,7 @@ func listJobs(e *Engines) jobOutput {
 	if len(list.Jobs) == 0 {
 		p.printf("There are no jobs.")
 	}
-	report := e.Tracker.ByJobs()
+	report := e.History.ByJobs()
 	list.ChangedFiles = report.Files
 	p.noteChanges("Changed while jobs ran", report)
 	return jobOutput{list, p.shown()}

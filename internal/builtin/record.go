@@ -12,8 +12,12 @@ import (
 // beginRecording starts to record what a command changes. The recording is nil if
 // commands can change nothing.
 func (e *Engines) beginRecording(ctx context.Context, call history.Call) (*history.Recording, error) {
-	call.Heard = e.Tracker != nil && (*box.Box)(e.Sandbox).Hears(ctx)
-	return e.Tracker.Begin(ctx, call)
+	sandbox := (*box.Box)(e.Sandbox)
+	if e.History == nil || !sandbox.Policy().LetsCommandsWrite() {
+		return nil, nil //nolint:nilnil // the nil recording is a usable one
+	}
+	call.Heard = sandbox.Hears(ctx)
+	return e.History.Begin(ctx, call)
 }
 
 // record is beginRecording for a tool's command, which it ties to the recording.

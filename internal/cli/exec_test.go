@@ -2,6 +2,7 @@ package cli
 
 import (
 	"bufio"
+	"encoding/json"
 	"fmt"
 	"io"
 	"os"
@@ -11,9 +12,11 @@ import (
 	"sync"
 	"syscall"
 	"testing"
+	"time"
 
 	"github.com/creack/pty"
 
+	"example.com/loomtools/internal/base/hostpath"
 	"example.com/loomtools/internal/testkit"
 )
 
@@ -79,6 +82,43 @@ func TestExecPassesSignalsAndLeavesNothingRunning(t *testing.T) {
 		if err := cmd.Wait(); cmd.ProcessState.ExitCode() != 3 {
 			t.Error(err)
 		}
+	})
+}
+
+func TestUndoTakesBackTheLastBurstOfARunningProgram(t *testing.T) {
+	inEachMode(t, func(t *testing.T, root string, env []string) {
+		cmd := command(t, root, env, "exec", "--", "sh", "-c", "echo 1 >first; read go; rm sub/a; echo 2 >second; read end")
+		in, err := cmd.StdinPipe()
+		testkit.Must(t, err)
+		testkit.Must(t, cmd.Start())
+		recorded := func(name string) func() bool {
+			return func() bool {
+				return strings.Contains(run(t, command(t, root, env, "history", "--json")), `"path":"`+name+`"`)
+			}
+		}
+		eventuallySlowly(t, "the first burst", recorded("first"))
+		fmt.Fprintln(in)
+		eventuallySlowly(t, "the second burst", recorded("second"))
+		run(t, command(t, root, env, "undo"))
+		fmt.Fprintln(in)
+		testkit.Must(t, cmd.Wait())
+		if read(t, root+"/sub/a") != "precious" || hostpath.Exists(root+"/second") || !hostpath.Exists(root+"/first") {
+			t.Error(run(t, command(t, root, env, "history")))
+		}
+		var entries []struct{ Name string }
+		testkit.Must(t, json.Unmarshal([]byte(run(t, command(t, root, env, "history", "--json"))), &entries))
+		if fmt.Sprint(entries) != "[{exec} {exec} {undo}]" {
+			t.Error(entries)
+		}
+	})
+}
+
+// eventuallySlowly is for a condition that starts a process each time it is tried.
+func eventuallySlowly(t *testing.T, what string, holds func() bool) {
+	t.Helper()
+	testkit.Eventually(t, what, func() bool {
+		time.Sleep(300 * time.Millisecond)
+		return holds()
 	})
 }
 

@@ -45,6 +45,11 @@ func (p *Policy) SameFiles(other *Policy) bool {
 		slices.Equal(p.Dirs, other.Dirs) && slices.Equal(p.PassEnv, other.PassEnv)
 }
 
+// LetsCommandsWrite reports whether they can change anything beside their temporary files.
+func (p *Policy) LetsCommandsWrite() bool {
+	return !p.ReadOnly || p.Mode == Off || len(p.AllowWrite) > 0
+}
+
 // ClosedPaths lists, resolved, the credentials and loomtools' own directories.
 func (p *Policy) ClosedPaths() []string {
 	return append([]string{p.StateDir, hostpath.Real(p.Env.StateDir())}, p.Credentials()...)

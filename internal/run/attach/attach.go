@@ -20,6 +20,13 @@ var (
 	toProgram = []os.Signal{syscall.SIGTERM, syscall.SIGUSR1, syscall.SIGUSR2}
 )
 
+// UntilSignalled returns a context for the work before Run, which ends at a signal
+// that would have ended the program.
+func UntilSignalled(ctx context.Context) (context.Context, context.CancelFunc) {
+	ending := slices.DeleteFunc([]os.Signal{syscall.SIGINT, syscall.SIGHUP}, signal.Ignored)
+	return signal.NotifyContext(ctx, append(ending, syscall.SIGTERM)...)
+}
+
 // Run runs a command until its program exits or ctx ends, and then ends whatever is
 // left of it. If its stdin and stdout are this process's terminal, it gets a terminal
 // inside the sandbox that is joined to that one. Otherwise it gets the files themselves.
