@@ -37,7 +37,7 @@ func (n *notifier) close() {
 func (n *notifier) add(dirFD int) (watch int, ok bool) {
 	const mask = unix.IN_CREATE | unix.IN_DELETE | unix.IN_MOVE | unix.IN_MODIFY | unix.IN_ATTRIB |
 		unix.IN_CLOSE_WRITE | unix.IN_ONLYDIR | unix.IN_EXCL_UNLINK
-	if !isLocal(dirFD) {
+	if !isLocal(dirFD) || ignoresCase(dirFD) {
 		return 0, false
 	}
 	// By its path, a directory could be swapped for another between watching and listing.
@@ -48,7 +48,7 @@ func (n *notifier) add(dirFD int) (watch int, ok bool) {
 // isLocal reports whether a directory is on a file system that is known to change
 // only through this kernel. On others, such as NFS and FUSE, inotify misses changes.
 func isLocal(dirFD int) bool {
-	const zfs, jfs, ntfs3 = 0x2fc12fc1, 0x3153464a, 0x7366746e
+	const zfs, jfs = 0x2fc12fc1, 0x3153464a
 	var fs unix.Statfs_t
 	if unix.Fstatfs(dirFD, &fs) != nil {
 		return false
@@ -56,11 +56,18 @@ func isLocal(dirFD int) bool {
 	switch uint32(fs.Type) {
 	case unix.EXT4_SUPER_MAGIC, unix.XFS_SUPER_MAGIC, unix.BTRFS_SUPER_MAGIC, unix.TMPFS_MAGIC, unix.RAMFS_MAGIC,
 		unix.OVERLAYFS_SUPER_MAGIC, unix.F2FS_SUPER_MAGIC, unix.BCACHEFS_SUPER_MAGIC, unix.ECRYPTFS_SUPER_MAGIC,
-		unix.MSDOS_SUPER_MAGIC, unix.EXFAT_SUPER_MAGIC, unix.SQUASHFS_MAGIC, unix.EROFS_SUPER_MAGIC_V1,
-		unix.REISERFS_SUPER_MAGIC, unix.NILFS_SUPER_MAGIC, zfs, jfs, ntfs3:
+		unix.SQUASHFS_MAGIC, unix.EROFS_SUPER_MAGIC_V1,
+		unix.REISERFS_SUPER_MAGIC, unix.NILFS_SUPER_MAGIC, zfs, jfs:
 		return true
 	}
 	return false
+}
+
+// ignoresCase reports whether an event could name an entry otherwise than a listing does.
+func ignoresCase(dirFD int) bool {
+	const casefold = 0x40000000
+	flags, err := unix.IoctlGetUint32(dirFD, unix.FS_IOC_GETFLAGS)
+	return err == nil && flags&casefold != 0
 }
 
 func (n *notifier) remove(watch int) {

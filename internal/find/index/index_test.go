@@ -283,3 +283,21 @@ func TestAMountAndAWriteThroughItAreSeen(t *testing.T) {
 	r.put("../outside", "thread")
 	r.finds("thread", 1, 1)
 }
+
+func TestWhatBecomesUnreadableIsReportedAndComesBack(t *testing.T) {
+	if os.Geteuid() == 0 {
+		t.Skip("this user can read anything")
+	}
+	r := newRig(t, hay(50))
+	for _, mode := range []os.FileMode{0o700, 0, 0o400, 0o100, 0o700} {
+		testkit.Must(t, os.Chmod(r.at("d0"), mode))
+		testkit.Must(t, os.Chmod(r.at("d1/f1"), mode))
+		for range 2 {
+			if got := r.grep("straw_2_end"); (got.Unreadable.Count == 0) != (mode == 0o700) {
+				t.Errorf("with mode %o, %d paths are unreadable", mode, got.Unreadable.Count)
+			}
+			r.settle()
+		}
+	}
+	r.finds("straw_5_end", 1, 1)
+}
