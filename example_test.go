@@ -11,6 +11,7 @@ import (
 
 	"example.com/loomtools"
 	"example.com/loomtools/modelapi"
+	"example.com/loomtools/remote"
 	"example.com/loomtools/search"
 	"example.com/loomtools/tool"
 	"example.com/loomtools/tool/tooltest"
@@ -166,4 +167,14 @@ func Example_searchProvider() {
 	// Output:
 	// 1. About builds
 	// https://wiki.example.com/1 <nil>
+}
+
+func Example_remote() {
+	ctx := context.Background()
+	tools, err := remote.Dial(ctx, "ssh://devbox/srv/project", &remote.Options{Flags: []string{"--hide=.env"}})
+	if err != nil {
+		panic(err)
+	}
+	defer tools.Close()
+	fmt.Println(tools.Execute(ctx, tool.Call{Name: "list_files"}).Text)
 }

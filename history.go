@@ -182,6 +182,14 @@ type DiffOptions struct {
 	Path string `json:"path,omitempty"`
 }
 
+func (o DiffOptions) check() error {
+	isReversed := o.Until > 0 && o.Until < o.Since
+	if min(o.Since, o.Until) < 0 || isReversed {
+		return fault.New(fault.Invalid, "Give the ids of two entries, the earlier first")
+	}
+	return nil
+}
+
 // NetDiff says what a patch holds.
 type NetDiff struct {
 	Files []ChangedFile `json:"files"`
@@ -194,8 +202,8 @@ type NetDiff struct {
 // apply takes, binary files included. It leaves out ignored files.
 func (t *Toolset) WriteNetDiff(ctx context.Context, w io.Writer, options DiffOptions) (result *NetDiff, err error) {
 	err = t.withHistory(ctx, func(ctx context.Context) error {
-		if min(options.Since, options.Until) < 0 || options.Until > 0 && options.Until < options.Since {
-			return fault.New(fault.Invalid, "Give the ids of two entries, the earlier first")
+		if err := options.check(); err != nil {
+			return err
 		}
 		files, omitted, err := t.engines.History.NetDiff(ctx, history.Range(options), w)
 		if err == nil {

@@ -31,6 +31,7 @@ var suites = []suite{
 	{"documents", "Documents", (*bench).documents},
 	{"scale", "Ten times the input", (*bench).scale},
 	{"soak", "Long runs", (*bench).soak},
+	{"remote", "A workspace over HTTP", (*bench).remote},
 	{"serve", "The search proxy", (*bench).serve},
 }
 

@@ -207,6 +207,9 @@ func (c *Client) newRequest(ctx context.Context, r request, session string) (*ht
 	if r.method == http.MethodPost {
 		set("Content-Type", jsonType)
 	}
+	if r.upload != nil {
+		set("Content-Type", tarType)
+	}
 	if r.lines {
 		set("Accept", linesType)
 	}

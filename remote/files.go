@@ -23,7 +23,7 @@ func (x *exchange) download() error {
 	if err := query.check(); err != nil {
 		return err
 	}
-	return x.sendStream("application/x-tar", func(w io.Writer) error {
+	return x.sendStream(tarType, func(w io.Writer) error {
 		return x.session.tools.Download(x.r.Context(), w, options)
 	})
 }

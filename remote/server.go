@@ -58,10 +58,15 @@ type exchange struct {
 
 // routes has a handler for each path and method. An error becomes the reply.
 var routes = map[string]map[string]func(*exchange) error{
-	"/v1/tools":   {http.MethodGet: (*exchange).describe},
-	"/v1/calls":   {http.MethodPost: (*exchange).call, http.MethodDelete: (*exchange).cancel},
-	"/v1/session": {http.MethodGet: (*exchange).noContent, http.MethodDelete: (*exchange).endSession},
-	"/v1/files":   {http.MethodGet: (*exchange).download, http.MethodPut: (*exchange).upload},
+	"/v1/tools":        {http.MethodGet: (*exchange).describe},
+	"/v1/calls":        {http.MethodPost: (*exchange).call, http.MethodDelete: (*exchange).cancel},
+	"/v1/session":      {http.MethodGet: (*exchange).noContent, http.MethodDelete: (*exchange).endSession},
+	"/v1/history":      {http.MethodGet: (*exchange).history},
+	"/v1/history/diff": {http.MethodGet: (*exchange).entryDiff},
+	"/v1/diff":         {http.MethodGet: (*exchange).netDiff},
+	"/v1/changes":      {http.MethodGet: (*exchange).compare},
+	"/v1/undo":         {http.MethodPost: (*exchange).undo},
+	"/v1/files":        {http.MethodGet: (*exchange).download, http.MethodPut: (*exchange).upload},
 }
 
 // ServeHTTP implements http.Handler.

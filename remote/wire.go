@@ -17,6 +17,7 @@ const (
 	receivedHeader = "Loom-Received"
 
 	jsonType  = "application/json"
+	tarType   = "application/x-tar"
 	linesType = "application/x-ndjson"
 
 	// keepAlive is how often a stream with nothing to say gets an empty line.

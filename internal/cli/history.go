@@ -12,6 +12,7 @@ import (
 
 	"example.com/loomtools"
 	"example.com/loomtools/internal/base/words"
+	"example.com/loomtools/remote"
 )
 
 type historyFlags struct {
@@ -38,10 +39,13 @@ func (a *app) history() *cobra.Command {
 				}
 				flags.query.ID = id
 			}
-			return a.withTools(func(tools *loomtools.Toolset) error {
-				if flags.prune {
-					return a.prune(cmd.Context(), tools)
-				}
+			if flags.prune && a.remote != "" {
+				return usagef("--prune discards what every client could undo: run it on the workspace's own machine")
+			}
+			if flags.prune {
+				return a.withTools(func(tools *loomtools.Toolset) error { return a.prune(cmd.Context(), tools) })
+			}
+			return a.withWorkspace(cmd.Context(), func(tools remote.Tools) error {
 				return a.printHistory(cmd.Context(), tools, flags)
 			})
 		},
@@ -63,7 +67,7 @@ func (a *app) prune(ctx context.Context, tools *loomtools.Toolset) error {
 	return err
 }
 
-func (a *app) printHistory(ctx context.Context, tools *loomtools.Toolset, flags historyFlags) error {
+func (a *app) printHistory(ctx context.Context, tools remote.Tools, flags historyFlags) error {
 	page, err := tools.HistoryPage(ctx, flags.query)
 	if err != nil {
 		return err
@@ -157,7 +161,7 @@ func (a *app) diff() *cobra.Command {
 		Args: cobra.MaximumNArgs(1),
 		RunE: func(cmd *cobra.Command, args []string) error {
 			options.Path = strings.Join(args, "")
-			return a.withTools(func(tools *loomtools.Toolset) error {
+			return a.withWorkspace(cmd.Context(), func(tools remote.Tools) error {
 				result, err := tools.WriteNetDiff(cmd.Context(), safeWriter(a.stdout), options)
 				if err != nil || len(result.Omitted) == 0 {
 					return err
@@ -194,7 +198,7 @@ func (a *app) undo() *cobra.Command {
 					return usagef("--%s takes an id from 'loomtools history'", flag)
 				}
 			}
-			return a.withTools(func(tools *loomtools.Toolset) error {
+			return a.withWorkspace(cmd.Context(), func(tools remote.Tools) error {
 				report, err := tools.Undo(cmd.Context(), options)
 				if err == nil {
 					_, err = fmt.Fprintln(a.stdout, report.Text)

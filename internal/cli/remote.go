@@ -23,7 +23,7 @@ type remoteSettings struct {
 
 func (s *settings) defineRemoteFlags(f flagSet) {
 	f.StringVar(&s.remote, "remote", "", "use the workspace at `URL`: http(s)://HOST:PORT or ssh://[USER@]HOST/DIR")
-	f.onlyFor("remote", "call", "run", "mcp", "tools")
+	f.onlyFor("remote", "call", "run", "mcp", "tools", "history", "diff", "undo", "review")
 	f.DurationVar(&s.idleTimeout, "idle-timeout", remote.DefaultIdleTimeout,
 		"end the jobs of a client that has been gone for `TIME`")
 	f.onlyFor("idle-timeout", "serve")

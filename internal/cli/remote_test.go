@@ -80,6 +80,13 @@ func TestRemoteOverTLS(t *testing.T) {
 `)
 	testkit.Contains(t, run(t, mcp), "These tools work in "+root, "Edited a")
 
+	testkit.Contains(t, run(t, far("history", "--diff")), "edit_file", "-far\n+near")
+	testkit.Contains(t, run(t, far("diff")), "diff --git a/a b/a", "+near")
+	testkit.Contains(t, run(t, far("undo")), "restored a")
+	if got := read(t, filepath.Join(root, "a")); got != "far\n" {
+		t.Errorf("undo left %q", got)
+	}
+
 	refused(t, far("call", "list_files", "--read-only"), exitUsage, "--read-only=true cannot be applied")
 	refused(t, far("call", "list_files", "-w", here), exitUsage, "give only one")
 	config := filepath.Join(testkit.Dir(t, map[string]string{"c.toml": `hide = [".env"]`}), "c.toml")
@@ -105,6 +112,9 @@ func startSSH(t *testing.T) *sshHost {
 	if os.Geteuid() == 0 { // sshd wants the directory that its service would make
 		if err := os.MkdirAll("/run/sshd", 0o755); err != nil {
 			testkit.Lacks(t, "sshd cannot run here: %v", err)
+		}
+		if err := exec.Command("/usr/sbin/chroot", "/", "true").Run(); err != nil {
+			testkit.Lacks(t, "root's sshd needs chroot, which fails here: %v", err)
 		}
 	}
 	dir, home := testkit.Dir(t, nil), testkit.Dir(t, nil)
