@@ -21,9 +21,10 @@ func (a *app) commands() []*cobra.Command {
 		a.doctor(),
 		a.withShortHelp(a.allow()),
 		a.withShortHelp(a.revoke()),
-		a.withShortHelp(a.history()),
-		a.withShortHelp(a.diff()),
-		a.withShortHelp(a.undo()),
+		a.withShortHelp(a.history(), "remote"),
+		a.withShortHelp(a.diff(), "remote"),
+		a.withShortHelp(a.undo(), "remote"),
+		a.withShortHelp(a.review(), "remote"),
 	}
 }
 
