@@ -28,6 +28,8 @@ func (s *Server) call(ctx context.Context, req *mcp.CallToolRequest) (mcp.Result
 	}
 	ctx, replied := budget.UntilReplied(ctx)
 	defer context.AfterFunc(ctx, replied) // the SDK ends ctx once it has written the reply
+	ctx, unbind := s.exchanges.bind(ctx, req)
+	defer unbind()
 	canAsk := canElicit(req.ClientCapabilities())
 	if isStateless(req) && (canAsk || req.Params.RequestState != "") {
 		return s.callInRounds(ctx, req)

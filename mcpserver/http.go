@@ -2,18 +2,23 @@ package mcpserver
 
 import (
 	"bytes"
+	"crypto/rand"
 	"encoding/json"
 	"io"
 	"net/http"
+	"strings"
 	"time"
 
 	"github.com/modelcontextprotocol/go-sdk/mcp"
 
 	"example.com/loomtools/internal/base/jsontext"
+	"example.com/loomtools/internal/call/budget"
 )
 
 const (
 	sessionHeader = "Mcp-Session-Id"
+	// statelessPrefix starts the id of a client that has no session.
+	statelessPrefix = "client-"
 	// sessionIdle is how long a session is kept without a request.
 	sessionIdle = 24 * time.Hour
 )
@@ -23,7 +28,9 @@ const (
 // authenticate: package proxy puts a token in front of it.
 //
 // It keeps a session only for a client before 2026-07-28 that offers elicitation,
-// since such a client can be asked in no other way.
+// since such a client can be asked in no other way. Any other such client gets a
+// session id that stands for no state, so that it can cancel its own calls and
+// nobody else's. A call is also cancelled when its client hangs up.
 func (s *Server) Handler() http.Handler {
 	handler := func(stateless bool) http.Handler {
 		return mcp.NewStreamableHTTPHandler(func(*http.Request) *mcp.Server { return s.sdk }, &mcp.StreamableHTTPOptions{
@@ -34,35 +41,87 @@ func (s *Server) Handler() http.Handler {
 			Logger:                       s.options.Logger,
 		})
 	}
-	withoutSessions, withSessions := handler(true), handler(false)
-	return http.NewCrossOriginProtection().Handler(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		// GET would open a stream that never ends, and is refused as the protocol allows.
-		if r.Method != http.MethodGet && (r.Header.Get(sessionHeader) != "" || beginsWithElicitation(r)) {
-			withSessions.ServeHTTP(w, r)
-		} else {
-			withoutSessions.ServeHTTP(w, r)
-		}
-	}))
+	h := &httpHandler{exchanges: s.exchanges, withoutSessions: handler(true), withSessions: handler(false)}
+	return http.NewCrossOriginProtection().Handler(h)
 }
 
-// beginsWithElicitation reports whether a request is the handshake of a client that
-// can ask its user. It leaves the body as it was.
-func beginsWithElicitation(r *http.Request) bool {
-	const longestHandshake = 64 << 10
-	if r.Method != http.MethodPost || r.ContentLength > longestHandshake {
-		return false
+type httpHandler struct {
+	exchanges                     *exchanges
+	withoutSessions, withSessions http.Handler
+}
+
+func (h *httpHandler) ServeHTTP(w http.ResponseWriter, r *http.Request) {
+	r = r.Clone(r.Context()) // its headers are changed
+	client := r.Header.Get(sessionHeader)
+	hasSession := client != "" && !strings.HasPrefix(client, statelessPrefix)
+	if !hasSession {
+		r.Header.Del(sessionHeader)
 	}
-	head, _ := io.ReadAll(io.LimitReader(r.Body, longestHandshake)) // the SDK meets the same error
+	if r.Method == http.MethodPost {
+		body, giveBack := readBody(r)
+		defer giveBack()
+		if r.Context().Err() != nil {
+			return // the client has gone
+		}
+		var calls []string
+		for _, m := range outline(body) {
+			switch {
+			case m.Method == "initialize" && !hasSession && beginsWithElicitation(body):
+				hasSession = true
+			case m.Method == "initialize" && !hasSession:
+				w.Header().Set(sessionHeader, statelessPrefix+rand.Text())
+			case m.Method == "notifications/cancelled" && !hasSession:
+				h.exchanges.cancel(client, string(m.Params.RequestID))
+			case m.Method != "" && m.ID != nil:
+				calls = append(calls, string(m.ID))
+			}
+		}
+		var end func()
+		r, end = h.exchanges.begin(r, client, calls)
+		defer end()
+	}
+	// GET would open a stream that never ends, and is refused as the protocol allows.
+	if hasSession && r.Method != http.MethodGet {
+		h.withSessions.ServeHTTP(w, r)
+	} else {
+		h.withoutSessions.ServeHTTP(w, r)
+	}
+}
+
+// readBody reads a request's body once there is memory for it, and leaves it to be
+// read again. The SDK then meets any error in it, or that it is too large.
+func readBody(r *http.Request) (body []byte, giveBack func()) {
+	body, giveBack, _ = budget.Requests.ReadAll(r.Context(), r.Body, r.ContentLength, jsontext.MaxCall, 1)
 	r.Body = struct {
 		io.Reader
 		io.Closer
-	}{io.MultiReader(bytes.NewReader(head), r.Body), r.Body}
-	var request struct {
-		Method string
-		Params mcp.InitializeParams
+	}{io.MultiReader(bytes.NewReader(body), r.Body), r.Body}
+	return body, giveBack
+}
+
+// messageOutline is as much of a message as is needed to cancel calls.
+type messageOutline struct {
+	ID     json.RawMessage
+	Method string
+	Params struct{ RequestID json.RawMessage }
+}
+
+// outline returns the message in a body, or those of its batch. It ignores mistakes,
+// which are for the SDK to answer.
+func outline(body []byte) []messageOutline {
+	items := []json.RawMessage{body}
+	if bytes.HasPrefix(bytes.TrimSpace(body), []byte("[")) && json.Valid(body) {
+		items = firstItems(body, maxInFlight)
 	}
-	if !bytes.Contains(head, []byte(`"initialize"`)) || json.Unmarshal(head, &request) != nil {
-		return false
+	messages := make([]messageOutline, len(items))
+	for i, item := range items {
+		_ = json.Unmarshal(item, &messages[i])
 	}
-	return request.Method == "initialize" && canElicit(request.Params.Capabilities)
+	return messages
+}
+
+// beginsWithElicitation reports whether a handshake is that of a client that can ask its user.
+func beginsWithElicitation(handshake []byte) bool {
+	var request struct{ Params mcp.InitializeParams }
+	return json.Unmarshal(handshake, &request) == nil && canElicit(request.Params.Capabilities)
 }

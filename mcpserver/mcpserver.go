@@ -36,17 +36,18 @@ type Tools interface {
 
 // Server serves the tools that were on offer when it was made.
 type Server struct {
-	registry Tools
-	options  Options
-	sdk      *mcp.Server
-	calls    atomic.Int64
-	held     *heldCalls
-	carriers *sync.Map // of *carrier
+	registry  Tools
+	options   Options
+	sdk       *mcp.Server
+	calls     atomic.Int64
+	exchanges *exchanges
+	held      *heldCalls
+	carriers  *sync.Map // of *carrier
 }
 
 // New returns a server. options may be nil.
 func New(registry Tools, options *Options) *Server {
-	s := &Server{registry: registry, held: newHeldCalls(), carriers: new(sync.Map)}
+	s := &Server{exchanges: newExchanges(), registry: registry, held: newHeldCalls(), carriers: new(sync.Map)}
 	if options != nil {
 		s.options = *options
 	}

@@ -8,38 +8,32 @@ import (
 	"fmt"
 	"io"
 	"runtime"
-	"sync"
 	"time"
 
 	"github.com/modelcontextprotocol/go-sdk/jsonrpc"
 	"github.com/modelcontextprotocol/go-sdk/mcp"
 
 	"example.com/loomtools/internal/base/jsontext"
+	"example.com/loomtools/internal/base/outlet"
 	"example.com/loomtools/internal/content/jsonl"
 	"example.com/loomtools/tool"
 )
 
-const (
-	// grace is how long calls have to be answered after the input ends.
-	grace = 5 * time.Second
-	// maxInFlight bounds the requests that are being answered.
-	maxInFlight = 1024
-)
+// grace is how long calls have to be answered after the input ends.
+const grace = 5 * time.Second
 
 // Serve speaks MCP on a pair of streams, such as stdin and stdout, until in ends
 // or ctx does. When in ends, calls in flight get 5 s to be answered and are then
-// cancelled. A malformed line gets an error and ends nothing.
+// cancelled. From then on, a client that reads nothing for a second is given up
+// on. A malformed line gets an error and ends nothing.
 func (s *Server) Serve(ctx context.Context, in io.Reader, out io.Writer) error {
-	c := &connection{
-		server:   s,
-		out:      out,
-		incoming: make(chan jsonrpc.Message),
-		closed:   make(chan struct{}),
-		inFlight: make(map[jsonrpc.ID]bool),
-		answered: make(chan struct{}, 1),
-	}
-	stop := context.AfterFunc(ctx, func() { c.Close() })
-	defer stop()
+	c := &connection{server: s, incoming: make(chan jsonrpc.Message), aside: make(chan struct{}, maxInFlight)}
+	c.open, c.close = context.WithCancel(ctx)
+	defer c.close()
+	c.out = outlet.New(out, c.open.Done())
+	c.flights = newFlights(func(request *jsonrpc.Request) { c.deliver(request) }, c.dropRequest)
+	defer c.flights.abandon()
+	go c.flights.drain(c.open)
 	go c.pump(jsonl.NewReader(in))
 	session, err := s.sdk.Connect(ctx, c, nil)
 	if err != nil {
@@ -57,16 +51,12 @@ func (s *Server) Serve(ctx context.Context, in io.Reader, out io.Writer) error {
 type connection struct {
 	server   *Server
 	incoming chan jsonrpc.Message
-	closed   chan struct{}
-	once     sync.Once
+	open     context.Context // ends when the connection is closed
+	close    context.CancelFunc
+	out      *outlet.Writer
+	aside    chan struct{} // holds one for each line that writeAside has not finished
 
-	writing sync.Mutex
-	out     io.Writer
-
-	mu       sync.Mutex
-	inFlight map[jsonrpc.ID]bool // true once cancelled
-	answered chan struct{}
-
+	flights *flights
 	batches batches
 }
 
@@ -75,7 +65,7 @@ func (c *connection) Connect(context.Context) (mcp.Connection, error) { return c
 func (c *connection) SessionID() string { return "" }
 
 func (c *connection) Close() error {
-	c.once.Do(func() { close(c.closed) })
+	c.close()
 	return nil
 }
 
@@ -83,7 +73,7 @@ func (c *connection) Read(ctx context.Context) (jsonrpc.Message, error) {
 	select {
 	case message := <-c.incoming:
 		return message, nil
-	case <-c.closed:
+	case <-c.open.Done():
 		return nil, io.EOF
 	case <-ctx.Done():
 		return nil, ctx.Err()
@@ -99,10 +89,11 @@ func (c *connection) Write(_ context.Context, message jsonrpc.Message) error {
 		}
 		return c.writeLine(data)
 	}
-	defer c.settle(response.ID)
+	cancelled, written := c.flights.land(response.ID)
+	defer written()
 	var reply []byte
 	var err error
-	if !c.wasCancelled(response.ID) {
+	if !cancelled {
 		reply, err = encodeResponse(response)
 	}
 	if line := c.batches.answer(response.ID, reply); line != nil {
@@ -127,8 +118,6 @@ func encodeResponse(response *jsonrpc.Response) ([]byte, error) {
 }
 
 func (c *connection) writeLine(data []byte) error {
-	c.writing.Lock()
-	defer c.writing.Unlock()
 	_, err := c.out.Write(append(data, '\n'))
 	if err != nil {
 		c.Close() // nobody can get an answer any more
@@ -136,98 +125,76 @@ func (c *connection) writeLine(data []byte) error {
 	return err
 }
 
-func (c *connection) wasCancelled(id jsonrpc.ID) bool {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	return c.inFlight[id]
-}
-
-func (c *connection) isInFlight(id jsonrpc.ID) bool {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	_, known := c.inFlight[id]
-	return known
-}
-
-func (c *connection) settle(id jsonrpc.ID) {
-	c.mu.Lock()
-	delete(c.inFlight, id)
-	c.mu.Unlock()
+// writeAside writes a line for the reader of the input, which a client that has
+// stopped reading must not hold up. For any other client the lines keep their order.
+func (c *connection) writeAside(line []byte) {
+	isStuck := len(c.aside) > 0
 	select {
-	case c.answered <- struct{}{}:
-	default:
+	case c.aside <- struct{}{}:
+	case <-c.open.Done():
+		return
+	}
+	done := make(chan struct{})
+	go func() {
+		_ = c.writeLine(line) // a failure closes the connection
+		<-c.aside
+		close(done)
+	}()
+	if !isStuck {
+		select {
+		case <-done:
+		case <-time.After(time.Second):
+		}
 	}
 }
 
-// awaitFewer waits until at most limit requests are in flight.
-func (c *connection) awaitFewer(limit int, giveUp <-chan time.Time) {
-	for {
-		c.mu.Lock()
-		count := len(c.inFlight)
-		c.mu.Unlock()
-		if count <= limit {
-			return
-		}
-		select {
-		case <-c.answered:
-		case <-giveUp:
-			return
-		case <-c.closed:
-			return
-		}
-	}
+// dropRequest ends a request that was cancelled before it started.
+func (c *connection) dropRequest(id jsonrpc.ID) {
+	_ = c.Write(c.open, &jsonrpc.Response{ID: id}) // at most the rest of its batch is written
 }
 
 func (c *connection) pump(lines *jsonl.Reader) {
 	defer c.Close()
-	for {
+	for c.open.Err() == nil {
 		line, err := lines.Next()
 		if err != nil {
-			c.awaitFewer(0, time.After(grace))
+			c.flights.awaitAll(c.open, grace)
 			return
 		}
 		for _, message := range c.decode(line) {
-			if request, ok := message.(*jsonrpc.Request); ok {
-				c.batches.noteVersion(request)
-				c.track(request)
-			}
-			select {
-			case c.incoming <- message:
-				// The next read blocks this thread, so the call would wait for another to wake.
-				runtime.Gosched()
-			case <-c.closed:
-				return
-			}
+			c.route(line, message)
 		}
 	}
 }
 
-func (c *connection) track(request *jsonrpc.Request) {
+// route passes a message on: at once, unless it is a request that must wait its turn.
+func (c *connection) route(line jsonl.Line, message jsonrpc.Message) {
+	request, isRequest := message.(*jsonrpc.Request)
+	if !isRequest {
+		c.deliver(message)
+		return
+	}
+	c.batches.noteVersion(request)
 	switch {
 	case request.Method == "notifications/cancelled":
-		c.markCancelled(request.Params)
-	case request.IsCall() && request.Method != "subscriptions/listen": // which never ends
-		c.awaitFewer(maxInFlight-1, nil)
-		c.mu.Lock()
-		c.inFlight[request.ID] = false
-		c.mu.Unlock()
+		c.flights.cancel(request.Params)
+		c.deliver(request)
+	case !request.IsCall() || request.Method == "subscriptions/listen": // which never ends
+		c.deliver(request)
+	case c.flights.has(request.ID):
+		// The error has no id, or it would pass for the answer to the earlier request.
+		c.refuse(jsonl.Line{Number: line.Number}, jsonrpc.CodeInvalidRequest, errors.New("its id is in use"))
+	default:
+		c.flights.add(c.open, request)
 	}
 }
 
-// markCancelled notes that a request must get no reply.
-func (c *connection) markCancelled(rawParams json.RawMessage) {
-	var params struct{ RequestID any }
-	if json.Unmarshal(rawParams, &params) != nil {
-		return
-	}
-	id, err := jsonrpc.MakeID(params.RequestID)
-	if err != nil {
-		return
-	}
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	if _, known := c.inFlight[id]; known {
-		c.inFlight[id] = true
+func (c *connection) deliver(message jsonrpc.Message) {
+	select {
+	case c.incoming <- message:
+		// The next read blocks this thread, so the call would wait for another to wake.
+		runtime.Gosched()
+	case <-c.open.Done():
 	}
 }
 
@@ -254,11 +221,11 @@ func (c *connection) decode(line jsonl.Line) []jsonrpc.Message {
 }
 
 func (c *connection) decodeBatch(line jsonl.Line) []jsonrpc.Message {
-	messages, reply, err := c.batches.open(line.Data, c.isInFlight)
+	messages, reply, err := c.batches.open(line.Data, c.flights.has)
 	if err != nil {
 		c.refuse(line, jsonrpc.CodeInvalidRequest, err)
 	} else if reply != nil {
-		_ = c.writeLine(reply) // a failure closes the connection
+		c.writeAside(reply)
 	}
 	return messages
 }
@@ -283,6 +250,6 @@ func (c *connection) refuse(line jsonl.Line, code int, cause error) {
 		reply["error"] = map[string]any{"code": code, "message": message}
 	}
 	if data, err := jsontext.Marshal(reply); err == nil {
-		_ = c.writeLine(data) // a failure closes the connection
+		c.writeAside(data)
 	}
 }

@@ -2,6 +2,7 @@ package remote
 
 import (
 	"cmp"
+	"context"
 	"encoding/json"
 	"errors"
 	"io"
@@ -14,6 +15,7 @@ import (
 	"example.com/loomtools/internal/base/fault"
 	"example.com/loomtools/internal/base/jsontext"
 	"example.com/loomtools/internal/base/words"
+	"example.com/loomtools/internal/call/budget"
 )
 
 // DefaultIdleTimeout is how long a session outlives the last word from its client.
@@ -123,7 +125,9 @@ func (x *exchange) sendJSON(value any) error {
 }
 
 func (x *exchange) readBody(limit int64) ([]byte, error) {
-	body, err := io.ReadAll(io.LimitReader(x.body(), limit+1))
+	ctx := x.r.Context()
+	body, giveBack, err := budget.Requests.ReadAll(ctx, x.body(), x.r.ContentLength, limit+1, 1)
+	context.AfterFunc(ctx, giveBack) // which is when the request has been served
 	if int64(len(body)) > limit {
 		return nil, fault.New(fault.TooLarge, "The request is larger than %s", words.Size(limit)).
 			WithHint("Send it in parts.")

@@ -10,6 +10,7 @@ import (
 
 	"example.com/loomtools/internal/base/fault"
 	"example.com/loomtools/internal/base/jsontext"
+	"example.com/loomtools/internal/call/budget"
 	"example.com/loomtools/internal/content/textfile"
 	"example.com/loomtools/tool"
 )
@@ -53,6 +54,8 @@ func (x *exchange) runOnce(body []byte, work func(context.Context) ([]byte, erro
 		parent = context.WithoutCancel(parent)
 	}
 	ctx, cancel := context.WithCancel(parent)
+	ctx, replied := budget.UntilReplied(ctx)
+	defer replied()
 	fresh := &task{cancel: cancel, done: make(chan struct{})}
 	if x.wantsStream() && x.r.URL.Query().Get("progress") != "false" {
 		fresh.updates = make(chan progress, updatesAhead)

@@ -8,6 +8,7 @@ import (
 	"strings"
 	"syscall"
 
+	"example.com/loomtools/internal/base/words"
 	"example.com/loomtools/internal/call/args"
 )
 
@@ -73,6 +74,10 @@ func AsError(err error) *Error {
 		return &Error{Kind: known.Kind, Message: message, Hint: known.Hint, cause: err}
 	}
 	e := &Error{Kind: IO, Message: err.Error(), cause: err}
+	_, namesAFile := errors.AsType[*fs.PathError](err)
+	if _, fromSystem := errors.AsType[syscall.Errno](err); namesAFile || fromSystem {
+		e.Message = words.OneLine(e.Message)
+	}
 	if kind, ok := errors.AsType[Kind](err); ok {
 		e.Kind = kind
 		return e

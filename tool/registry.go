@@ -223,7 +223,7 @@ func (r *Registry) check(req *Request) (checked args.Checked) {
 		if nearest := words.Nearest(req.Call.Name, names); nearest != "" {
 			hint = "Did you mean " + nearest + "?"
 		}
-		message := "No such tool: " + words.Shorten(req.Call.Name, 100)
+		message := "No such tool: " + words.Name(words.Shorten(req.Call.Name, 100))
 		req.Call.Err = &Error{Kind: NotFound, Message: message, Hint: hint}
 	default:
 		var err error

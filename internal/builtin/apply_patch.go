@@ -116,13 +116,13 @@ func (out *applyPatchOutput) describe(dryRun bool, room int) *page {
 	var lines []string
 	showDiff := dryRun
 	for _, f := range out.Files {
-		line := string(f.Action) + " " + displayPath(f.Path)
+		line := string(f.Action) + " " + words.Name(f.Path)
 		if f.From != "" {
-			line += " (from " + displayPath(f.From) + ")"
+			line += " (from " + words.Name(f.From) + ")"
 		}
 		lines = append(lines, line)
 		if f.rung != match.Exact && len(p.notes) < 10 {
-			p.note("%s matched only with %s forgiven.", displayPath(f.Path), f.rung)
+			p.note("%s matched only with %s forgiven.", words.Name(f.Path), f.rung)
 		}
 		if len(p.notes) < 10 {
 			p.noteRealName(f.source)

@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strings"
 
+	"example.com/loomtools/internal/base/words"
 	"example.com/loomtools/internal/edit/patch"
 	"example.com/loomtools/internal/files/gitdir"
 	"example.com/loomtools/internal/files/workspace"
@@ -126,7 +127,7 @@ func (n *patchNames) dropRepositoryPrefix(ctx context.Context, files []patch.Fil
 		n.notes = append(n.notes, "The paths were taken from the workspace's root, not from the top of its repository.")
 		return
 	}
-	n.notes = append(n.notes, "The paths were taken from the top of the repository, so "+displayPath(prefix+"/")+" was dropped.")
+	n.notes = append(n.notes, "The paths were taken from the top of the repository, so "+words.Name(prefix+"/")+" was dropped.")
 	copy(files, local)
 }
 

@@ -8,6 +8,7 @@ import (
 
 	"example.com/loomtools/internal/base/fault"
 	"example.com/loomtools/internal/base/netrule"
+	"example.com/loomtools/internal/base/words"
 	"example.com/loomtools/internal/confine/box"
 	"example.com/loomtools/internal/confine/diagnose"
 	"example.com/loomtools/internal/confine/grants"
@@ -52,7 +53,7 @@ func (a asking) Invoke(ctx context.Context, req *tool.Request) (*tool.Result, er
 		}
 		if verdict != grants.Granted {
 			refusal := *fault.From(err)
-			refusal.Hint = strings.TrimSpace(refusal.Hint + " " + a.engines.Grants.Advice(need.Grant, verdict))
+			refusal.Hint = strings.TrimSpace(refusal.Hint + " " + words.OneLine(a.engines.Grants.Advice(need.Grant, verdict)))
 			return nil, &refusal
 		}
 		granted[need.Grant] = true

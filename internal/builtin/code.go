@@ -83,11 +83,11 @@ func describeAnswer(answer *code.Answer, req *tool.Request) shown {
 		p.printf("%s to %s, its declaration included:\n", words.Count(len(answer.Locations), "reference"), answer.Symbol)
 	}
 	for i, l := range answer.Locations {
-		line := fmt.Sprintf("%s:%d: %s\n", displayPath(l.Path), l.Line, l.Text)
+		line := fmt.Sprintf("%s:%d: %s\n", words.Name(l.Path), l.Line, l.Text)
 		if p.body.Len()+len(line) > room && i > 0 {
 			var files []string
 			for _, left := range answer.Locations[i:] {
-				files = append(files, displayPath(left.Path))
+				files = append(files, words.Name(left.Path))
 			}
 			p.note("%d more, in %s. Find them there with grep.", len(files), words.List(slices.Compact(files), 20))
 			break
@@ -109,7 +109,7 @@ func (e *Engines) presentDiagnostics(ctx context.Context, req *tool.Request, sco
 	case len(all) > 0:
 		p.printf("%s:\n", countDiagnostics(all, ""))
 		if left := len(all) - p.addDiagnostics(all[:min(len(all), mostLines)], bodyRoom(req, 1500)); left > 0 {
-			p.note("%d more, from %s on. Narrow it with path.", left, displayPath(all[len(all)-left].Path))
+			p.note("%d more, from %s on. Narrow it with path.", left, words.Name(all[len(all)-left].Path))
 		}
 	case report.Complete:
 		p.printf("No errors or warnings.")

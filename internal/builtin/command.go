@@ -49,8 +49,9 @@ func (c *Command) Invoke(ctx context.Context, req *tool.Request) (*tool.Result, 
 		return nil, fault.New(fault.Timeout, "%s did not finish in %v", c.Def.Name, c.Timeout).WithHint("%s", notes)
 	case ran.Code == nil || *ran.Code != 0:
 		output := strings.TrimSpace(words.Tail(cmp.Or(ran.Stderr, ran.Stdout), 2000))
-		return nil, fault.New(fault.IO, "%s failed (%s): %s", c.Def.Name, describeExit(ran.Exit), output).
-			WithHint("%s", notes)
+		failure := fault.New(fault.IO, "%s failed (%s): ", c.Def.Name, describeExit(ran.Exit))
+		failure.Message += output // which keeps its lines
+		return nil, failure.WithHint("%s", notes)
 	case ran.Truncated:
 		return nil, fault.New(fault.TooLarge, "%s printed more than %s", c.Def.Name, words.Size(maxOutput)).
 			WithHint("Ask it for less.")

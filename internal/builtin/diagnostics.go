@@ -124,7 +124,7 @@ func (p *page) addDiagnostics(diagnostics []code.Diagnostic, room int) int {
 		if d.Severity == code.Warning {
 			message = "warning: " + message
 		}
-		line := fmt.Sprintf("%s:%d: %s\n", displayPath(d.Path), d.Line, message)
+		line := fmt.Sprintf("%s:%d: %s\n", words.Name(d.Path), d.Line, message)
 		if p.body.Len()+len(line) > room {
 			return i
 		}

@@ -201,10 +201,10 @@ func (f *fileEdit) describe(notes []string, room int) *editFileOutput {
 			p.note("Edit %d matched only with %s forgiven.", i+1, r.Rung)
 		}
 		if r.Warning != "" && len(p.notes) < 10 {
-			p.note("Warning, edit %d: %s", i+1, r.Warning)
+			p.noteExcerpt("Warning, edit %d: %s", i+1, r.Warning)
 		}
 	}
-	switch name := displayPath(f.path.Rel); {
+	switch name := words.Name(f.path.Rel); {
 	case f.DryRun:
 		p.printf("Dry run: nothing was written.\n")
 	case f.old.Kind == workspace.Absent:

@@ -50,7 +50,7 @@ func (g grepText) writeBody(p *page, room int) (count int) {
 	for ; count < len(g.out.Matches)+len(g.out.Files); count++ {
 		var text string
 		if g.options.FilesOnly {
-			text = fmt.Sprintf("%s: %d\n", displayPath(g.out.Files[count].Path), g.out.Files[count].Count)
+			text = fmt.Sprintf("%s: %d\n", words.Name(g.out.Files[count].Path), g.out.Files[count].Count)
 		} else {
 			text = g.render(count)
 		}
@@ -69,7 +69,7 @@ func (g grepText) writeBody(p *page, room int) (count int) {
 // writeFirstLine stands in for a match that does not fit with its other lines.
 func writeFirstLine(p *page, m grepMatch) {
 	first, _, spans := strings.Cut(m.Text, "\n")
-	p.printf("%s\n%d:%s\n", displayPath(m.Path), m.Line, first)
+	p.printf("%s\n%d:%s\n", words.Name(m.Path), m.Line, first)
 	switch {
 	case len(m.Before)+len(m.After) > 0:
 		p.note("Its context does not fit. Lower context, or use read_file with offset=%d.", m.Line-len(m.Before))
@@ -90,7 +90,7 @@ func (g grepText) render(i int) string {
 		next = matches[i+1].Line
 	}
 	if i == 0 || matches[i-1].Path != m.Path {
-		text.WriteString(displayPath(m.Path) + "\n")
+		text.WriteString(words.Name(m.Path) + "\n")
 	} else {
 		written = matches[i-1].found.EndLine + len(matches[i-1].After)
 		hasContext := g.options.Before+g.options.After > 0
@@ -137,7 +137,7 @@ func (g grepText) noteTheRest(p *page, count int) {
 	}
 	var busiest []string
 	for _, f := range g.result.Busiest {
-		busiest = append(busiest, fmt.Sprintf("%s (%d)", displayPath(f.Path), f.Count))
+		busiest = append(busiest, fmt.Sprintf("%s (%d)", words.Name(f.Path), f.Count))
 	}
 	more := "the pattern"
 	if limitIsReached {
@@ -158,11 +158,11 @@ func noteClipping(p *page, matches []grepMatch) {
 	case at >= 0 && matches[at].found.Offset > 0:
 		m := matches[at]
 		p.note(clipped+"read_file with byte_offset=%d reads %s from its match on line %d.",
-			m.found.Offset, displayPath(m.Path), m.Line)
+			m.found.Offset, words.Name(m.Path), m.Line)
 	case at >= 0:
 		m := matches[at]
 		p.note(clipped+"For the rest, use read_file, as with path=%s offset=%d limit=%d.",
-			displayPath(m.Path), m.Line, m.found.EndLine-m.Line+1)
+			words.Name(m.Path), m.Line, m.found.EndLine-m.Line+1)
 	case slices.ContainsFunc(matches, hasClippedContext):
 		p.note(clipped + "For the rest, use read_file with the line's number as offset.")
 	}

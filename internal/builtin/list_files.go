@@ -110,7 +110,7 @@ func compileGlob(pattern string, dir workspace.Path) (*glob.Pattern, error) {
 }
 
 func appendItem(line []byte, item tree.Item) []byte {
-	line = append(line, displayPath(item.Path)...)
+	line = append(line, words.Name(item.Path)...)
 	switch item.Kind {
 	case workspace.Dir:
 		line = append(line, '/')

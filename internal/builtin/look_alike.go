@@ -23,5 +23,6 @@ func (s shown) withRealName(path workspace.Path) shown {
 	var p page
 	p.body.WriteString(s.text)
 	p.noteRealName(path)
-	return p.shown()
+	added := p.shown()
+	return shown{added.text, append(s.notes, added.notes...)}
 }

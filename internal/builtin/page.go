@@ -3,9 +3,8 @@ package builtin
 import (
 	"cmp"
 	"fmt"
-	"strconv"
+	"slices"
 	"strings"
-	"unicode"
 	"unicode/utf8"
 
 	"example.com/loomtools/internal/base/words"
@@ -30,12 +29,30 @@ func (s shown) Notes() []string { return s.notes }
 type page struct {
 	body  strings.Builder
 	notes []string
+	// excerpts are those of the notes that quote lines of a file. Any other is kept to one line.
+	excerpts []string
 }
 
 func (p *page) printf(format string, args ...any) { fmt.Fprintf(&p.body, format, args...) }
 
 func (p *page) note(format string, args ...any) {
 	p.notes = append(p.notes, fmt.Sprintf(format, args...))
+}
+
+// noteExcerpt is note for one that quotes lines of a file, and names none.
+func (p *page) noteExcerpt(format string, args ...any) {
+	p.note(format, args...)
+	p.excerpts = append(p.excerpts, p.notes[len(p.notes)-1])
+}
+
+// escapeNotes keeps a name in a note from passing for a line of its own.
+func (p *page) escapeNotes() {
+	p.notes = slices.Clone(p.notes) // they may be an engine's
+	for i, note := range p.notes {
+		if !slices.Contains(p.excerpts, note) {
+			p.notes[i] = words.OneLine(note)
+		}
+	}
 }
 
 func (p *page) noteAll(notes []string) { p.notes = append(p.notes, notes...) }
@@ -52,7 +69,7 @@ func (p *page) noteLinks(skipped *tree.Links) {
 	}
 	names := make([]string, len(skipped.Paths))
 	for i, path := range skipped.Paths {
-		names[i] = words.Shorten(displayPath(path), 80)
+		names[i] = words.Shorten(words.Name(path), 80)
 	}
 	if more := skipped.Count - len(names); more > 0 {
 		names = append(names, fmt.Sprintf("and %d more", more))
@@ -72,6 +89,7 @@ func (p *page) addDiff(diff string, room int) {
 }
 
 func (p *page) shown() shown {
+	p.escapeNotes()
 	for _, note := range p.notes {
 		if text := p.body.String(); text != "" && !strings.HasSuffix(text, "\n") {
 			p.body.WriteByte('\n')
@@ -98,6 +116,7 @@ func withMaxText(req *tool.Request, characters int) *tool.Request {
 // that the short ones, such as an exit code, stay whole.
 func (p *page) within(limit int) shown {
 	const shortest = 40
+	p.escapeNotes()
 	for {
 		excess := utf8.RuneCountInString(p.body.String()) - limit
 		longest := 0
@@ -115,14 +134,6 @@ func (p *page) within(limit int) shown {
 	}
 }
 
-// displayPath quotes a name that could pass for more than one line.
-func displayPath(path string) string {
-	if strings.ContainsFunc(path, unicode.IsControl) {
-		return strconv.Quote(path)
-	}
-	return path
-}
-
 // describeFiles writes "add a, b; update c", with at most limit names. verbs
 // replace the actions' own names.
 func describeFiles(files []history.File, limit int, verbs map[string]string) string {
@@ -131,7 +142,7 @@ func describeFiles(files []history.File, limit int, verbs map[string]string) str
 		var paths []string
 		for _, f := range files {
 			if f.Action == action {
-				paths = append(paths, words.Shorten(displayPath(f.Path), 120))
+				paths = append(paths, words.Shorten(words.Name(f.Path), 120))
 			}
 		}
 		if len(paths) > 0 {

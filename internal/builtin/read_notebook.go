@@ -77,7 +77,7 @@ func (r *fileRead) readNotebook(ctx context.Context) (bool, error) {
 		return false, err
 	}
 	r.out.Pages = len(book.Cells)
-	what := strings.TrimSpace(words.Shorten(displayPath(book.Language), 20) + " notebook")
+	what := strings.TrimSpace(words.Shorten(words.Name(book.Language), 20) + " notebook")
 	if last < len(book.Cells) {
 		r.out.NextPage = last + 1
 		r.note("Cells %d-%d of %d in this %s. Continue with page=%d.", first, last, len(book.Cells), what, last+1)
@@ -101,7 +101,7 @@ func (r *fileRead) addCells(view *notebookView, first int) (last, end int) {
 	for number := first; number <= len(view.Cells); number++ {
 		cell := view.Cells[number-1]
 		before := *view
-		view.addText("[cell %d: %s]\n", number, words.Shorten(displayPath(cell.Type), 20))
+		view.addText("[cell %d: %s]\n", number, words.Shorten(words.Name(cell.Type), 20))
 		source := words.Head(cell.Source, max(room-view.size, 0))
 		view.addLines(source)
 		if len(source) == len(cell.Source) {
@@ -169,7 +169,7 @@ func (v *notebookView) addOutputs(cell notebook.Cell, number, room int) {
 			v.size += plotLineSize
 			kind = ""
 		case output.Unshown != "":
-			v.addText("[%s: %s, at byte_offset=%d]\n", kind, words.Shorten(displayPath(output.Unshown), 100), at)
+			v.addText("[%s: %s, at byte_offset=%d]\n", kind, words.Shorten(words.Name(output.Unshown), 100), at)
 			kind = ""
 		default:
 			shaper := clip.NewShaper(min(outputRoom, room))

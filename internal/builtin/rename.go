@@ -60,7 +60,7 @@ func (w writer) rename(ctx context.Context, req *tool.Request, in renameInput) (
 	var names []string
 	for _, path := range renaming.Paths() {
 		out.Files = append(out.Files, history.File{Path: path, Action: "update"})
-		names = append(names, displayPath(path))
+		names = append(names, words.Name(path))
 	}
 	p := page{notes: written.Notes}
 	verb := "Renamed"

@@ -69,7 +69,7 @@ func (w writer) writeFile(ctx context.Context, req *tool.Request, in writeFileIn
 		verb = "Created"
 	}
 	p := page{notes: written.Notes}
-	p.printf("%s %s (%s).", verb, displayPath(target.Rel), words.Size(int64(out.Bytes)))
+	p.printf("%s %s (%s).", verb, words.Name(target.Rel), words.Size(int64(out.Bytes)))
 	p.noteRealName(target)
 	out.shown = p.shown()
 	out.diagnosed = w.diagnose(ctx, req, written, &out.shown)

@@ -55,7 +55,7 @@ func refuseElision(name string, old []byte, content string) error {
 		return nil
 	}
 	const format = "content has the placeholder %q, and lacks %s that %s has"
-	return fault.New(fault.Invalid, format, placeholder, words.Count(lost, "line"), displayPath(name)).
+	return fault.New(fault.Invalid, format, placeholder, words.Count(lost, "line"), words.Name(name)).
 		WithHint("Send the whole file, or change a part with edit_file. If that text is meant, pass overwrite=true.")
 }
 

@@ -11,6 +11,7 @@ import (
 	"syscall"
 
 	"example.com/loomtools/internal/base/fault"
+	"example.com/loomtools/internal/base/outlet"
 )
 
 // The exit codes.
@@ -46,7 +47,7 @@ func Main(args []string) int {
 	signal.Notify(make(chan os.Signal, 1), syscall.SIGPIPE)
 
 	paceCollector()
-	a := &app{stdin: os.Stdin, stdout: os.Stdout, stderr: os.Stderr}
+	a := &app{stdin: os.Stdin, stdout: untilSignal(ctx, os.Stdout), stderr: untilSignal(ctx, os.Stderr)}
 	root := a.command()
 	root.SetArgs(args)
 	cmd, err := root.ExecuteContextC(ctx)
@@ -54,6 +55,14 @@ func Main(args []string) int {
 		return 0
 	}
 	return a.fail(cmd.CommandPath(), err)
+}
+
+// untilSignal keeps a pipe that nobody reads from holding the process up after a signal.
+func untilSignal(ctx context.Context, f *os.File) io.Writer {
+	if isTerminal(f) {
+		return f
+	}
+	return outlet.New(f, ctx.Done())
 }
 
 // untilSignalled returns a context that the first signal cancels. A second signal

@@ -6,7 +6,6 @@ import (
 	"strconv"
 	"strings"
 	"time"
-	"unicode"
 
 	"github.com/spf13/cobra"
 
@@ -100,10 +99,10 @@ func (a *app) printEntry(e loomtools.HistoryEntry, whole bool) {
 	fmt.Fprintln(out, entryHeading(e))
 	var lines []string
 	for _, f := range e.Files {
-		lines = append(lines, fmt.Sprintf("%-6s %s", f.Action, oneLine(f.Path)))
+		lines = append(lines, fmt.Sprintf("%-6s %s", f.Action, words.Name(f.Path)))
 	}
 	for _, f := range e.Ignored {
-		lines = append(lines, fmt.Sprintf("%-6s %s (ignored)", f.Action, oneLine(f.Path)))
+		lines = append(lines, fmt.Sprintf("%-6s %s (ignored)", f.Action, words.Name(f.Path)))
 	}
 	if len(lines) > shown && !whole {
 		lines = append(lines[:shown], fmt.Sprintf("and %d more: loomtools history %d", len(lines)-shown, e.ID))
@@ -112,7 +111,7 @@ func (a *app) printEntry(e loomtools.HistoryEntry, whole bool) {
 		lines = append(lines, "git    "+strings.Join(e.Git, ", "))
 	}
 	for _, path := range e.Outside {
-		lines = append(lines, "wrote  "+oneLine(path)+" (outside the workspace)")
+		lines = append(lines, "wrote  "+words.Name(path)+" (outside the workspace)")
 	}
 	for _, line := range lines {
 		fmt.Fprintln(out, "    "+line)
@@ -122,14 +121,14 @@ func (a *app) printEntry(e loomtools.HistoryEntry, whole bool) {
 func entryHeading(e loomtools.HistoryEntry) string {
 	parts := []string{strconv.Itoa(e.ID), e.Time.Local().Format(time.DateTime)}
 	if e.Toolset != "" {
-		parts = append(parts, strings.TrimSuffix(e.Toolset+"/"+oneLine(e.CallID), "/"))
+		parts = append(parts, strings.TrimSuffix(e.Toolset+"/"+words.Name(e.CallID), "/"))
 	}
 	if e.Undone {
 		parts = append(parts, "(undone)")
 	}
 	parts = append(parts, e.Name)
 	if e.Command != "" {
-		parts = append(parts, oneLine(strings.Join(strings.Fields(e.Command), " ")))
+		parts = append(parts, words.Name(strings.Join(strings.Fields(e.Command), " ")))
 	}
 	if len(e.Undoes) > 0 {
 		ids := make([]string, len(e.Undoes))
@@ -139,14 +138,6 @@ func entryHeading(e loomtools.HistoryEntry) string {
 		parts = append(parts, "of "+words.List(ids, 10))
 	}
 	return strings.Join(parts, "  ")
-}
-
-// oneLine quotes a text that could pass for more than one line, or act on a terminal.
-func oneLine(text string) string {
-	if strings.ContainsFunc(text, unicode.IsControl) {
-		return strconv.Quote(text)
-	}
-	return text
 }
 
 func (a *app) diff() *cobra.Command {
@@ -167,7 +158,7 @@ func (a *app) diff() *cobra.Command {
 					return err
 				}
 				return fmt.Errorf("the patch lacks %s: the contents are no longer in the history, or lie in a further root",
-					oneLine(words.List(result.Omitted, 10)))
+					words.Name(words.List(result.Omitted, 10)))
 			})
 		},
 	}

@@ -9,6 +9,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"example.com/loomtools/internal/base/words"
 	"example.com/loomtools/internal/call/budget"
 	"example.com/loomtools/internal/content/jsonl"
 	"example.com/loomtools/modelapi"
@@ -50,6 +51,10 @@ func (a *app) run() *cobra.Command {
 		format := a.format(chosen)
 		return a.withWorkspace(cmd.Context(), func(tools remote.Tools) error {
 			input := &callReader{format: format}
+			out := a.stdout
+			if asText {
+				out = safeWriter(out)
+			}
 			ctx := cmd.Context()
 			if asText || format != modelapi.Native {
 				ctx = budget.WithTextOnly(ctx)
@@ -58,10 +63,10 @@ func (a *app) run() *cobra.Command {
 				line, err := format.Result(outcome)
 				if asText {
 					text := strings.TrimSuffix(outcome.Text, "\n")
-					line = fmt.Appendf(nil, "── %s: %s\n%s\n", outcome.Name, outcome.ID, text)
+					line = fmt.Appendf(nil, "── %s: %s\n%s\n", words.OneLine(outcome.Name), words.OneLine(outcome.ID), text)
 				}
 				if err == nil {
-					_, err = a.stdout.Write(append(line, '\n'))
+					_, err = out.Write(append(line, '\n'))
 				}
 				if err != nil {
 					return err

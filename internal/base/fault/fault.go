@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 
+	"example.com/loomtools/internal/base/words"
 	"example.com/loomtools/internal/call/args"
 	"example.com/loomtools/tool"
 )
@@ -36,12 +37,13 @@ const (
 	Internal      = tool.Internal
 )
 
-// New formats an error. A %w operand becomes its cause.
+// New formats an error. A %w operand becomes its cause. The message is one line, so
+// that no name in it can pass for more.
 func New(kind Kind, format string, operands ...any) *Error {
 	err := fmt.Errorf(format, operands...)
 	e := From(err) // which makes a new one, with err as its cause
 	e.Kind = kind
-	e.Message = err.Error()
+	e.Message = words.OneLine(err.Error())
 	e.Hint = ""
 	return e
 }
@@ -58,7 +60,7 @@ func Is(err error, kind Kind) bool {
 // Prefix puts context, such as a file name, before the message of err.
 func Prefix(context string, err error) *Error {
 	e := *From(err)
-	e.Message = context + ": " + e.Message
+	e.Message = words.OneLine(context) + ": " + e.Message
 	return &e
 }
 

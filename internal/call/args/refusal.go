@@ -19,7 +19,7 @@ func (r *Refusal) Error() string { return r.Message }
 
 // Refuse formats a refusal.
 func Refuse(format string, operands ...any) *Refusal {
-	return &Refusal{Message: fmt.Sprintf(format, operands...)}
+	return &Refusal{Message: words.OneLine(fmt.Sprintf(format, operands...))}
 }
 
 // WithHint sets what to try next, and returns r.

@@ -68,7 +68,7 @@ func label(side, name string) string {
 // Quote writes a name as git does, in C's syntax if it needs any.
 func Quote(name string) string {
 	odd := func(r rune) bool { return r < ' ' || r == 0x7f || r == '"' || r == '\\' || r == utf8.RuneError }
-	if !strings.ContainsFunc(name, odd) {
+	if !strings.ContainsFunc(name, odd) && words.Name(name) == name {
 		return name
 	}
 	out := []byte{'"'}

@@ -21,12 +21,11 @@ func (w *Workspace) Explain(p Path, err error) error {
 	var st unix.Stat_t
 	switch {
 	case unix.Fstat(w.rootFD, &st) == nil && st.Nlink == 0:
-		return fault.New(fault.IO, "The workspace %s has been deleted", w.root).
-			WithHint("Ask the user to restore it, and to open it again.")
+		return w.deleted()
 	case errors.Is(err, unix.ELOOP), errors.Is(err, unix.EXDEV):
 		return fault.New(fault.Conflict, "%s changed during the call", p.Abs).WithHint("Try again.")
 	case IsMissing(err):
-		return fault.New(fault.FileNotFound, "File not found: %s", p.Abs).WithHint("%s", w.suggest(p.Rel))
+		return fault.New(fault.FileNotFound, "File not found: %s", p.Abs).WithHint("%s", words.OneLine(w.suggest(p.Rel)))
 	}
 	return fault.Prefix(p.Abs, err)
 }
@@ -93,12 +92,12 @@ func (w *Workspace) outside(name, abs string) error {
 		if w.inParent(path.Clean(rel), func(dirFD int, last string) error {
 			return unix.Fstatat(dirFD, last, new(unix.Stat_t), unix.AT_SYMLINK_NOFOLLOW)
 		}) == nil {
-			return err.WithHint("Did you mean %s? A leading / is the machine's root.", rel)
+			return err.WithHint("Did you mean %s? A leading / is the machine's root.", words.Name(rel))
 		}
 	}
 	if abs != "" {
 		err = fault.New(fault.Outside, "Path outside workspace: %w", &Beyond{Path: abs, Name: name})
 	}
 	return err.WithHint("Paths must stay inside %s, also after .. and symlinks. "+
-		"bash can read others.", w.root)
+		"bash can read others.", words.Name(w.root))
 }

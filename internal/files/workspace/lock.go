@@ -19,6 +19,9 @@ func (w *Workspace) locked(ctx context.Context, do func() error) error {
 		return ctx.Err()
 	}
 	return withDirLocked(ctx, w.rootFD, func() error {
+		if err := w.checkInPlace(); err != nil {
+			return err
+		}
 		if err := w.recover(); err != nil {
 			return err
 		}

@@ -96,6 +96,9 @@ func (w *Workspace) resolve(name string, follow bool, pending map[string]*entry)
 	if strings.ContainsRune(name, 0) || len(name) > unix.PathMax {
 		return Path{}, fault.New(fault.Invalid, "The path holds a NUL or is too long: %q", words.Shorten(name, 100))
 	}
+	if err := w.checkInPlace(); err != nil {
+		return Path{}, err
+	}
 	w.refreshClosed()
 	at, kind := w.root, Dir
 	links := 0
@@ -254,7 +257,7 @@ func (w *Workspace) CheckWrite(rel string) error {
 			WithHint("Ask the user to change it.")
 	case gitdir.IsControlPath(rel) && !gitdir.Allowed(abs, w.access.Writable()), w.linkedFromGit(abs):
 		return fault.New(fault.Denied, "%s can make git run code outside the sandbox", abs).
-			WithHint("Ask the user to change it, or to pass --allow-write %s.", abs)
+			WithHint("Ask the user to change it, or to pass --allow-write %s.", words.Name(abs))
 	}
 	return nil
 }

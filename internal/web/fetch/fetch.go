@@ -2,10 +2,8 @@
 package fetch
 
 import (
-	"bytes"
 	"context"
 	"errors"
-	"io"
 	"net/http"
 	"net/url"
 	"strings"
@@ -144,46 +142,22 @@ func (f *Fetcher) get(ctx context.Context, u *url.URL) (*Page, error) {
 		return nil, err
 	}
 	defer resp.Body.Close()
-	body, giveBack, err := readBody(ctx, resp)
+	tooLarge := fault.New(fault.TooLarge, "The page is larger than %s", words.Size(MaxPage)).
+		WithHint("Look for a smaller one.")
+	if resp.ContentLength > MaxPage {
+		return nil, tooLarge
+	}
+	const copies = 4 // as read, as UTF-8, and twice as it comes back converted
+	body, giveBack, err := budget.Results.ReadAll(ctx, resp.Body, resp.ContentLength, MaxPage+1, copies)
+	defer giveBack()
 	if err != nil {
 		return nil, err
 	}
-	defer giveBack()
+	if len(body) > MaxPage {
+		return nil, tooLarge
+	}
 	final := resp.Request.URL
 	page := &Page{URL: final.Redacted(), Redirected: identity(final) != identity(u), Status: resp.StatusCode}
 	page.Content, err = convert(ctx, body, resp.Header.Get("Content-Type"), final)
 	return page, err
-}
-
-// readBody takes a share of the memory budget only once a page proves to be
-// large, so that waiting for slow sites holds up no other call.
-func readBody(ctx context.Context, resp *http.Response) (body []byte, giveBack func(), err error) {
-	const small, copies = 128 << 10, 4
-	tooLarge := fault.New(fault.TooLarge, "The page is larger than %s", words.Size(MaxPage)).
-		WithHint("Look for a smaller one.")
-	if resp.ContentLength > MaxPage {
-		return nil, nil, tooLarge
-	}
-	var read bytes.Buffer
-	n, err := read.ReadFrom(io.LimitReader(resp.Body, small))
-	if err != nil || n < small {
-		return read.Bytes(), func() {}, err
-	}
-	expected := resp.ContentLength
-	if expected < 0 {
-		expected = MaxPage
-	}
-	giveBack, err = budget.Results.Take(ctx, copies*expected)
-	if err != nil {
-		return nil, nil, err
-	}
-	_, err = read.ReadFrom(io.LimitReader(resp.Body, MaxPage+1-small))
-	if err == nil && read.Len() > MaxPage {
-		err = tooLarge
-	}
-	if err != nil {
-		giveBack()
-		return nil, nil, err
-	}
-	return read.Bytes(), giveBack, nil
 }
