@@ -2,6 +2,7 @@ package tree
 
 import (
 	"math"
+	"path"
 	"slices"
 	"sync"
 )
@@ -23,6 +24,18 @@ type Changes struct {
 	Rescan bool
 	// Dirs holds the touched entries of each watched directory, by name.
 	Dirs map[string]map[string]Events
+}
+
+// touch adds an event that no watcher has reported.
+func (changes *Changes) touch(rel string) {
+	dir := path.Dir(rel)
+	if changes.Dirs == nil {
+		changes.Dirs = make(map[string]map[string]Events)
+	}
+	if changes.Dirs[dir] == nil {
+		changes.Dirs[dir] = make(map[string]Events)
+	}
+	changes.Dirs[dir][path.Base(rel)] |= Altered
 }
 
 // mostPending bounds the memory of a cursor that is seldom asked.

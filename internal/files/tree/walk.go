@@ -249,7 +249,9 @@ func (r *reader) recall(ctx context.Context, shelf *Shelf) {
 	const checkEvery = 16
 	r.entry.judged = true
 	r.entry.rules = shelf.rules
-	if r.skim != nil && !r.view.doubtful {
+	// A folder that came after the walk began may not have its endings yet.
+	isSettled := !r.view.doubtful && r.Catalog.adoptions.Load() == r.view.adoptions
+	if r.skim != nil && isSettled {
 		if positions, ok := r.skim(shelf); ok {
 			for n := 0; n < len(positions) && ctx.Err() == nil; n++ {
 				r.recallOne(shelf, int(positions[n]))

@@ -106,7 +106,9 @@ func Search(ctx context.Context, ws *workspace.Workspace, start workspace.Path, 
 	return result, err
 }
 
-func search(ctx context.Context, ws *workspace.Workspace, start workspace.Path, options Options, skim bool) (*Result, error) {
+func search(
+	ctx context.Context, ws *workspace.Workspace, start workspace.Path, options Options, skim bool,
+) (*Result, error) {
 	c := &collector{Options: options, ws: ws, below: make(map[string]int)}
 	c.Limit += c.Skip
 	if !slices.ContainsFunc(c.Globs, (*glob.Pattern).Anchored) {
