@@ -61,6 +61,8 @@ a.bind(("127.0.0.1", 0)); a.listen(); b.bind(a.getsockname()); b.listen(); creat
 		"a full backlog": `s = server(backlog=0); cs = [socket() for _ in range(4)]
 for c in cs: c.setblocking(False); c.connect_ex(s.getsockname())
 talk(server(), "127.0.0.1")`,
+		"a wait for the backlog": `import threading; s = server(backlog=0); first = create_connection(s.getsockname())
+threading.Timer(0.2, s.accept).start(); create_connection(s.getsockname())`,
 		"many sockets": `s = server(); idle = [socket() for _ in range(300)]; talk(s, "127.0.0.1", idle[0]); talk(s, "127.0.0.1", idle[-1])`,
 		"interfaces":   `assert if_nameindex() and if_nametoindex("lo"); socket(type=SOCK_DGRAM).bind(("0.0.0.0", 0))`,
 	}

@@ -15,9 +15,10 @@ import (
 
 // Supervisor answers the calls of one runner's commands.
 type Supervisor struct {
-	config  Config
-	stop    int            // an eventfd that ends serve
-	pending sync.WaitGroup // calls that are answered in the background
+	config     Config
+	stop       int            // an eventfd that ends serve
+	pending    sync.WaitGroup // calls that are answered in the background
+	handshakes handshakes
 
 	mu      sync.Mutex // held while a call is judged
 	judge   Judge      // nil between commands
@@ -58,6 +59,7 @@ func Start(config Config) (*Supervisor, error) {
 	// Since Linux 6.6 a call can be handed over without a change of processor.
 	_ = unix.IoctlSetInt(config.Listener, unix.SECCOMP_IOCTL_NOTIF_SET_FLAGS, unix.SECCOMP_USER_NOTIF_FD_SYNC_WAKE_UP)
 	s := &Supervisor{config: config, stop: stop, lookups: make(chan struct{}, maxLookups)}
+	s.handshakes.slots = make(chan struct{}, maxHandshakes)
 	go s.serve()
 	return s, nil
 }
