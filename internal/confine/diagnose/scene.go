@@ -29,7 +29,8 @@ type Scene struct {
 func shown(name string) string {
 	const longest = 400
 	name = words.Shorten(name, longest)
-	if strings.ContainsFunc(name, func(r rune) bool { return r == ' ' || !unicode.IsPrint(r) || r == unicode.ReplacementChar }) {
+	needsQuotes := func(r rune) bool { return r == ' ' || !unicode.IsPrint(r) || r == unicode.ReplacementChar }
+	if strings.ContainsFunc(name, needsQuotes) {
 		return strconv.Quote(name)
 	}
 	return name
@@ -78,7 +79,8 @@ func (s Scene) Write(path string, inPlace bool) Refusal {
 		return s.credential(path)
 	}
 	if pol.ReadOnly && hostpath.WithinAny(path, s.Plan.Read) && !hostpath.WithinAny(path, pol.AllowRead) {
-		r := refusal(Other, path, "", "The workspace is read-only (--read-only), so %s was not written. Write in $TMPDIR.", shown(path))
+		r := refusal(Other, path, "",
+			"The workspace is read-only (--read-only), so %s was not written. Write in $TMPDIR.", shown(path))
 		return r.causedBy("--read-only")
 	}
 	grant := path
@@ -97,20 +99,23 @@ func (s Scene) Write(path string, inPlace bool) Refusal {
 	case hostpath.Within(pol.RealHome(), grant): // too much to ask for
 		return refusal(Write, path, "", refused+" The user can create it, and open it with --allow-write %[1]s.", shown(path))
 	}
-	return refusal(Write, path, grant, refused+" The user can allow that with --allow-write %s.", shown(path), shown(grant))
+	return refusal(Write, path, grant,
+		refused+" The user can allow that with --allow-write %s.", shown(path), shown(grant))
 }
 
 func (s Scene) repositoryWrite(path, repository string) Refusal {
 	if filepath.Base(repository) == ".git" && hostpath.Within(s.Policy.Root, filepath.Dir(repository)) {
 		return partOfRepository(path, repository)
 	}
-	return refusal(Write, path, repository, "The repository %s lies outside the workspace, so writing %s was refused. "+
-		"The user can allow that with --allow-write %[1]s.", shown(repository), shown(path))
+	return refusal(Write, path, repository,
+		"The repository %s lies outside the workspace, so writing %s was refused. "+
+			"The user can allow that with --allow-write %[1]s.", shown(repository), shown(path))
 }
 
 func partOfRepository(path, repository string) Refusal {
-	return refusal(Write, path, repository, "The workspace is only a part of a repository, whose %s is closed to commands. "+
-		"To let them commit, the user can pass --allow-write %[1]s, which also opens its hooks and config.", shown(repository))
+	return refusal(Write, path, repository,
+		"The workspace is only a part of a repository, whose %s is closed to commands. "+
+			"To let them commit, the user can pass --allow-write %[1]s, which also opens its hooks and config.", shown(repository))
 }
 
 func existingAncestor(path string) string {
@@ -150,10 +155,12 @@ func signing(keys string) Refusal {
 // GitFile explains a change to a path at or below one that a repository's guard covers.
 func (s Scene) GitFile(path, guarded string) Refusal {
 	if slices.ContainsFunc(s.Policy.Protect, func(own string) bool { return hostpath.Within(own, guarded) }) {
-		return refusal(Other, path, "", "Changing %s was refused: it holds loomtools' own settings or records.", shown(path))
+		return refusal(Other, path, "",
+			"Changing %s was refused: it holds loomtools' own settings or records.", shown(path))
 	}
-	return refusal(Git, path, "", "Changing %s was refused: git runs what a repository's hooks and config name, so they and .git "+
-		"are protected. git config takes harmless settings. The user can lift that with --allow-write %s.",
+	return refusal(Git, path, "",
+		"Changing %s was refused: git runs what a repository's hooks and config name, so they and .git "+
+			"are protected. git config takes harmless settings. The user can lift that with --allow-write %s.",
 		shown(path), shown(guarded)).causedBy(guarded)
 }
 
@@ -161,22 +168,25 @@ func (s Scene) GitFile(path, guarded string) Refusal {
 // name is empty if the file was not valid.
 func (Scene) GitSetting(config, name string) Refusal {
 	if name == "" {
-		return refusal(Git, config, "", "The change to %s was refused, since git could not read the file before or after it.", shown(config))
+		return refusal(Git, config, "",
+			"The change to %s was refused, since git could not read the file before or after it.", shown(config))
 	}
 	instead := "Pass it to one command with git -c NAME=VALUE."
 	if name == "core.hookspath" {
 		instead = "So no hooks were installed; the user must do that outside the sandbox."
 	}
-	return refusal(Git, name, "", "The git setting %s was refused: only settings that can run no code and include no file are "+
-		"accepted in %s. %s The user can lift that with --allow-write %[2]s.", shown(name), shown(config), instead)
+	return refusal(Git, name, "",
+		"The git setting %s was refused: only settings that can run no code and include no file are "+
+			"accepted in %s. %s The user can lift that with --allow-write %[2]s.", shown(name), shown(config), instead)
 }
 
 // Unreachable explains a connection that the sandbox's network does not carry.
 func (s Scene) Unreachable(to netip.AddrPort) Refusal {
 	address := to.String()
 	if to.Addr().IsLoopback() {
-		r := refusal(Net, address, address, "Port %d belongs to a service of the host's, and commands reach only their own. "+
-			"The user can open it with --allow-net %s.", to.Port(), address)
+		r := refusal(Net, address, address,
+			"Port %d belongs to a service of the host's, and commands reach only their own. "+
+				"The user can open it with --allow-net %s.", to.Port(), address)
 		return r.causedBy(fmt.Sprint("port ", to.Port()))
 	}
 	return refusal(Net, address, "", "The connection to %s was refused: %s", address, s.howToReach(address))

@@ -61,7 +61,8 @@ func (s Scene) Suspect(c Case) []Refusal {
 // add keeps a refusal, unless a better one of its kind is known.
 func (q *inquiry) add(r Refusal) {
 	covers := func(known Refusal) bool {
-		return known.sameCause(r) || known.Kind == Credential && r.Kind == Credential && hostpath.Within(r.Target, known.Target)
+		bothCredentials := known.Kind == Credential && r.Kind == Credential
+		return known.sameCause(r) || bothCredentials && hostpath.Within(r.Target, known.Target)
 	}
 	// The supervisor and the proxy know more of these than the output can tell.
 	heard := func(known Refusal) bool {
@@ -93,13 +94,15 @@ func (q *inquiry) namedCredentials() {
 		if home == "" || !strings.Contains(arg, "/.") {
 			continue
 		}
-		for _, word := range splitWords(strings.NewReplacer("$HOME/", "~/", "${HOME}/", "~/", ";", " ", "<", " ").Replace(arg)) {
+		plain := strings.NewReplacer("$HOME/", "~/", "${HOME}/", "~/", ";", " ", "<", " ").Replace(arg)
+		for _, word := range splitWords(plain) {
 			path := q.Policy.Env.Expand(word)
 			if !strings.HasPrefix(path, home+"/.") || looked == most {
 				continue
 			}
 			looked++
-			if path = hostpath.Real(path); hostpath.Exists(path) && q.Policy.IsCredential(path) {
+			path = hostpath.Real(path)
+			if hostpath.Exists(path) && q.Policy.IsCredential(path) {
 				q.add(q.credential(path))
 			}
 		}
@@ -156,7 +159,9 @@ func (q *inquiry) eachLine() {
 }
 
 func splitWords(text string) []string {
-	return strings.FieldsFunc(text, func(r rune) bool { return unicode.IsSpace(r) || strings.ContainsRune("'\"`‘’“”:,()[]", r) })
+	return strings.FieldsFunc(text, func(r rune) bool {
+		return unicode.IsSpace(r) || strings.ContainsRune("'\"`‘’“”:,()[]", r)
+	})
 }
 
 // pathsIn returns what each word of a line would be as a path.
@@ -186,7 +191,8 @@ func (q *inquiry) judgePath(line evidence, path string) (r Refusal, ok bool) {
 	case q.Policy.IsCredential(path) && (exists || denied):
 		return q.credential(path), true
 	case !line.shows(saysMissing, saysNoProgram) && q.isHidden(path, exists):
-		return refusal(Other, path, "", "The user's --hide rule covers %s. Leave it out.", shown(path)).causedBy("--hide"), true
+		r = refusal(Other, path, "", "The user's --hide rule covers %s. Leave it out.", shown(path))
+		return r.causedBy("--hide"), true
 	case exists && info.Mode().Type() == fs.ModeSocket && !hostpath.WithinAny(path, q.Plan.Write):
 		return refusal(Other, path, "", "The host's Unix sockets are out of reach. "+
 			"The user can open this one with --allow-write %s.", shown(path)), true
@@ -273,9 +279,11 @@ func (q *inquiry) guess() {
 	noSockets := mode == policy.Seatbelt || mode == policy.Landlock && !q.Supervised
 	switch {
 	case noSockets && (q.all.shows(saysOffline, saysRefused) || q.all.shows(saysDenied) && q.all.shows(saysSocket)):
-		q.add(refusal(Net, "", "", "The %s sandbox has no network and no loopback here. The user can pass --sandbox off.", mode))
+		q.add(refusal(Net, "", "",
+			"The %s sandbox has no network and no loopback here. The user can pass --sandbox off.", mode))
 	case mode == policy.Landlock && q.all.shows(saysBrokenPipe) && q.all.shows(saysDatagram):
-		q.add(refusal(Net, "", "", "The landlock sandbox carries no UDP. `loomtools doctor` tells the user how to get namespaces."))
+		q.add(refusal(Net, "", "",
+			"The landlock sandbox carries no UDP. `loomtools doctor` tells the user how to get namespaces."))
 	case q.all.shows(saysOffline):
 		q.add(refusal(Net, "", "", "Commands have no network but the proxy in $HTTPS_PROXY. "+openHost))
 	case !q.Supervised && q.all.shows(saysRefused) && hostMayListen(q.Output):

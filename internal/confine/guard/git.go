@@ -99,7 +99,10 @@ func (g *Git) RemoveAdded() {
 			continue
 		}
 		// Without mounts, a command can put a link to another repository in its place.
-		if hostpath.Real(dir) != dir || name == "config.worktree" && !slices.ContainsFunc(g.Policy.Roots(), usesWorktreeConfig) {
+		if hostpath.Real(dir) != dir {
+			continue
+		}
+		if name == "config.worktree" && !slices.ContainsFunc(g.Policy.Roots(), usesWorktreeConfig) {
 			continue
 		}
 		if info, err := os.Lstat(dir); err == nil && info.Mode()&0o700 != 0o700 {

@@ -14,6 +14,9 @@ import (
 // Unix sockets. Before it, they get none in landlock mode.
 const unixSocketsSince = 9
 
+// wholeProcess puts a filter on every thread, since any of them may fork.
+const wholeProcess = unix.SECCOMP_FILTER_FLAG_TSYNC | unix.SECCOMP_FILTER_FLAG_TSYNC_ESRCH
+
 // HasUnixSockets reports whether commands get Unix sockets in landlock mode.
 func HasUnixSockets() bool { return LandlockABI() >= unixSocketsSince }
 
@@ -33,14 +36,14 @@ func Supervise(mode policy.Mode, wanted bool) (descriptors []int, err error) {
 			return []int{listener, root}, err
 		}
 	}
-	if _, err := load(unsupervisedProgram(mode), unix.SECCOMP_FILTER_FLAG_TSYNC|unix.SECCOMP_FILTER_FLAG_TSYNC_ESRCH); err != nil {
+	if _, err := load(unsupervisedProgram(mode), wholeProcess); err != nil {
 		return nil, fmt.Errorf("seccomp: %w", err)
 	}
 	return nil, nil
 }
 
 func listen(p program) (listener int, err error) {
-	const flags = unix.SECCOMP_FILTER_FLAG_NEW_LISTENER | unix.SECCOMP_FILTER_FLAG_TSYNC | unix.SECCOMP_FILTER_FLAG_TSYNC_ESRCH
+	const flags = unix.SECCOMP_FILTER_FLAG_NEW_LISTENER | wholeProcess
 	// Since Linux 5.19, a signal need not interrupt a call that is being answered.
 	listener, err = load(p, flags|unix.SECCOMP_FILTER_FLAG_WAIT_KILLABLE_RECV)
 	if errors.Is(err, unix.EINVAL) {

@@ -88,7 +88,8 @@ func (s *Supervisor) readProcLink(link string) (string, error) {
 		return "", nil
 	}
 	var st unix.Stat_t
-	if strings.HasSuffix(target, " (deleted)") && s.lstat(target, &st) != nil {
+	isDeleted := strings.HasSuffix(target, " (deleted)") && s.lstat(target, &st) != nil
+	if isDeleted {
 		return "", nil
 	}
 	return target, nil

@@ -10,18 +10,17 @@ import (
 // plainKeys lists by section the keys that take any value. A star stands for all
 // of a section's keys, and a section that ends in a dot has subsections.
 var plainKeys = map[string]string{
-	"add":      "ignoreerrors",
-	"advice":   "*",
-	"am":       "keepcr threeway",
-	"apply":    "whitespace ignorewhitespace",
-	"author":   "name email",
-	"branch":   "autosetupmerge autosetuprebase sort",
-	"checkout": "defaultremote guess workers",
-	"color":    "*",
-	"color.":   "*",
-	"column":   "*",
-	"commit":   "cleanup gpgsign status verbose",
-
+	"add":       "ignoreerrors",
+	"advice":    "*",
+	"am":        "keepcr threeway",
+	"apply":     "whitespace ignorewhitespace",
+	"author":    "name email",
+	"branch":    "autosetupmerge autosetuprebase sort",
+	"checkout":  "defaultremote guess workers",
+	"color":     "*",
+	"color.":    "*",
+	"column":    "*",
+	"commit":    "cleanup gpgsign status verbose",
 	"committer": "name email",
 	"core": "abbrev autocrlf commentchar commitgraph compression eol filemode ignorecase logallrefupdates " +
 		"longpaths multipackindex precomposeunicode preloadindex quotepath repositoryformatversion safecrlf " +
@@ -33,6 +32,7 @@ var plainKeys = map[string]string{
 	"format":      "pretty signoff subjectprefix",
 	"gc":          "auto autodetach autopacklimit writecommitgraph",
 	"grep":        "column extendedregexp linenumber patterntype",
+	"http":        "lowspeedlimit lowspeedtime postbuffer version",
 	"i18n":        "commitencoding logoutputencoding",
 	"index":       "sparse threads version",
 	"init":        "defaultbranch",
