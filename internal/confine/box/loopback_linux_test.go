@@ -12,7 +12,6 @@ import (
 	"strings"
 	"sync/atomic"
 	"testing"
-	"time"
 	"unsafe"
 
 	"golang.org/x/sys/unix"
@@ -135,6 +134,7 @@ func TestTheHostsServicesStayOutOfReach(t *testing.T) {
 		"by Fast Open":         withSockets(to + `socket().sendto(b"x", MSG_FASTOPEN, to)`),
 		"by UDP":               withSockets(to + `socket(type=SOCK_DGRAM).sendto(b"x", udp)`),
 		"by connected UDP":     withSockets(to + `s = socket(type=SOCK_DGRAM); s.connect(udp); s.send(b"x")`),
+		"unread":               withSockets(to + `s = socket(); libc.prctl(4, 0); s.connect(to)`), // not dumpable
 		"by a race":            "$ACTOR act race $PORT",
 	} {
 		t.Run(name, func(t *testing.T) {
@@ -179,11 +179,10 @@ func race(port string) error {
 	go func() {
 		for i := 0; ; i++ {
 			address[0].Store(heads[i%len(heads)])
-			time.Sleep(time.Microsecond)
 		}
 	}()
 	connected := 0
-	for attempt := 0; attempt < 200 || connected < 20 && attempt < 20_000; attempt++ {
+	for attempt := 0; attempt < 3000 || connected < 20 && attempt < 20_000; attempt++ {
 		fd, err := unix.Socket(unix.AF_INET, unix.SOCK_STREAM|unix.SOCK_NONBLOCK, 0)
 		if err != nil {
 			return err
@@ -193,7 +192,6 @@ func race(port string) error {
 			connected++
 		}
 		unix.Close(fd)
-		time.Sleep(10 * time.Microsecond)
 	}
 	return nil
 }
