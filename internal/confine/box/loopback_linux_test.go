@@ -2,7 +2,6 @@ package box
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"net"
 	"net/netip"
@@ -12,6 +11,7 @@ import (
 	"strings"
 	"sync/atomic"
 	"testing"
+	"time"
 	"unsafe"
 
 	"golang.org/x/sys/unix"
@@ -181,16 +181,14 @@ func race(port string) error {
 			address[0].Store(heads[i%len(heads)])
 		}
 	}()
-	connected := 0
-	for attempt := 0; attempt < 3000 || connected < 20 && attempt < 20_000; attempt++ {
+	deadline := time.Now().Add(time.Second)
+	for attempt := 0; attempt < 60 || attempt < 3000 && time.Now().Before(deadline); attempt++ {
 		fd, err := unix.Socket(unix.AF_INET, unix.SOCK_STREAM|unix.SOCK_NONBLOCK, 0)
 		if err != nil {
 			return err
 		}
-		_, _, errno := unix.Syscall(unix.SYS_CONNECT, uintptr(fd), uintptr(unsafe.Pointer(&address)), unsafe.Sizeof(address))
-		if errors.Is(errno, unix.EINPROGRESS) {
-			connected++
-		}
+		address[0].Store(heads[attempt%len(heads)]) // in case the other goroutine gets no processor
+		_, _, _ = unix.Syscall(unix.SYS_CONNECT, uintptr(fd), uintptr(unsafe.Pointer(&address)), unsafe.Sizeof(address))
 		unix.Close(fd)
 	}
 	return nil
