@@ -17,6 +17,7 @@ type report struct {
 	Version string                     `json:"version"`
 	Sandbox doctor.Sandbox             `json:"sandbox"`
 	State   doctor.Check               `json:"state"`
+	Undo    doctor.Undo                `json:"undo"`
 	Servers []loomtools.LanguageServer `json:"language_servers"`
 	Network doctor.Network             `json:"network"`
 	// Off says why each tool that is not on offer is not.
@@ -42,6 +43,7 @@ func (a *app) doctor() *cobra.Command {
 					Version: version.String(),
 					Sandbox: doctor.TrySandbox(cmd.Context(), tools.Sandbox()),
 					State:   doctor.TryState(hostpath.Env(os.Environ()).StateDir()),
+					Undo:    doctor.DescribeUndo(cmd.Context(), tools.Sandbox(), tools.ID() != ""),
 					Network: doctor.DescribeNetwork(tools.Sandbox()),
 					Off:     map[string]string{},
 				}
@@ -92,6 +94,7 @@ func (a *app) printReport(r report, tools []loomtools.Status) {
 	}
 	fmt.Fprintln(a.stdout, "\nState:")
 	printCheck(r.State)
+	fmt.Fprintln(a.stdout, "\nUndo:\n  "+r.Undo.Covers)
 	fmt.Fprintln(a.stdout, "\nLanguage servers, which are optional:")
 	for _, server := range r.Servers {
 		if server.Program != "" {

@@ -30,13 +30,6 @@ type target struct {
 // aim works out the targets. It leaves out, and remarks on, what cannot or should
 // not be restored, and refuses if someone else's work is in the way.
 func (u *undo) aim() error {
-	// Contents that a move left in the tree may have moved on, or been copied, since.
-	oldest := slices.Min(u.IDs)
-	for _, e := range u.log.from(oldest) {
-		if !slices.Contains(u.IDs, e.ID) {
-			u.learnAll(u.loaded(e).Changes)
-		}
-	}
 	for _, e := range u.chosen {
 		u.takeBack(e)
 	}
@@ -131,6 +124,8 @@ func (u *undo) inspect() error {
 		unseen[i] = err != nil
 		if t.now.IsFile() && isSmall(t.now.State) && t.expected.IsHashed() {
 			p.read(u.gently(paths[i]), &t.now.State, false, b)
+		} else if t.now.SameFile(t.want) && t.want.IsHashed() && t.expected.IsHashed() { // it was given its old time again
+			t.now.Hash = digestAt(u.gently(paths[i]))
 		}
 	})
 	for i, path := range paths {

@@ -21,6 +21,7 @@ func (u *undo) choose() (err error) {
 		return err
 	}
 	u.remarkOnOpenFiles()
+	u.untracked = u.missedCommands
 	if len(u.chosen) == 0 {
 		what := "Nothing to undo"
 		if u.Path != "" {
@@ -56,6 +57,7 @@ func (u *undo) chooseOne() error {
 	case u.log.undone[e.ID]:
 		return fault.New(fault.NotFound, "Entry %d has been undone already", e.ID).WithHint("%s", u.listRecent())
 	}
+	u.learnSince(e.ID)
 	u.take(e)
 	return nil
 }
@@ -66,6 +68,7 @@ func (u *undo) chooseFrom() error {
 	if _, err := u.find(u.To); err != nil {
 		return err
 	}
+	u.learnSince(u.To)
 	for _, e := range slices.Backward(u.log.from(u.To)) {
 		if u.needsForce(e) && !u.log.undone[e.ID] && e.ID != u.To {
 			u.Entry.Kept = append(u.Entry.Kept, e.ID)
@@ -80,67 +83,108 @@ func (u *undo) chooseFrom() error {
 	return nil
 }
 
-// chooseSteps goes back over as many steps as were asked for. A step is the
-// entries of one command, as far as no other step lies between them.
+// step is the entries of one command, the latest first, as far as no other step
+// lies between them.
+type step []*Entry
+
+func (s step) oldest() *Entry { return s[len(s)-1] }
+
 func (u *undo) chooseSteps() {
+	steps := u.findSteps()
+	if len(steps) == 0 {
+		return
+	}
+	u.learnSince(steps[len(steps)-1].oldest().ID)
+	if last := u.firstIrreversible(steps); last < len(steps)-1 {
+		steps = steps[:last+1]
+		u.Stopped = true
+		u.passed = slices.DeleteFunc(u.passed, func(e *Entry) bool { return e.ID < steps[last].oldest().ID })
+	}
+	for _, e := range slices.Concat(steps...) {
+		u.take(e)
+	}
+}
+
+// findSteps returns as many steps as were asked for, the latest first, and notes the
+// entries that it passes over.
+func (u *undo) findSteps() (steps []step) {
 	// How far past the last step to look for its command's earlier entries.
-	const lookBack = 200
-	steps, beyond := 0, 0
-	var passed []*Entry
+	lookBack := 200
 	for e := range u.log.newestFirst {
-		complete := steps == u.Steps || u.Stopped
+		complete := len(steps) == u.Steps
 		if complete {
-			beyond++
+			lookBack--
 		}
-		if beyond > lookBack || complete && u.lastChosen().Part == 0 {
+		if lookBack < 0 || complete && steps[len(steps)-1].oldest().Part == 0 {
 			break
 		}
 		if u.log.undone[e.ID] || e.isUndo() {
 			continue
 		}
 		if !u.mayTake(e) {
-			u.othersExist = u.othersExist || steps == 0 && e.IsStep()
+			u.othersExist = u.othersExist || e.IsStep()
 			continue
 		}
-		continues := steps > 0 && e.Run != "" && e.Run == u.lastChosen().Run
 		isStep := e.IsStep()
 		if u.Path != "" {
 			isStep = len(u.meant(e)) > 0
 		}
-		if complete && isStep && !continues {
-			break
-		}
 		switch {
-		case continues:
+		case len(steps) > 0 && e.Run != "" && e.Run == steps[len(steps)-1].oldest().Run:
+			steps[len(steps)-1] = append(steps[len(steps)-1], e)
+			lookBack = 200
+		case complete && isStep:
+			return steps
+		case complete, !isStep && u.Path != "":
 		case !isStep:
-			if !complete && u.Path == "" {
-				passed = append(passed, e)
-			}
-			continue
+			u.passed = append(u.passed, e)
 		case u.needsForce(e):
 			u.skipUnsure(e)
-			continue
 		default:
-			steps++
+			steps = append(steps, append(u.laterParts(e), e))
 		}
-		passed = u.takeLaterParts(passed, e)
-		u.take(e)
 	}
-	u.passed = passed
+	return steps
 }
 
-func (u *undo) lastChosen() *Entry { return u.chosen[len(u.chosen)-1] }
+// laterParts takes back from the entries passed over those that belong to e's command.
+func (u *undo) laterParts(e *Entry) (parts step) {
+	u.passed = slices.DeleteFunc(u.passed, func(later *Entry) bool {
+		belongs := e.Run != "" && later.Run == e.Run
+		if belongs {
+			parts = append(parts, later)
+		}
+		return belongs
+	})
+	return parts
+}
 
-// takeLaterParts takes those of the entries passed over that belong to e's command.
-func (u *undo) takeLaterParts(passed []*Entry, e *Entry) (others []*Entry) {
-	for _, later := range passed {
-		if e.Run != "" && later.Run == e.Run {
-			u.take(later)
-		} else {
-			others = append(others, later)
+// firstIrreversible returns the index of the latest step that cannot be taken back
+// whole, or of the last step. Contents that an earlier step replaces are not missed.
+func (u *undo) firstIrreversible(steps []step) int {
+	found := len(steps) - 1
+	replaced := make(map[name]bool)
+	for i, s := range slices.Backward(steps) {
+		for _, e := range slices.Backward(s) {
+			irreversible := len(e.Outside)+len(e.Unsaved) > 0
+			for _, c := range u.meant(e) {
+				irreversible = irreversible || i < found && !replaced[c.Path] && c.Class != built && !u.has(c.Before)
+				replaced[c.Path] = true
+			}
+			if irreversible && !e.isFirstFormat() {
+				found = i
+			}
 		}
 	}
-	return others
+	return found
+}
+
+// learnSince tells the finder of the entries from an id on: contents that a move
+// left in the tree may have moved on, or been copied, since.
+func (u *undo) learnSince(id int) {
+	for _, e := range u.log.from(id) {
+		u.learnAll(u.loaded(e).Changes)
+	}
 }
 
 func (u *undo) needsForce(e *Entry) bool { return e.Unsure && !u.Force }
@@ -173,9 +217,8 @@ func (u *undo) meant(e *Entry) []change {
 }
 
 func (u *undo) take(e *Entry) {
-	taken := *e
+	taken := *u.loaded(e)
 	taken.Changes = u.meant(e)
-	taken.Unsaved = e.Unsaved // loading may have set it
 	whole := len(taken.Changes) == len(u.remaining(e))
 	if u.Path != "" {
 		if len(taken.Changes) == 0 {
@@ -184,8 +227,10 @@ func (u *undo) take(e *Entry) {
 		whole = whole && len(e.Outside)+len(e.Unsaved) == 0
 		taken.Outside = nil
 	}
+	inEffect := !e.isUndo() && !u.log.undone[e.ID]
 	switch {
-	case u.To > 0 && (u.Path == "" || e.isUndo() || u.log.undone[e.ID]) && (u.Path == "" || e.ID != u.To):
+	case u.To > 0 && u.Path == "": // the entry's To covers it
+	case u.To > 0 && !inEffect && e.ID != u.To:
 	case whole:
 		u.Entry.Undoes = append(u.Entry.Undoes, e.ID)
 	default:
@@ -193,16 +238,11 @@ func (u *undo) take(e *Entry) {
 		u.Entry.Only = name(u.Path)
 	}
 
-	if len(u.chosen) == 0 || e.Run == "" || e.Run != u.lastChosen().Run {
+	if len(u.chosen) == 0 || e.Run == "" || e.Run != u.chosen[len(u.chosen)-1].Run {
 		u.Calls = append(u.Calls, e.call())
 	}
 	u.chosen = append(u.chosen, &taken)
 	u.IDs = append(u.IDs, e.ID)
-	u.learnAll(taken.Changes)
-	lost := func(c change) bool { return c.Class != built && !u.has(c.Before) }
-	if u.Steps > 1 && !e.isFirstFormat() {
-		u.Stopped = u.Stopped || len(taken.Outside)+len(taken.Unsaved) > 0 || slices.ContainsFunc(taken.Changes, lost)
-	}
 }
 
 // checkRoots keeps the model from writing in a directory that is no longer granted.

@@ -76,7 +76,7 @@ func (r *Recording) lookAtAll(demanded map[name]bool) (ready []*touch) {
 		case err != nil:
 			r.unsaved = append(r.unsaved, t.Path)
 			delete(r.touched, t.Path)
-		case mayWait && seen.IsFile() && t.opened && r.gently(t.Path).Writers() == disk.HasWriters:
+		case mayWait && seen.IsFile() && r.gently(t.Path).Writers() == disk.HasWriters:
 			r.tellOpen(t, seen.State)
 		case mayWait && plainlySame(t.Before, seen.State) && time.Since(t.heardAt) < patience:
 			r.hasNews = true // the write may be yet to come
@@ -159,9 +159,11 @@ func (r *Recording) findMissed() (missed []name) {
 		explained[path] = true
 		explained[path.Parent()] = true
 	}
+	// The clock of file times lags the real one.
+	since := max(r.began, r.lastCut) - int64(quickTick)
 	var mu sync.Mutex
 	r.walk(func(path name, st *unix.Stat_t) {
-		if st.Ctim.Nano() > max(r.began, r.lastCut) && !explained[path] {
+		if st.Ctim.Nano() > since && !explained[path] {
 			mu.Lock()
 			defer mu.Unlock()
 			missed = append(missed, path)

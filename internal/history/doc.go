@@ -1,26 +1,42 @@
 // Package history records what each call changes in a workspace, and undoes it.
-// Its package store keeps the contents and the log on disk.
+// docs/undo.md says what it promises.
 //
-// File tools tell it their changes through the workspace's write path. For
-// commands it compares the tree before and after, and so keeps a copy of every
-// file that is not ignored.
+// Its packages: store keeps contents, the log and the journals on disk; disk reads
+// and sets what stands at a path; gitloss tells whether git lost anything.
+//
+// # How it works
+//
+// A file tool's changes come through the workspace's write path (record.go). A
+// command has a Recording. Where a supervisor hears its writes, the recording
+// keeps each file just before it changes (hear.go), and looks at it again once the
+// write is over (settle.go). Elsewhere a baseline copies files beforehand and finds
+// what changed (baseline.go, scan.go), and whose doing that was is guessed
+// (guess.go). Either way, a cut turns what the recording holds into an entry.
+//
+// An undo chooses entries (choose.go), folds them into a target for each path
+// (aim.go), and has a restorer make the changes (restore.go).
 //
 // # Terms
 //
-//   - A state is what stands at a path: nothing, or a kind, a mode and contents.
+//   - A state is what stands at a path: nothing, or a kind, contents and metadata.
 //   - A change is one path's state before and after.
+//   - A path's class says whether git shows it, ignores it, ignores it as build
+//     output, or keeps it in a repository. Bulk is build output and git's objects.
 //   - An entry is one numbered record of the log: the changes of a call or of an undo.
-//   - A span is the time during which a call runs commands.
-//   - An unsure entry holds changes that were made between calls while a job ran.
-//     They may be a person's, so only a forced undo takes them back.
-//   - An unsaved path is one whose contents the history does not hold, such as an
-//     ignored file.
-//   - A sole file seems to have come from an unsaved path, and may be the only copy.
-//   - Stranded contents could not go back to their old path, so undo leaves their copies.
-//   - A quiet finding is one that was there all along, and so is no change.
+//   - A run is the entries of one command. A job has several, and so has a command
+//     whose paths someone else changed meanwhile.
+//   - A step is what a plain undo takes back. A minor entry is none, and is passed over.
+//   - A stand-in names contents that were never read, by inode, size and time.
+//   - A touch is a path that a running command was heard to write. It has settled
+//     once its new state is fixed.
+//   - A journal holds what is not in the log yet, so that a kill loses nothing.
+//   - An unsure entry holds what changed between calls while an unheard job ran. It
+//     may be a person's, so only a forced undo takes it back.
+//   - A quiet finding of the baseline was there all along, and so is no change.
 //
 // # Locks
 //
 // They are taken in this order: the workspace's write lock, History.mu, and the
-// store's lock, which keeps other processes out.
+// store's lock, which keeps other processes out. A command's writes wait for
+// History.mu. Reading the log, and copying a large file, need none of them.
 package history

@@ -171,6 +171,19 @@ func digestOf(contents io.Reader) (hash, bool) {
 	return hash(sum.Sum(nil)), err == nil
 }
 
+// digestAt returns the hash of a file of any size, or none if it cannot be read.
+func digestAt(path disk.Path) hash {
+	f, err := path.Open()
+	if err != nil {
+		return hash{}
+	}
+	defer f.Close()
+	if sum, ok := digestOf(f); ok {
+		return sum
+	}
+	return hash{}
+}
+
 // sameContents compares two states of one kind. sure is false if they could not be
 // read, and only their sizes and times were compared.
 func (f *finder) sameContents(a, b state) (same, sure bool) {

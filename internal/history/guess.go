@@ -179,6 +179,7 @@ func (r *Recording) compareAtEnd() {
 func (h *History) explainBaseline(report *Report) {
 	b := h.baseline
 	if b == nil {
+		h.missedCommands = true
 		const untracked = "Commands' changes are not tracked and cannot be undone: the workspace has over %d paths that git would not ignore."
 		*report = Report{Notes: []string{fmt.Sprintf(untracked, h.options.MaxPaths)}}
 		return

@@ -23,6 +23,8 @@ type hearing struct {
 	hardLinks map[fileID][]name
 	// arrivals are paths to which something from outside is being moved.
 	arrivals []name
+	// cutAt is how many touches it may hold in memory.
+	cutAt int
 	// missed means that a write could not be followed.
 	missed bool
 	// While mayPostpone, a large copy is left in postponed, to be made without the lock.
@@ -75,6 +77,10 @@ func (r *Recording) hear(event writes.Event, copied *largeFile, id hash) *largeF
 	}
 	r.mayPostpone = copied == nil
 	r.postponed = nil
+	if len(r.touched) >= r.cutAt {
+		r.cut(nil)
+		r.cutAt = len(r.touched) + r.options.MaxPaths/5
+	}
 	r.prepare()
 	r.admitArrivals()
 
@@ -303,7 +309,7 @@ func (r *Recording) touch(path name, seen disk.Seen, what fate) *touch {
 	case t.Settled:
 		t.Settled = false
 		t.After = state{}
-		t.contended = false
+		t.contended = true
 		r.note(t)
 	default:
 		t.contended = true

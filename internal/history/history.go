@@ -53,6 +53,8 @@ type History struct {
 	recordings []*Recording
 	byJobs     tally
 	baseline   *baseline // nil unless commands run unheard
+	// missedCommands means that some ran while the tree was too large for a baseline.
+	missedCommands bool
 }
 
 // Open returns the history of a workspace, and becomes its recorder. It writes

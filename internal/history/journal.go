@@ -62,6 +62,18 @@ func (r *Recording) addLine(line journalLine) {
 	_ = addLine(r.journal, line)
 }
 
+// tendJournal shows that the process lives, and drops lines that were overridden.
+func (r *Recording) tendJournal() {
+	const slack, longLine = 16 << 20, 4 << 10
+	switch {
+	case r.journal == nil:
+	case r.journal.Size() > slack+longLine*int64(len(r.touched)+len(r.outside)):
+		r.restartJournal()
+	default:
+		r.journal.Touch()
+	}
+}
+
 // restartJournal replaces the journal by one of what is still to be recorded.
 func (r *Recording) restartJournal() {
 	old := r.journal

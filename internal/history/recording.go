@@ -34,7 +34,7 @@ type Recording struct {
 	call Call
 	// header is what each of its entries starts from.
 	header Entry
-	// began and lastCut, the time of its latest entry, are comparable with file times.
+	// began and lastCut, the time of its latest entry, are in nanoseconds.
 	began, lastCut int64
 
 	touched map[name]*touch
@@ -68,7 +68,7 @@ type touch struct {
 	// first is the file's stamp when it was first heard of, and last the latest one.
 	first, last tree.Stamp
 	device      uint64
-	// contended means that it was heard of again before it had settled.
+	// contended means that it was heard of more than once, so that one write may hide another.
 	contended bool
 	opened    bool // for writing
 	linked    bool // into the store
@@ -121,11 +121,12 @@ func (h *History) newRecording(header Entry) *Recording {
 	return &Recording{
 		keeper:  h.newKeeper(),
 		header:  header,
-		began:   tree.Clock(),
+		began:   time.Now().UnixNano(),
 		touched: make(map[name]*touch),
 		unkept:  make(map[fileID][]*touch),
 		outside: make(map[name]disk.Seen),
 		made:    make(map[name]bool),
+		hearing: hearing{cutAt: h.options.MaxPaths / 5},
 		tally:   &tally{},
 	}
 }

@@ -38,6 +38,7 @@ type remarks struct {
 	onlyCopies  []name
 	skipped     int // unsure entries
 	othersExist bool
+	untracked bool
 }
 
 func (u *undo) leave(reason string, path name) {
@@ -74,8 +75,11 @@ func (u *undo) notes() (notes []string) {
 	if u.hidden {
 		notes = append(notes, lostHidden)
 	}
-	if u.Stopped && len(u.Calls) < u.Steps {
+	if u.Stopped {
 		notes = append(notes, "Stopped at that step. The next undo goes on before it.")
+	}
+	if u.untracked {
+		notes = append(notes, "Some commands ran while the workspace was too large to track. What they changed stays.")
 	}
 	if note := u.describePassed(); note != "" {
 		notes = append(notes, note)

@@ -82,9 +82,7 @@ func (r *Recording) tick() {
 		r.compare(false)
 	}
 	r.cutIfQuiet()
-	if r.journal != nil {
-		r.journal.Touch()
-	}
+	r.tendJournal()
 	if len(r.unsettled) > 0 && time.Since(r.lastWrite) < 10*quickTick {
 		r.wake(quickTick)
 	} else if len(r.touched)+len(r.outside) > 0 || comparesBursts {
@@ -170,10 +168,7 @@ func (r *Recording) readAfters(touches []*touch) {
 		if worthIt {
 			p.read(path, &t.After, t.Class != ignored, b)
 		} else if inDisguise {
-			if f, err := path.Open(); err == nil {
-				t.After.Hash, _ = digestOf(f) // a part differs too
-				f.Close()
-			}
+			t.After.Hash = digestAt(path)
 		}
 	})
 	r.room -= offered - p.room

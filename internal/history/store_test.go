@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"io/fs"
 	"os"
-	"os/exec"
 	"path/filepath"
 	"strconv"
 	"strings"
@@ -16,7 +15,6 @@ import (
 
 	"example.com/loomtools/internal/base/fault"
 	"example.com/loomtools/internal/base/hostpath"
-	"example.com/loomtools/internal/testkit"
 )
 
 const smallCap = 64 << 10
@@ -261,13 +259,9 @@ func TestDamagedContentsAreNeverRestoredAndAreSavedAgain(t *testing.T) {
 	r.wantUsable()
 }
 
-// TestMain runs the child of TestAKillLeavesTheStoreUsable.
-func TestMain(m *testing.M) {
-	root := os.Getenv("HISTORY_TEST_CHURN")
-	if root == "" {
-		os.Exit(m.Run())
-	}
-	r := (&rig{t: panicking{}, root: root}).open(Options{StateDir: filepath.Join(root, "../state"), Cap: smallCap})
+// churn is a child that writes and undoes until it is killed.
+func churn(r *rig) {
+	r.options.Cap = smallCap
 	for i, start := 0, time.Now(); time.Since(start) < time.Minute; i++ {
 		r.write("a", noise(3*i, 4096))
 		r.during(func() { r.put("b", noise(3*i+1, 4096)) })
@@ -278,20 +272,11 @@ func TestMain(m *testing.M) {
 	}
 }
 
-type panicking struct{ testkit.T }
-
-func (panicking) Helper()                           {}
-func (panicking) Cleanup(func())                    {}
-func (panicking) Fatalf(format string, args ...any) { panic(fmt.Sprintf(format, args...)) }
-
 func TestAKillLeavesTheStoreUsable(t *testing.T) {
 	t.Parallel()
-	self, err := os.Executable()
 	r := newRig(t, Options{Cap: smallCap})
-	r.must(err)
 	for round := range 16 {
-		child := exec.CommandContext(t.Context(), self)
-		child.Env, child.Stderr = append(os.Environ(), "HISTORY_TEST_CHURN="+r.root), os.Stderr
+		child := r.child("churn")
 		out, err := child.StdoutPipe()
 		r.must(err)
 		r.must(child.Start())
