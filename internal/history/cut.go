@@ -1,6 +1,7 @@
 package history
 
 import (
+	"context"
 	"maps"
 	"slices"
 	"sync"
@@ -64,12 +65,23 @@ func (r *Recording) cut(demanded map[name]bool) {
 
 // lookAtAll fixes the new state of each touch that is to be recorded now.
 func (r *Recording) lookAtAll(demanded map[name]bool) (ready []*touch) {
+	var unsettled []*touch
 	for _, t := range r.touched {
 		if t.Settled {
 			ready = append(ready, t)
-			continue
+		} else {
+			unsettled = append(unsettled, t)
 		}
-		seen, err := r.pathOf(t).Look()
+	}
+	found, errs := make([]disk.Seen, len(unsettled)), make([]error, len(unsettled))
+	inParallel(context.Background(), len(unsettled), func(i int, _ *buffers) {
+		found[i], errs[i] = r.gently(unsettled[i].Path).Look()
+	})
+	for i, t := range unsettled {
+		seen, err := found[i], errs[i]
+		if err != nil && r.done {
+			seen, err = r.insistently(t.Path).Look()
+		}
 		mayWait := !r.done && !demanded[t.Path]
 		switch {
 		case err != nil && mayWait:

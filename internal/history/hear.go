@@ -92,7 +92,8 @@ func (r *Recording) hear(event writes.Event, copied *largeFile, id hash) *largeF
 		r.alter(path, spared)
 	case writes.Create:
 		if seen, ok := r.look(path); ok && !seen.Exists() {
-			r.touch(path, seen, spared)
+			t := r.touch(path, seen, spared)
+			t.isNew = !t.contended
 		}
 	case writes.Remove:
 		if seen, ok := r.look(path); ok && seen.Exists() {
@@ -169,12 +170,19 @@ func (r *Recording) look(path name) (seen disk.Seen, ok bool) {
 
 // alter handles a change to a file itself, which shows under all its names.
 func (r *Recording) alter(path name, what fate) {
+	if t := r.touched[path]; t != nil && t.isNew && !t.Settled { // as when tar sets a mode
+		t.contended = true
+		t.heardAt = time.Now()
+		r.noteActivity(t)
+		return
+	}
 	seen, ok := r.look(path)
 	futile := what == overwritten && seen.Exists() && !seen.IsFile() || what == spared && !seen.Exists()
 	if !ok || futile {
 		return
 	}
 	t := r.touch(path, seen, what)
+	t.isNew = !seen.Exists() && !t.contended
 	if !seen.Linked || isBulk(t.change, r.header.Repos) {
 		return
 	}
@@ -315,6 +323,7 @@ func (r *Recording) touch(path name, seen disk.Seen, what fate) *touch {
 		t.contended = true
 	}
 	t.heardAt = time.Now()
+	t.isNew = false
 	t.last = seen.Stamp()
 	t.opened = t.opened || what == overwritten
 	r.noteActivity(t)

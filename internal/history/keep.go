@@ -4,6 +4,7 @@ import (
 	"context"
 	"crypto/sha256"
 	"errors"
+	"io/fs"
 	"runtime"
 	"sync"
 	"sync/atomic"
@@ -125,11 +126,12 @@ type packer struct {
 	size  int
 }
 
-// buffers belong to one of a packer's goroutines.
+// buffers belong to one goroutine.
 type buffers struct{ data, scratch []byte }
 
-// each calls do for 0 to n-1, on several goroutines if there are many.
-func (p *packer) each(ctx context.Context, n int, do func(i int, b *buffers)) {
+// inParallel calls do for 0 to n-1, on several goroutines if there are many. Only one
+// at a time may use a path that insists: two that widen one mode would not restore it.
+func inParallel(ctx context.Context, n int, do func(i int, b *buffers)) {
 	var next atomic.Int64
 	work := func() {
 		var b buffers
@@ -143,6 +145,11 @@ func (p *packer) each(ctx context.Context, n int, do func(i int, b *buffers)) {
 	}
 	work()
 	workers.Wait()
+}
+
+// each is inParallel for work that reads with the packer.
+func (p *packer) each(ctx context.Context, n int, do func(i int, b *buffers)) {
+	inParallel(ctx, n, do)
 	p.flush()
 }
 
@@ -154,7 +161,14 @@ func (p *packer) hasRoom() bool {
 
 // read sets a file's hash, and with keep also stores it if there is room.
 func (p *packer) read(path disk.Path, s *state, keep bool, b *buffers) {
-	data, err := path.Read(s.Size, b.data)
+	gentle := path
+	gentle.Insist = false
+	data, err := gentle.Read(s.Size, b.data)
+	if path.Insist && errors.Is(err, fs.ErrPermission) {
+		p.mu.Lock()
+		data, err = path.Read(s.Size, b.data)
+		p.mu.Unlock()
+	}
 	if err != nil {
 		return // its stand-in must do
 	}

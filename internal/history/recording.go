@@ -70,9 +70,11 @@ type touch struct {
 	device      uint64
 	// contended means that it was heard of more than once, so that one write may hide another.
 	contended bool
-	opened    bool // for writing
-	linked    bool // into the store
-	queued    bool
+	// isNew means that the command made the file, and has given it no other name.
+	isNew  bool
+	opened bool // for writing
+	linked bool // into the store
+	queued bool
 	// told is how a file that is still open was last reported.
 	told *state
 	// lender is a recording whose command has the file open too.

@@ -38,7 +38,7 @@ type remarks struct {
 	onlyCopies  []name
 	skipped     int // unsure entries
 	othersExist bool
-	untracked bool
+	untracked   bool
 }
 
 func (u *undo) leave(reason string, path name) {

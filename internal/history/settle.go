@@ -16,6 +16,10 @@ import (
 const (
 	quickTick = 10 * time.Millisecond
 	slowTick  = 500 * time.Millisecond
+	// While a command writes more files than flood, as tar does, it is not held up:
+	// they are looked at once it pauses, or all together at its end.
+	flood      = 256
+	floodPause = 100 * time.Millisecond
 	// patience is how long after its hearing a system call is taken to have returned.
 	patience = 2 * time.Second
 	// jobPause is how long a job must be quiet for its changes to be recorded, so
@@ -28,7 +32,8 @@ type settling struct {
 	unsettled []*touch
 	timer     *time.Timer
 	nextTick  time.Time // zero if none is due
-	lastWrite time.Time
+	// lastWrite is when the command last wrote, and lastEdit when to other than bulk.
+	lastWrite, lastEdit time.Time
 	// hasNews means that a cut may find something that the last one did not.
 	hasNews bool
 }
@@ -39,6 +44,7 @@ func (r *Recording) noteActivity(t *touch) {
 	if isBulk(t.change, r.header.Repos) {
 		r.wake(slowTick)
 	} else {
+		r.lastEdit = t.heardAt
 		r.enqueue(t)
 		r.wake(quickTick)
 	}
@@ -83,7 +89,7 @@ func (r *Recording) tick() {
 	}
 	r.cutIfQuiet()
 	r.tendJournal()
-	if len(r.unsettled) > 0 && time.Since(r.lastWrite) < 10*quickTick {
+	if len(r.unsettled) > 0 && time.Since(r.lastEdit) < 2*floodPause {
 		r.wake(quickTick)
 	} else if len(r.touched)+len(r.outside) > 0 || comparesBursts {
 		r.wake(slowTick)
@@ -94,6 +100,9 @@ func (r *Recording) takeDue() (due []*touch) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	now := time.Now()
+	if len(r.unsettled) > flood && now.Sub(r.lastEdit) < floodPause {
+		return nil
+	}
 	r.unsettled = slices.DeleteFunc(r.unsettled, func(t *touch) bool {
 		wait := quickTick / 2
 		if t.contended {
@@ -168,7 +177,7 @@ func (r *Recording) readAfters(touches []*touch) {
 		if worthIt {
 			p.read(path, &t.After, t.Class != ignored, b)
 		} else if inDisguise {
-			t.After.Hash = digestAt(path)
+			t.After.Hash = digestAt(r.gently(t.Path))
 		}
 	})
 	r.room -= offered - p.room

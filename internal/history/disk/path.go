@@ -129,6 +129,12 @@ func seenOf(st *unix.Stat_t) Seen {
 
 // openFD never blocks, and follows no link.
 func (p Path) openFD(flags int) (fd int, err error) {
+	if flags == unix.O_RDONLY { // this takes one system call instead of three
+		fd, err = p.Workspace.OpenFD(string(p.Name))
+		if !p.Insist || !errors.Is(err, unix.EACCES) {
+			return fd, err
+		}
+	}
 	err = p.In(func(dirFD int, base string) error {
 		flags |= unix.O_NOFOLLOW | unix.O_NONBLOCK | unix.O_NOCTTY | unix.O_CLOEXEC
 		fd, err = unix.Openat(dirFD, base, flags, 0)
