@@ -58,7 +58,14 @@ func (r *Recording) cut(demanded map[name]bool) {
 	r.dropNeedlessLinks(ready, changed)
 	if recorded {
 		r.commit(&e, f)
+	} else if r.filed > 0 || r.room < r.options.Cap { // copies were made for nothing
+		_ = r.locked(func() error { // the next entry trims too
+			r.account()
+			r.trim()
+			return nil
+		})
 	}
+	r.room = r.options.Cap
 	r.letGo(ready, demanded)
 	r.restartJournal()
 }
@@ -219,7 +226,6 @@ func (r *Recording) commit(e *Entry, f *finder) {
 		r.tallyEntry(e, f)
 		r.tally.failure = err
 	}
-	r.room = r.options.Cap
 }
 
 func (r *Recording) tallyEntry(e *Entry, f *finder) {

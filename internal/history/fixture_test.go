@@ -73,6 +73,18 @@ func TestTheFirstFormatStillOpens(t *testing.T) {
 	}
 }
 
+// The second fixture is a command that removed an ignored file, a symlink and forty
+// files, and overwrote one. It too is never written again.
+func TestTheSecondFormatStillOpens(t *testing.T) {
+	r := newRig(t, Options{})
+	r.sh("umask 022; echo .env > .gitignore; echo secret > .env; echo old > a; ln -s a link; mkdir d; for i in $(seq 40); do : > d/$i; done")
+	want := r.tree()
+	r.sh("rm -r .env link d; echo new > a")
+	r.must(os.CopyFS(r.store.Dir(), os.DirFS("testdata/format2")))
+	r.undo(UndoRequest{Anyones: true})
+	r.wantTree(want)
+}
+
 // FuzzStore checks that no contents of the store's files make it panic, write
 // outside the workspace, or lose what is recorded afterwards. With sealed, the
 // checksums are mended, so that the fuzzer reaches what lies behind them.

@@ -88,3 +88,12 @@ func TestTrackingResumesWhenTheTreeHasShrunk(t *testing.T) {
 	r.wantNote(r.undo(oneStep).Notes, "too large to track")
 	r.wantFile("a", "1\n")
 }
+
+func TestCopiesOfFilesThatWereOnlyOpenedDoNotPileUp(t *testing.T) {
+	r := newHeardRig(t, Options{Cap: 12 << 20})
+	for i := range 5 {
+		r.sh(fmt.Sprintf("echo %d > db; truncate -s 5M db", i))
+		r.wantFiles(r.run(": >> db").Files, "")
+		r.wantBounded()
+	}
+}

@@ -3,6 +3,7 @@ package gitloss
 import (
 	"path"
 	"slices"
+	"strings"
 
 	"example.com/loomtools/internal/files/gitindex"
 )
@@ -29,6 +30,12 @@ func (j *judge) index(rel string) {
 	is, isErr := parseIndex(rel, j.After)
 	if wasErr != nil || isErr != nil {
 		j.lose("the index")
+		return
+	}
+	// A reset also makes the index agree with the work tree.
+	isReset := func(l reflogLine) bool { return strings.HasPrefix(l.message, "reset: ") }
+	if log := path.Join(path.Dir(rel), "logs/HEAD"); j.Changed[log].After && slices.ContainsFunc(j.appended(log), isReset) {
+		j.lose("the old index")
 		return
 	}
 	for _, old := range was {
