@@ -66,8 +66,24 @@ type Monitor struct {
 type check struct {
 	first time.Duration
 	// run returns how long the next can wait.
-	run   func([]*Command) time.Duration
-	timer *time.Timer // nil while it rests; guarded by the monitor's lock
+	run func([]*Command) time.Duration
+	// These are guarded by the monitor's lock.
+	timer *time.Timer
+	due   time.Time // zero while it rests or runs
+}
+
+// schedule has a check run after a pause, unless it is due sooner. The monitor is locked.
+func (m *Monitor) schedule(each *check, pause time.Duration) {
+	due := time.Now().Add(pause)
+	if !each.due.IsZero() && each.due.Before(due) {
+		return
+	}
+	each.due = due
+	if each.timer == nil {
+		each.timer = time.AfterFunc(pause, func() { m.repeat(each) })
+	} else {
+		each.timer.Reset(pause)
+	}
 }
 
 const (
@@ -120,12 +136,7 @@ func (m *Monitor) Watch(c *Command) {
 	defer m.mu.Unlock()
 	m.commands = append(m.commands, c)
 	for _, each := range m.checks {
-		switch {
-		case each.timer == nil:
-			each.timer = time.AfterFunc(each.first, func() { m.repeat(each) })
-		case each.first == shortestPause: // the pause was worked out for other commands
-			each.timer.Reset(shortestPause)
-		}
+		m.schedule(each, each.first)
 	}
 }
 
@@ -183,24 +194,21 @@ func (m *Monitor) watched() []*Command {
 func (m *Monitor) repeat(each *check) {
 	m.measuring.Lock()
 	defer m.measuring.Unlock()
-	var pause time.Duration
-	before := m.watched()
-	if len(before) > 0 {
-		began := time.Now()
-		pause = each.run(before)
-		// Measuring takes a fifth of a processor at most.
-		pause = max(pause, shortestPause, min(4*time.Since(began), cachePause))
+	m.mu.Lock()
+	each.due = time.Time{}
+	commands := slices.Clone(m.commands)
+	m.mu.Unlock()
+	if len(commands) == 0 {
+		return
 	}
+	began := time.Now()
+	pause := each.run(commands)
+	// Measuring takes a fifth of a processor at most.
+	pause = max(pause, shortestPause, min(4*time.Since(began), cachePause))
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	switch {
-	case len(m.commands) == 0:
-		each.timer.Stop()
-		each.timer = nil
-	case slices.Equal(before, m.commands):
-		each.timer.Reset(pause)
-	default:
-		each.timer.Reset(each.first)
+	if len(m.commands) > 0 {
+		m.schedule(each, pause)
 	}
 }
 

@@ -3,7 +3,9 @@ package quota
 import (
 	"os"
 	"path/filepath"
+	"sync/atomic"
 	"testing"
+	"time"
 
 	"example.com/loomtools/internal/files/gitdir"
 	"example.com/loomtools/internal/testkit"
@@ -51,4 +53,20 @@ func TestDiskUsageCountsAFileOnceAndFollowsNoLink(t *testing.T) {
 	if got := DiskUsage(dir + "/in"); got < size || got >= 2*size {
 		t.Errorf("got %d", got)
 	}
+}
+
+func TestAStreamOfShortCommandsDoesNotPutMeasuringOff(t *testing.T) {
+	var looks atomic.Int32
+	m := &Monitor{checks: []*check{{first: 50 * time.Millisecond, run: func([]*Command) time.Duration {
+		looks.Add(1)
+		return 0
+	}}}}
+	defer m.Close()
+	m.Watch(&Command{})
+	testkit.Eventually(t, "three looks", func() bool {
+		short := &Command{}
+		m.Watch(short)
+		m.Forget(short)
+		return looks.Load() >= 3
+	})
 }
