@@ -3,7 +3,6 @@ package loomtools
 import (
 	"context"
 	"os"
-	"strings"
 	"syscall"
 
 	"example.com/loomtools/internal/base/jsontext"
@@ -54,7 +53,7 @@ func (t *Toolset) Exec(ctx context.Context, p Program) (exit Exit, err error) {
 	}
 	err = t.whileOpen(ctx, func(ctx context.Context) error {
 		t.engines.Grants.Poll()
-		ctx = grants.WithCall(ctx, "", "exec", func() string { return strings.Join(p.Args, " ") })
+		ctx = grants.WithProgram(ctx, p.Args)
 		command := box.Command{Args: p.Args, Dir: p.Dir, Stdin: p.Stdin, Stdout: p.Stdout, Stderr: p.Stderr}
 		ended, err := builtin.Exec(ctx, &t.engines, command, p.Attach)
 		exit = Exit(ended)

@@ -53,7 +53,7 @@ func (a asking) Invoke(ctx context.Context, req *tool.Request) (*tool.Result, er
 		}
 		if verdict != grants.Granted {
 			refusal := *fault.From(err)
-			refusal.Hint = strings.TrimSpace(refusal.Hint + " " + words.OneLine(a.engines.Grants.Advice(need.Grant, verdict)))
+			refusal.Hint = strings.TrimSpace(refusal.Hint + " " + words.OneLine(a.engines.Grants.Advice(ctx, need.Grant, verdict)))
 			return nil, &refusal
 		}
 		granted[need.Grant] = true
@@ -96,7 +96,7 @@ func (e *Engines) explainAndAsk(ctx context.Context, refusals []diagnose.Refusal
 		if verdict := e.Grants.Request(ctx, need); verdict == grants.Granted {
 			notes = append(notes, "The user has now allowed "+need.Grant.String()+". Run the command again.")
 		} else {
-			notes = append(notes, e.Grants.Advice(need.Grant, verdict))
+			notes = append(notes, e.Grants.Advice(ctx, need.Grant, verdict))
 		}
 	}
 	return notes
@@ -127,5 +127,5 @@ func (e *Engines) AskForHost(ctx context.Context, target string) (granted bool, 
 		return false, ""
 	}
 	verdict := e.Grants.Request(ctx, need)
-	return verdict == grants.Granted, e.Grants.Advice(need.Grant, verdict)
+	return verdict == grants.Granted, e.Grants.Advice(ctx, need.Grant, verdict)
 }

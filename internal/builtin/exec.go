@@ -46,13 +46,22 @@ func Exec(ctx context.Context, e *Engines, command box.Command, attached bool) (
 	if attached {
 		run = attach.Run
 	}
+	finishOutput, err := attach.PipeFiles(&command)
+	if err != nil {
+		recording.End()
+		return Exit{}, err
+	}
 	process, err := run(ctx, (*box.Box)(e.Sandbox), command)
+	outputErr := finishOutput()
 	report := recording.End()
 	if err != nil {
 		return Exit{}, classifyStart(err, command)
 	}
 	exit.Code, exit.Signal = process.Wait()
 	exit.Notes = append(e.explainAndAsk(ctx, process.Untold()), report.Notes...)
+	if outputErr != nil {
+		return exit, fault.Prefix("Cannot write the program's output", outputErr)
+	}
 	return exit, ctx.Err()
 }
 

@@ -58,6 +58,19 @@ func TestExecPassesInputOutputAndTheExitCode(t *testing.T) {
 	})
 }
 
+func TestExecWithItsOutputInAFile(t *testing.T) {
+	inEachMode(t, func(t *testing.T, root string, env []string) {
+		log, err := os.Create(filepath.Join(t.TempDir(), "log"))
+		testkit.Must(t, err)
+		defer log.Close()
+		cmd := command(t, root, env, "exec", "--", "sh", "-c", "echo 1; echo 2 >/dev/stderr; echo 3 >/dev/stdout; echo 4 >&2")
+		cmd.Stdout, cmd.Stderr = log, log
+		if err := cmd.Run(); err != nil || read(t, log.Name()) != "1\n2\n3\n4\n" {
+			t.Errorf("%v: %q", err, read(t, log.Name()))
+		}
+	})
+}
+
 func TestExecPassesSignalsAndLeavesNothingRunning(t *testing.T) {
 	inEachMode(t, func(t *testing.T, root string, env []string) {
 		const script = `for s in INT HUP USR1; do trap "echo $s" $s; done; trap 'exit 3' TERM

@@ -56,9 +56,12 @@ const (
 )
 
 // Advice tells the model what to do about a need that was not granted.
-func (s *Set) Advice(g Grant, verdict Verdict) string {
+func (s *Set) Advice(ctx context.Context, g Grant, verdict Verdict) string {
 	if verdict == Declined {
 		return "The user did not allow " + g.String() + ". Go on without it."
+	}
+	if callOf(ctx).isProgram {
+		return "To allow it for every later run: " + g.AllowLine(s.config.Store.root) + " --always"
 	}
 	return "The user can allow it, with no restart: " + g.AllowLine(s.config.Store.root)
 }

@@ -89,8 +89,9 @@ func (g Grant) Check(env hostpath.Env, root string) error {
 	case g.Value == "" || !utf8.ValidString(g.Value):
 		return fault.New(fault.Invalid, "The value of a %s grant is empty, or is not UTF-8", g.Kind)
 	case g.Kind == Net:
-		_, err := netrule.Parse([]string{g.Value})
-		return err
+		if _, err := netrule.Parse([]string{g.Value}); err != nil {
+			return fault.New(fault.Invalid, "%q is not HOST or HOST:PORT", g.Value).WithHint("%s", fault.From(err).Hint)
+		}
 	case g.Kind == Env && strings.ContainsAny(g.Value, "= \x00"):
 		return fault.New(fault.Invalid, "The name of a variable cannot hold = or a space").
 			WithHint("Give the name alone. Its value is the one that loomtools was started with.")

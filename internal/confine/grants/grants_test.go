@@ -263,6 +263,11 @@ func TestQuestionsAndRefusalsAreBounded(t *testing.T) {
 	}
 }
 
+func TestAdviceAfterExecNeedsNoOpenToolset(t *testing.T) {
+	advice := open(t, Config{Store: newStore(t)}).Advice(WithProgram(t.Context(), []string{"sh"}), Grant{Net, "a.test"}, Unanswered)
+	testkit.Contains(t, advice, "loomtools allow net a.test", "--always")
+}
+
 func TestCovers(t *testing.T) {
 	for _, c := range []struct {
 		held, wanted Grant

@@ -70,12 +70,20 @@ type call struct {
 	id, tool string
 	command  func() string
 	noes     atomic.Int32
+	// isProgram is set for exec, whose refusals are read once its toolset has closed.
+	isProgram bool
 }
 
 // WithCall says which call the questions under ctx are for. command is called only
 // if there is one.
 func WithCall(ctx context.Context, id, tool string, command func() string) context.Context {
 	return context.WithValue(ctx, callKey{}, &call{id: id, tool: tool, command: command})
+}
+
+// WithProgram is WithCall for a program under `loomtools exec`.
+func WithProgram(ctx context.Context, args []string) context.Context {
+	command := func() string { return strings.Join(args, " ") }
+	return context.WithValue(ctx, callKey{}, &call{tool: "exec", command: command, isProgram: true})
 }
 
 func callOf(ctx context.Context) *call {
