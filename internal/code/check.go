@@ -154,6 +154,10 @@ func (s *Service) assign(ctx context.Context, changes []workspace.Change, all *c
 	}
 	owners := make(map[*project]bool)
 	for _, change := range changes {
+		if ctx.Err() != nil && len(work) > 0 {
+			all.leaveOut("There was no time to check every changed file. %s", checkAllHint)
+			break
+		}
 		before, readable := formerOf(change)
 		if !readable {
 			all.incomplete = true
@@ -187,11 +191,14 @@ func (s *Service) mayCheck(change workspace.Change) bool {
 }
 
 func formerOf(change workspace.Change) (before former, readable bool) {
-	// Contents that the write did not load are gone by now. Then every error counts as new.
-	if change.Before.Kind != workspace.File || change.Before.Load != nil {
+	if change.Before.Kind != workspace.File {
 		return former{}, len(change.After.Data) <= maxSource
 	}
-	text, err := decode(change.Path, change.Before.Data)
+	data, err := change.Before.Bytes()
+	if err != nil { // as for an ignored file, of which undo has no copy: then every error counts as new
+		return former{}, true
+	}
+	text, err := decode(change.Path, data)
 	return former{text, true}, err == nil
 }
 
@@ -291,7 +298,7 @@ func (c *collection) add(by checker, o outcome) {
 	}
 	c.Notes = append(c.Notes, o.notes...)
 	if p, isProject := by.(*project); isProject && o.failure != nil && !p.mentioned.Swap(true) {
-		c.Notes = append(c.Notes, sentence(o.failure)+" Until it does, no word of errors does not mean none.")
+		c.Notes = append(c.Notes, sentence(o.failure)+" Meanwhile, edits may bring errors unreported.")
 	}
 	c.checked = c.checked || o.checked
 	c.incomplete = c.incomplete || o.incomplete

@@ -34,7 +34,7 @@ var errSuperseded = errors.New("a later check has taken over")
 // explain names the server in an error that is its own answer.
 func (p *project) explain(err error) error {
 	if refusal, ok := errors.AsType[*lsp.Refusal](err); ok {
-		return fault.New(fault.Unavailable, "The %s language server does not work: %s", p.language.Name, refusal.Message)
+		return fault.New(fault.Unavailable, "The %s language server has no answer: %s", p.language.Name, refusal.Message)
 	}
 	return err
 }
@@ -62,7 +62,7 @@ func (s *session) check(ctx context.Context, c *check, o *outcome) error {
 	var own []string
 	for _, rel := range slices.Sorted(maps.Keys(c.base)) {
 		isSource := s.language.isSource(rel)
-		if !isSource && s.style != wholeProject { // no other server can be shown its manifest as it was
+		if !isSource && s.style != wholeProject { // it would take a restart, and a look at every file
 			o.incomplete = true
 			o.notes = append(o.notes, fmt.Sprintf("%s can affect any file. %s", rel, checkAllHint))
 			continue
@@ -76,6 +76,9 @@ func (s *session) check(ctx context.Context, c *check, o *outcome) error {
 		return nil
 	}
 	earlier := s.known.before(written)
+	if !s.canRewind(written) {
+		earlier = s.known // the last that is known must do
+	}
 	s.renewKnowledge()
 	look := func(files []string) error {
 		brought, err := s.brought(ctx, files, written, earlier)
@@ -120,7 +123,7 @@ func (s *session) brought(ctx context.Context, files []string, written base, ear
 			unknown = append(unknown, rel)
 		}
 	}
-	if len(unknown) > 0 {
+	if len(unknown) > 0 && s.canRewind(written) {
 		if s.style != wholeProject {
 			files = unknown
 		}
@@ -139,19 +142,30 @@ func (s *session) brought(ctx context.Context, files []string, written base, ear
 	return brought, nil
 }
 
+// canRewind is false for a write to a manifest, which servers read only from the disk.
+func (s *session) canRewind(written base) bool {
+	for rel := range written {
+		if !s.language.isSource(rel) {
+			return false
+		}
+	}
+	return true
+}
+
 // diagnoseRewound returns the diagnostics that files had before the writes.
 func (s *session) diagnoseRewound(ctx context.Context, files []string, written base) (findings, error) {
 	if err := s.awaitUnversioned(ctx); err != nil {
 		return nil, err
 	}
-	s.epoch++
+	paths := slices.Sorted(maps.Keys(written))
 	s.rewound = make(map[string]bool)
 	var removed []string
-	for rel, was := range written {
+	s.changeView(paths, func(rel string) {
+		was := written[rel]
 		text, err := readSource(s.ws, rel)
 		switch {
 		case err != nil && !was.existed:
-			continue
+			return
 		case err != nil:
 			removed = append(removed, moduleName(rel))
 		case !was.existed:
@@ -159,19 +173,12 @@ func (s *session) diagnoseRewound(ctx context.Context, files []string, written b
 		}
 		s.send(rel, was.text)
 		s.rewound[rel] = true
-	}
+	})
 	found, err := s.diagnose(ctx, files)
 	if err == nil {
 		err = s.awaitUnversioned(ctx)
 	}
-	s.epoch++
-	for rel := range s.rewound {
-		if s.language.isSource(rel) {
-			s.refresh(rel)
-		} else {
-			s.withdraw(rel)
-		}
-	}
+	s.changeView(paths, s.refresh)
 	s.rewound = nil
 	if s.style != wholeProject {
 		// These servers resolve imports on the disk, where a removed file stays removed.

@@ -88,6 +88,9 @@ func (s *session) textOf(rel string) (*lsp.Text, error) {
 
 // send makes text the server's view of a file.
 func (s *session) send(rel, text string) {
+	if s.open[rel] != nil && s.isClangd() {
+		s.withdraw(rel) // clangd would first answer from the headers as they were
+	}
 	s.version++
 	s.inbox.expect(s.ws.At(rel).Abs, s.version)
 	wasOpen := s.open[rel] != nil
@@ -100,10 +103,6 @@ func (s *session) send(rel, text string) {
 		return
 	}
 	params := lsp.Object{"textDocument": identifier, "contentChanges": []lsp.Object{{"text": text}}}
-	if s.can("astProvider") { // clangd would otherwise answer from the headers as they were
-		params["wantDiagnostics"] = true
-		params["forceRebuild"] = true
-	}
 	s.conn.Notify("textDocument/didChange", params)
 }
 
@@ -142,12 +141,11 @@ func (s *session) sync(ctx context.Context) error {
 	}
 	if len(touched) > 0 {
 		s.generation++
-		s.epoch++
 		s.announce(diff)
-		for _, rel := range touched {
+		s.changeView(touched, func(rel string) {
 			s.known.noteChange(rel, s.open[rel])
 			s.refresh(rel)
-		}
+		})
 		if err := s.catchUp(ctx, diff); err != nil {
 			return errors.Join(errRestart, err) // the mirror would not name these changes again
 		}
@@ -177,6 +175,17 @@ func (s *session) announce(diff tree.Diff) {
 		}
 	}
 	s.conn.Notify("workspace/didChangeWatchedFiles", lsp.Object{"changes": events})
+}
+
+// changeView begins an epoch, in which change alters what the server sees of each file.
+func (s *session) changeView(files []string, change func(rel string)) {
+	s.epoch++
+	for _, rel := range files {
+		change(rel)
+	}
+	if len(files) > 1 {
+		s.epoch++ // what it publishes for the first may not yet reflect the last
+	}
 }
 
 // refresh brings a document, if it is open, in line with the disk.

@@ -197,8 +197,6 @@ func (l *Language) idOf(rel string) string {
 		return "javascript"
 	case ".cc", ".cpp", ".cxx", ".hh", ".hpp", ".hxx":
 		return "cpp"
-	case ".mod", ".work":
-		return path.Base(rel)
 	}
 	return l.Name
 }

@@ -232,6 +232,10 @@ func (f *finder) used(ctx context.Context) ([]target, error) {
 				continue
 			}
 			t := f.defined(ctx, use, definitions)
+			isDeclaration := definitions[0] == definition{f.service.ws.At(rel).Abs, use.position}
+			if f.Line > 0 && isDeclaration && f.fits(t) { // as in Is = errors.Is, where nothing else could choose
+				return []target{t}, nil
+			}
 			if f.fits(t) || f.isSpelledOut(content[:offset]) {
 				seen[definitions[0]] = true
 				targets = append(targets, t)

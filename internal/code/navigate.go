@@ -250,7 +250,7 @@ func (s *session) prepare(ctx context.Context, t target) error {
 		return fault.New(fault.TooLarge, "%s is in %d files, which is more than %s is shown at once", t.name, len(files), s.program)
 	}
 	for _, rel := range files {
-		if _, err := s.show(rel); err == nil && s.can("astProvider") { // clangd answers once it has parsed the file
+		if _, err := s.show(rel); err == nil && s.isClangd() { // clangd answers once it has parsed the file
 			if _, _, err := s.symbols(ctx, rel); err != nil {
 				return err
 			}

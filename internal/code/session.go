@@ -197,3 +197,6 @@ func (s *session) ask(ctx context.Context, method string, at spot, extra lsp.Obj
 	params := lsp.Object{"textDocument": lsp.Object{"uri": s.uri(at.path)}, "position": at.position}
 	return s.conn.Call(ctx, method, overlaid(params, extra), result)
 }
+
+// isClangd goes by a capability that only clangd has.
+func (s *session) isClangd() bool { return s.can("astProvider") }

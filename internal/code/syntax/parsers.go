@@ -6,14 +6,14 @@ import (
 	"go/parser"
 	"go/scanner"
 	"go/token"
+	"io"
 	"path"
 	"slices"
 	"strings"
 
-	"github.com/goccy/go-yaml"
-	yamlparser "github.com/goccy/go-yaml/parser"
 	"github.com/pelletier/go-toml/v2"
 	"github.com/tidwall/jsonc"
+	"go.yaml.in/yaml/v4"
 )
 
 func parseGo(text string) []Error {
@@ -111,16 +111,24 @@ func parseTOML(text string) []Error {
 }
 
 func parseYAML(text string) []Error {
-	_, err := yamlparser.ParseBytes([]byte(strings.ReplaceAll(text, "\r\n", "\n")), 0)
-	if err == nil {
-		return nil
+	decoder := yaml.NewDecoder(strings.NewReader(text))
+	for {
+		var document yaml.Node // which expands no alias, and takes any tag
+		err := decoder.Decode(&document)
+		if errors.Is(err, io.EOF) {
+			return nil
+		}
+		if bad, ok := errors.AsType[*yaml.LoadError](err); ok {
+			at := bad.Mark
+			if at.Index >= len(text) && bad.ContextMark.Line > 0 { // where the unfinished part began says more
+				at = bad.ContextMark
+			}
+			return []Error{{max(at.Line, 1), max(at.Column, 1), strings.TrimSpace(bad.Message + " " + bad.ContextMsg)}}
+		}
+		if err != nil {
+			return []Error{{1, 1, err.Error()}}
+		}
 	}
-	bad, ok := errors.AsType[yaml.Error](err)
-	if !ok || bad.GetToken() == nil {
-		return []Error{{1, 1, err.Error()}}
-	}
-	at := bad.GetToken().Position
-	return []Error{{max(at.Line, 1), max(at.Column, 1), bad.GetMessage()}}
 }
 
 // isTemplate recognises the files of Helm, Jinja and the like, which are YAML only once
