@@ -34,7 +34,7 @@ type Approval struct {
 func (t *Toolset) approving(next tool.Handler) tool.Handler {
 	return func(ctx context.Context, req *tool.Request) (*tool.Result, error) {
 		refused := req.Call.Err != nil
-		asksItself := t.writers[req.Definition.Name]
+		asksItself := t.isWriter(req.Definition.Name)
 		if !refused && !asksItself {
 			if err := t.approve(ctx, req, workspace.Proposal{}); err != nil {
 				return nil, err

@@ -180,3 +180,10 @@ func (t *Toolset) TryLanguageServers(ctx context.Context) (servers []LanguageSer
 	})
 	return servers, err
 }
+
+// isWriter reports whether a name is that of a built-in tool that writes through a transaction.
+func (t *Toolset) isWriter(name string) bool {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	return t.writers[name]
+}

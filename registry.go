@@ -22,7 +22,7 @@ func (t *Toolset) Definitions() []tool.Definition { return t.registry.Definition
 // of its arguments, approval and the audit file.
 func (t *Toolset) Lookup(name string) (tool.Tool, bool) {
 	found, offered := t.registry.Lookup(name)
-	if t.options.Approve == nil || !t.writers[name] {
+	if t.options.Approve == nil || !t.isWriter(name) {
 		return found, offered
 	}
 	// The registry's own one asks for approval itself.

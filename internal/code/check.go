@@ -165,9 +165,13 @@ func (s *Service) assign(ctx context.Context, changes []workspace.Change, all *c
 		}
 		written := base{change.Path: before}
 		give(s.syntax, written)
-		if p := s.ownerOf(change.Path); p != nil {
+		switch p := s.ownerOf(change.Path); {
+		case p == nil:
+		case p.language.isSource(change.Path) || p.language.rereadsManifest:
 			give(p, written)
 			owners[p] = true
+		default: // it would take a restart, and a look at every file
+			all.leaveOut("%s can affect any file. %s", change.Path, checkAllHint)
 		}
 	}
 	for owner := range owners {

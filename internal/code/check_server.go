@@ -58,23 +58,8 @@ func (p *project) stillHolds(ctx context.Context, o outcome) bool {
 // check looks at the written files first, so that their errors are in time even if those
 // of their dependants are not.
 func (s *session) check(ctx context.Context, c *check, o *outcome) error {
-	written := make(base)
-	var own []string
-	for _, rel := range slices.Sorted(maps.Keys(c.base)) {
-		isSource := s.language.isSource(rel)
-		if !isSource && s.style != wholeProject { // it would take a restart, and a look at every file
-			o.incomplete = true
-			o.notes = append(o.notes, fmt.Sprintf("%s can affect any file. %s", rel, checkAllHint))
-			continue
-		}
-		written[rel] = c.base[rel]
-		if isSource && s.owns(rel) {
-			own = append(own, rel)
-		}
-	}
-	if len(written) == 0 {
-		return nil
-	}
+	written := c.base
+	own := s.ownOnly(slices.Sorted(maps.Keys(written)))
 	earlier := s.known.before(written)
 	if !s.canRewind(written) {
 		earlier = s.known // the last that is known must do
@@ -84,6 +69,10 @@ func (s *session) check(ctx context.Context, c *check, o *outcome) error {
 		brought, err := s.brought(ctx, files, written, earlier)
 		o.diagnostics = append(o.diagnostics, brought...)
 		o.checked = err == nil
+		if note := s.noteUnchecked(files); err == nil && note != "" {
+			o.incomplete = true
+			o.notes = append(o.notes, note)
+		}
 		c.offer(*o)
 		return err
 	}

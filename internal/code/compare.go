@@ -79,7 +79,7 @@ func (k *knowledge) learn(asked []string, found findings) {
 	}
 	maps.Copy(k.found, found)
 	for _, rel := range asked {
-		k.asked[rel] = true
+		_, k.asked[rel] = found[rel]
 	}
 }
 

@@ -101,7 +101,8 @@ func (r *reach) addLines(rel, text string, lines []sourceLine) {
 	for _, line := range lines {
 		code := strings.TrimSpace(line.text)
 		isComment := strings.HasPrefix(code, "//") || strings.HasPrefix(code, "# ") || strings.HasPrefix(code, "* ")
-		if code == "" || isComment {
+		isPrivateImport := strings.HasPrefix(code, "import ") && path.Ext(rel) != ".py" // Python passes its imports on
+		if code == "" || isComment || isPrivateImport {
 			continue
 		}
 		symbol, found := declarationAround(symbols, line.number, strings.HasPrefix(code, "@"))

@@ -152,8 +152,14 @@ func (s *session) diagnoseProject(ctx context.Context, files []string) (findings
 	found := make(findings)
 	vetted := make(map[string]bool)
 	for _, rel := range files {
-		found[rel] = nil
-		vetted[path.Dir(rel)] = true
+		built, err := s.isBuilt(ctx, rel)
+		if err != nil {
+			return nil, err
+		}
+		if built {
+			found[rel] = nil
+			vetted[path.Dir(rel)] = true
+		}
 	}
 	manifestIsBroken := false
 	s.lacksModules = s.inbox.failure() != ""
@@ -179,6 +185,37 @@ func (s *session) diagnoseProject(ctx context.Context, files []string) (findings
 		return nil, &lsp.Refusal{Message: words.Shorten(failure, 300)}
 	}
 	return found, nil
+}
+
+// isBuilt reports whether gopls checks a file. Of one that it does not, it says as little as of a clean one.
+func (s *session) isBuilt(ctx context.Context, rel string) (bool, error) {
+	for name := range strings.SplitSeq(strings.TrimPrefix(rel, s.root+"/"), "/") {
+		if name == "testdata" || name[0] == '_' || name[0] == '.' {
+			return false, nil
+		}
+	}
+	if !strings.Contains(s.open[rel].text.Content, "//go:build") {
+		return true, nil
+	}
+	err := s.conn.Call(ctx, "textDocument/diagnostic", lsp.Object{"textDocument": lsp.Object{"uri": s.uri(rel)}}, nil)
+	if _, refused := errors.AsType[*lsp.Refusal](err); refused {
+		return false, nil
+	}
+	return err == nil, err
+}
+
+// noteUnchecked names those of files that exist, and that the server's last answer did not cover.
+func (s *session) noteUnchecked(files []string) string {
+	var unchecked []string
+	for _, rel := range files {
+		if _, exists := visible(s.ws, rel); exists && !s.known.asked[rel] {
+			unchecked = append(unchecked, rel)
+		}
+	}
+	if len(unchecked) == 0 {
+		return ""
+	}
+	return s.program + " did not check what is outside the build, or is too large or not text: " + words.List(unchecked, 5) + "."
 }
 
 func (s *session) callTSServer(ctx context.Context, request string, arguments lsp.Object, result any) error {

@@ -153,13 +153,12 @@ func (s *session) sync(ctx context.Context) error {
 	return s.await(ctx, s.inbox.isReady)
 }
 
-// needsRestart picks the changes that servers take in late, on timers of their own. Only
-// gopls reads its manifest again before it next answers.
+// needsRestart picks the changes that servers take in late, on timers of their own.
 func (s *session) needsRestart(rel string) bool {
 	if s.language.isLibrary(rel) {
 		return true
 	}
-	isSettings := s.language.isManifest(rel) && !s.language.isSource(rel) && s.style != wholeProject
+	isSettings := s.language.isManifest(rel) && !s.language.isSource(rel) && !s.language.rereadsManifest
 	dir := path.Dir(rel)
 	return (isSettings || s.language.isLock(rel)) && (within(dir, s.root) || within(s.root, dir))
 }

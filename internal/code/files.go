@@ -21,6 +21,9 @@ const maxListed = 100_000
 var errTooManyFiles = fault.New(fault.TooLarge, "More than %d files would have to be looked at", maxListed).
 	WithHint("Narrow it with path.")
 
+var errOutsideRoot = fault.New(fault.Invalid, "Only directories below the workspace's root can be searched for code").
+	WithHint("Give the path of a file, or use grep.")
+
 // anyOf returns a glob for the names, or with a prefix of "*" the extensions, in a list.
 func anyOf(prefix string, names []string) (*glob.Pattern, error) {
 	return glob.Compile(prefix + "{" + strings.Join(names, ",") + "}")
@@ -34,6 +37,9 @@ func (s *Service) directory(rel string) workspace.Path {
 
 // list returns the files below a directory that match a glob and are not ignored.
 func (s *Service) list(ctx context.Context, dir string, pattern *glob.Pattern) ([]tree.Item, error) {
+	if path.IsAbs(dir) {
+		return nil, errOutsideRoot
+	}
 	listing, err := tree.List(ctx, s.ws, s.directory(dir), tree.ListOptions{Recursive: true, Pattern: pattern, Limit: maxListed})
 	if err != nil {
 		return nil, err
@@ -50,6 +56,9 @@ func (s *Service) list(ctx context.Context, dir string, pattern *glob.Pattern) (
 func (s *Service) mentioning(ctx context.Context, dir string, extensions, names []string) ([]string, error) {
 	if len(names) == 0 {
 		return nil, nil
+	}
+	if path.IsAbs(dir) {
+		return nil, errOutsideRoot
 	}
 	var quoted []string
 	for _, name := range names {

@@ -32,6 +32,8 @@ type Language struct {
 	caveat string
 	// needsManifest means that a file outside any project has no server.
 	needsManifest bool
+	// rereadsManifest means that the server takes in a changed manifest before its next answer.
+	rereadsManifest bool
 	// umbrella names a manifest whose outermost copy joins the projects below it.
 	umbrella string
 	// locks are files that pin dependencies, and libraries the directories that hold them.
@@ -52,18 +54,19 @@ func builtInLanguages() []Language {
 	}
 	rustAnalyzer := lsp.Object{"checkOnSave": false}
 	return []Language{{
-		Name:           "go",
-		Extensions:     []string{".go"},
-		Commands:       [][]string{{"gopls"}},
-		Manifests:      []string{"go.mod", "go.work"},
-		Settings:       lsp.Object{"gopls": gopls},
-		Initialization: gopls,
-		install:        "go install golang.org/x/tools/gopls@latest",
-		needsManifest:  true,
-		umbrella:       "go.work",
-		locks:          []string{"go.sum", "go.work.sum", "modules.txt"},
-		unwatched:      []string{"node_modules"},
-		userBin:        "~/go/bin",
+		Name:            "go",
+		Extensions:      []string{".go"},
+		Commands:        [][]string{{"gopls"}},
+		Manifests:       []string{"go.mod", "go.work"},
+		Settings:        lsp.Object{"gopls": gopls},
+		Initialization:  gopls,
+		install:         "go install golang.org/x/tools/gopls@latest",
+		needsManifest:   true,
+		rereadsManifest: true,
+		umbrella:        "go.work",
+		locks:           []string{"go.sum", "go.work.sum", "modules.txt"},
+		unwatched:       []string{"node_modules"},
+		userBin:         "~/go/bin",
 	}, {
 		Name:           "typescript",
 		Extensions:     []string{".ts", ".tsx", ".mts", ".cts", ".js", ".jsx", ".mjs", ".cjs"},

@@ -113,6 +113,12 @@ func (v *survey) askProject(ctx context.Context, p *project, files []string) err
 			}
 			s.known.learn(batch, part)
 			maps.Copy(found, part)
+			if s.style == wholeProject && v.scope.Kind == workspace.Dir {
+				continue // it covers the default build, as go vet does
+			}
+			if note := s.noteUnchecked(batch); note != "" {
+				v.leaveOut("%s", note)
+			}
 		}
 		return nil
 	})

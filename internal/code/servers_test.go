@@ -226,6 +226,18 @@ func TestALineMeansItsDeclarationUnlessTheSymbolSaysOtherwise(t *testing.T) {
 	}
 }
 
+func TestAFileOutsideTheBuildIsNotCalledClean(t *testing.T) {
+	testkit.Installed(t, "bin/gopls")
+	f := open(t, texts{"go.mod": "module m\n", "a.go": "package a\n"}, Options{})
+	const broken = "\npackage a\n\nvar _ = missing\n"
+	for name, text := range (texts{"tagged.go": "//go:build rarely\n" + broken, "_old/a.go": broken}) {
+		if report := f.write(texts{name: text}); report.Complete || len(report.Notes) != 1 {
+			t.Fatalf("%s: %+v", name, report)
+		}
+	}
+	f.expect(f.write(texts{"other.go": "//go:build windows\n" + broken}), "other.go:5")
+}
+
 func TestIgnoredLibrariesAreFollowed(t *testing.T) {
 	testkit.Installed(t, "node_modules/.bin/tsc")
 	f := open(t, texts{".gitignore": "node_modules\n", "tsconfig.json": "{}", "a.ts": "import {n} from 'dep'\nn.toFixed()\n"}, Options{})
