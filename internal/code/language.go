@@ -51,6 +51,7 @@ func builtInLanguages() []Language {
 		"diagnosticsDelay": "1h", // it is asked each time, and would otherwise do the work twice
 		"staticcheck":      false,
 		"linksInHover":     false,
+		"analyses":         lsp.Object{"fmtappendf": false}, // a matter of style that it gives as a warning
 	}
 	rustAnalyzer := lsp.Object{"checkOnSave": false}
 	return []Language{{
