@@ -28,6 +28,7 @@ var suites = []suite{
 	{"index", "Searching Linux 6.1 again", (*bench).index},
 	{"history", "History on Linux 6.1", (*bench).history},
 	{"edits", "Large edits", (*bench).edits},
+	{"code", "Diagnostics", (*bench).code},
 	{"documents", "Documents", (*bench).documents},
 	{"scale", "Ten times the input", (*bench).scale},
 	{"soak", "Long runs", (*bench).soak},
