@@ -182,6 +182,8 @@ func (in *Incoming) Plan(ctx context.Context, ws *workspace.Workspace, tx *works
 		}
 		err := put(tx, filepath.Join(dir.Abs, e.name), e.node)
 		switch {
+		case fault.Is(err, fault.Denied) && e.node.Kind == workspace.Dir:
+			// Its files speak for it: those of .git are mostly taken, and make it anew.
 		case fault.Is(err, fault.Denied):
 			in.Skipped = append(in.Skipped, e.name)
 		case err != nil:

@@ -28,16 +28,17 @@ export function permissionsView(workspace) {
     const list = await call("permissions");
     if (JSON.stringify(list) === shown) return;
     shown = JSON.stringify(list);
+    const hasAgent = list.open > 1; // the page has a toolset of its own
     const parts = sections
       .filter(({ key }) => list[key]?.length > 0)
       .map(({ key, title, actions }) => {
-        const rows = list[key].map((/** @type {Item} */ item) => row(item, actions));
+        const useful = actions.filter((action) => hasAgent || action === "always" || action === "revoke");
+        const rows = list[key].map((/** @type {Item} */ item) => row(item, useful));
         return element("section", { id: `list-${key}` }, element("h2", {}, title), element("ul.timeline", {}, rows));
       });
-    const lasting =
-      list.open > 0
-        ? "Allow lasts until the agent's loomtools closes. Always allow is kept for this workspace."
-        : "No agent has this workspace open, so only Always allow has an effect.";
+    const lasting = hasAgent
+      ? "Allow lasts until the agent's loomtools closes. Always allow is kept for this workspace."
+      : "No agent has this workspace open. Always allow is kept for the next one.";
     const none = emptyState("Nothing is granted or asked for", "Commands stay in the workspace, with no network. What they are refused appears here.");
     fill(node, parts.length > 0 ? [...parts, element("p.muted", {}, lasting)] : none);
   }
