@@ -38,6 +38,8 @@ type HistoryEntry struct {
 	// Undoes lists the entries that an undo took back, whole or in part. For one that
 	// went back to before an entry, it holds just that one.
 	Undoes []int `json:"undoes,omitempty"`
+	// Path is the file or directory that an undo was limited to, if it left the rest of an entry.
+	Path string `json:"path,omitempty"`
 }
 
 // ChangedFile is a path, relative to the root, and "add", "update" or "delete".
@@ -65,6 +67,7 @@ func historyEntry(l history.Listed) HistoryEntry {
 		CallID:  l.CallID,
 		Step:    l.IsStep(),
 		Undone:  l.Undone,
+		Path:    string(l.Only),
 		Undoes:  slices.Concat(l.Undoes, l.Partly),
 	}
 	if len(l.Ignored) > 0 {
@@ -194,7 +197,7 @@ func (o DiffOptions) check() error {
 type NetDiff struct {
 	Files []ChangedFile `json:"files"`
 	// Omitted names the changed files that it lacks: those whose contents are no
-	// longer in the history, and those in further roots.
+	// longer in the history or were an ignored file's, and those in further roots.
 	Omitted []string `json:"omitted,omitempty"`
 }
 

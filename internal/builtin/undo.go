@@ -73,7 +73,7 @@ func Undo(ctx context.Context, e *Engines, request history.UndoRequest) (*UndoOu
 }
 
 func describeUndo(done *history.Undone, files []history.File, dryRun bool) string {
-	verb, restored, nothing := "Undid", "restored ", "no file was changed"
+	verb, restored, nothing := "Undid", "restored ", "nothing was restored"
 	verbs := map[string]string{"add": "brought back", "update": "restored", "delete": "removed"}
 	if dryRun {
 		verb, restored, nothing = "Would undo", "restore ", "no file would change"

@@ -137,6 +137,9 @@ func entryHeading(e loomtools.HistoryEntry) string {
 		}
 		parts = append(parts, "of "+words.List(ids, 10))
 	}
+	if e.Path != "" {
+		parts = append(parts, "at "+words.Name(e.Path))
+	}
 	return strings.Join(parts, "  ")
 }
 
@@ -157,7 +160,7 @@ func (a *app) diff() *cobra.Command {
 				if err != nil || len(result.Omitted) == 0 {
 					return err
 				}
-				return fmt.Errorf("the patch lacks %s: the contents are no longer in the history, or lie in a further root",
+				return fmt.Errorf("the patch lacks %s: the contents are no longer in the history, were an ignored file's, or lie in a further root",
 					words.Name(words.List(result.Omitted, 10)))
 			})
 		},

@@ -33,7 +33,11 @@ func (u *undo) aim() error {
 	for _, e := range u.chosen {
 		u.takeBack(e)
 	}
+	u.markInterleaved()
+	u.markTwins()
 	u.dropAddedObjects()
+	u.keepUsedRepositories()
+	u.keepCheckedOut()
 	if err := u.inspect(); err != nil {
 		return err
 	}
@@ -92,18 +96,48 @@ func (u *undo) alike(path name, a, b state) bool {
 	return u.same(a, b) || u.sameIndex(path, a, b, u.repos)
 }
 
-// dropAddedObjects leaves the objects that git has gained, unless their whole
-// repository goes. Later commits may rely on them, and git clears out the rest.
-func (u *undo) dropAddedObjects() {
-	for path, t := range u.targets {
-		repo, rel, _ := splitModule(path, u.repos)
-		objects := gitloss.ObjectsDir(rel)
-		if objects == "" || t.want.Exists() || gitloss.IsScratch(rel) {
+// markInterleaved finds the files that another toolset changed while a command had
+// them open. The command's change then includes the other's.
+func (u *undo) markInterleaved() {
+	for _, e := range u.chosen {
+		if e.Began.IsZero() {
 			continue
 		}
-		if all := u.targets[repo.Child("objects")]; all == nil || all.want.Exists() {
-			delete(u.targets, path)
+		latest := make(map[name]change)
+		for i := u.log.indexOf(e.ID) - 1; i >= 0; i-- {
+			other := u.log.entry(i)
+			if other == nil || other.Time.Before(e.Began) {
+				break
+			}
+			if other.Toolset == e.Toolset || slices.Contains(u.IDs, other.ID) {
+				continue
+			}
+			for _, c := range u.loaded(other).Changes {
+				if _, known := latest[c.Path]; !known {
+					latest[c.Path] = c
+				}
+			}
 		}
+		for _, c := range e.Changes {
+			theirs, touched := latest[c.Path]
+			if touched && !u.alike(c.Path, theirs.After, c.Before) && !u.alike(c.Path, theirs.Before, c.After) {
+				u.targets[c.Path].disturbed = true
+			}
+		}
+	}
+}
+
+// markTwins notes that a file had several names, also where it was seen only after
+// the others had gone.
+func (u *undo) markTwins() {
+	linked := make(map[hash]bool)
+	for _, t := range u.targets {
+		if t.want.Linked {
+			linked[t.want.StandIn()] = true
+		}
+	}
+	for _, t := range u.targets {
+		t.want.Linked = len(linked) > 0 && t.want.IsFile() && linked[t.want.StandIn()]
 	}
 }
 
@@ -198,10 +232,7 @@ func (u *undo) resolveConflicts() error {
 	if len(conflicts) > 0 {
 		return u.conflict(conflicts)
 	}
-	for _, repo := range movedOn {
-		maps.DeleteFunc(u.targets, func(path name, _ *target) bool { return path.Within(repo) })
-		u.leave(leftGit, repo)
-	}
+	u.leaveRepositories(movedOn)
 	return nil
 }
 
@@ -336,7 +367,7 @@ func (u *undo) describe() {
 	restoresGit := false
 	for _, c := range u.Entry.Changes {
 		restoresGit = restoresGit || c.Class == inGit
-		if c.Class == built {
+		if c.Class == built && !slices.Contains(u.left[lostUnsaved], c.Path) {
 			rebuilt = append(rebuilt, c.Path)
 		}
 	}
@@ -350,8 +381,17 @@ func (u *undo) describe() {
 	for _, e := range u.chosen {
 		lost = appendNew(lost, e.GitLost...)
 	}
+	whole := u.Path == ""
+	for _, paths := range u.left {
+		whole = whole && !slices.ContainsFunc(paths, func(path name) bool {
+			_, _, found := splitGit(path, u.repos)
+			return found
+		})
+	}
 	what := "git's state"
-	if len(lost) > 0 && u.Path == "" {
+	if !whole {
+		what = "a part of git's state"
+	} else if len(lost) > 0 {
 		what += " (" + strings.Join(abridged(lost), ", ") + ")"
 	}
 	u.Besides = append(u.Besides, what)

@@ -238,7 +238,12 @@ func (u *undo) take(e *Entry) {
 		u.Entry.Only = name(u.Path)
 	}
 
-	if len(u.chosen) == 0 || e.Run == "" || e.Run != u.chosen[len(u.chosen)-1].Run {
+	if n := len(u.chosen); n > 0 && e.Run != "" && e.Run == u.chosen[n-1].Run {
+		u.Calls = u.Calls[:len(u.Calls)-1]
+	}
+	if e.Part > 0 {
+		u.Calls = append(u.Calls, "a later part of "+e.call())
+	} else {
 		u.Calls = append(u.Calls, e.call())
 	}
 	u.chosen = append(u.chosen, &taken)
@@ -252,7 +257,8 @@ func (u *undo) checkRoots() error {
 		u.Entry.Repos = appendNew(u.Entry.Repos, e.Repos...)
 		for _, c := range e.Changes {
 			_, granted := u.ws.Name(string(c.Path))
-			if c.Path.IsAbs() && !granted && !u.Anyones && !slices.ContainsFunc(e.Repos, c.Path.Within) {
+			reachable := !c.Path.IsAbs() || granted || u.Anyones || slices.ContainsFunc(e.Repos, c.Path.Within)
+			if !reachable && u.ws.CheckWrite(string(c.Path)) != nil {
 				return fault.New(fault.Outside, "Entry %d changed %s, which is no longer in a root", e.ID, c.Path).
 					WithHint("The user can add its directory again, or run `loomtools undo --id %d`.", e.ID)
 			}

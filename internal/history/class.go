@@ -24,11 +24,17 @@ const (
 
 // An ignored path is taken for build output only if it has one of these names.
 var (
-	builtDirs = setOf(`node_modules bower_components .pnpm-store .next .nuxt .svelte-kit .turbo .vite .parcel-cache .angular
-		build _build .build dist out target obj bin CMakeFiles .deps .libs autom4te.cache DerivedData Pods .gradle
+	// Only tools use these directories.
+	toolDirs = setOf(`node_modules bower_components .pnpm-store .next .nuxt .svelte-kit .turbo .vite .parcel-cache .angular
+		_build .build CMakeFiles .deps .libs autom4te.cache DerivedData Pods .gradle
 		__pycache__ .pytest_cache .mypy_cache .ruff_cache .tox .nox .venv venv .eggs site-packages
-		.cache .ccache .zig-cache zig-out .dart_tool .stack-work dist-newstyle coverage htmlcov .nyc_output`)
-	builtEndings = setOf(`.o .obj .a .lib .so .dylib .dll .exe .lo .la .d .gch .pch .gcda .gcno .ko .cmd .rlib .rmeta
+		.ccache .zig-cache zig-out .dart_tool .stack-work dist-newstyle htmlcov .nyc_output`)
+	// People use these too. One counts only if what it lies in is not ignored, and
+	// never for a file with one of the endings of data.
+	outputDirs  = setOf(`build dist out target obj bin coverage .cache`)
+	dataEndings = setOf(`.csv .tsv .jsonl .parquet .xlsx .db .sqlite .sqlite3 .sql .dump .bak .ipynb
+		.ckpt .pt .pth .safetensors .gguf .onnx .h5 .npy .npz .pkl .env .pem .key`)
+	builtEndings = setOf(`.o .obj .a .lib .so .dylib .dll .exe .lo .la .d .gch .pch .gcda .gcno .ko .rlib .rmeta
 		.class .pyc .pyo .beam .hi .elc .tsbuildinfo .eslintcache .coverage`)
 )
 
@@ -40,13 +46,16 @@ func setOf(list string) map[string]bool {
 	return set
 }
 
-// builtDir returns the topmost directory of a path that is named like build output, or "".
-func builtDir(rel string, isDir bool) string {
+func isToolDir(base string) bool {
+	return toolDirs[base] || strings.HasSuffix(base, ".egg-info") || strings.HasPrefix(base, "cmake-build-")
+}
+
+// topDir returns the topmost directory of a path whose name matches, or "".
+func topDir(rel string, isDir bool, matches func(base string) bool) string {
 	end := 0
 	for part := range strings.SplitSeq(rel, "/") {
 		end += len(part)
-		named := builtDirs[part] || strings.HasSuffix(part, ".egg-info") || strings.HasPrefix(part, "cmake-build-")
-		if named && (isDir || end < len(rel)) {
+		if matches(part) && (isDir || end < len(rel)) {
 			return rel[:end]
 		}
 		end++
@@ -54,8 +63,20 @@ func builtDir(rel string, isDir bool) string {
 	return ""
 }
 
-func looksBuilt(rel string, isDir bool) bool {
-	return builtDir(rel, isDir) != "" || !isDir && builtEndings[path.Ext(rel)]
+// builtDir returns the topmost directory of a path that is named like build output, or "".
+func builtDir(rel string, isDir bool) string {
+	return topDir(rel, isDir, func(base string) bool { return outputDirs[base] || isToolDir(base) })
+}
+
+// looksBuilt judges a path that is ignored.
+func looksBuilt(rel string, isDir bool, rules *tree.RuleSet) bool {
+	ending := path.Ext(rel)
+	if topDir(rel, isDir, isToolDir) != "" || !isDir && builtEndings[ending] {
+		return true
+	}
+	isData := !isDir && (dataEndings[ending] || strings.HasPrefix(path.Base(rel), ".env"))
+	dir := builtDir(rel, isDir)
+	return dir != "" && !isData && !rules.Ignores(path.Dir(dir), true)
 }
 
 // isProgram recognises what a linker wrote, which often has no telling name.
@@ -102,7 +123,7 @@ func (c *classifier) of(path name, isDir bool) class {
 	switch {
 	case rel == "." || !rules.Ignores(rel, isDir):
 		return shown
-	case looksBuilt(rel, isDir):
+	case looksBuilt(rel, isDir, rules):
 		return built
 	}
 	return ignored

@@ -21,18 +21,19 @@ func (h *History) Compare(ctx context.Context, r Range) (all []Compared, err err
 	if err != nil {
 		return nil, err
 	}
-	changes, f, err := h.between(ctx, r.Since, r.Until)
+	net, err := h.between(ctx, r.Since, r.Until)
 	if err != nil {
 		return nil, err
 	}
-	for _, c := range changes {
+	for _, c := range net.changes {
 		isFile := c.Before.HasContents() || c.After.HasContents()
 		wanted := within == "" || c.Path.Within(name(within))
 		if !isFile || !wanted {
 			continue
 		}
 		for _, file := range filesOf([]change{c}, shown, ignored) {
-			all = append(all, Compared{file, c.Class == ignored, f.side(c.Before), f.side(c.After)})
+			secret := c.Class == ignored || net.withheld[c.Path]
+			all = append(all, Compared{file, secret, net.side(c.Before), net.side(c.After)})
 		}
 	}
 	return all, nil

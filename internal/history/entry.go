@@ -35,6 +35,8 @@ type Entry struct {
 	// Run is shared by the entries of one command, which Part numbers.
 	Run  string `json:"run,omitempty"`
 	Part int    `json:"part,omitempty"`
+	// Began is when the first of its writes was heard.
+	Began time.Time `json:"began,omitzero"`
 
 	// Changes is sorted by path. A long list is stored in the objects of Lists.
 	Changes []change `json:"changes,omitempty"`

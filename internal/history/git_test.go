@@ -199,3 +199,26 @@ func TestAHookThatAppearsUnheardDuringACommandIsNotTrusted(t *testing.T) {
 	r.wantNote(r.undo(oneStep).Notes, lostProtected, "pre-commit")
 	r.wantGone("inner/.git/hooks/pre-commit")
 }
+
+func TestABranchThatAPersonHasCheckedOutStays(t *testing.T) {
+	testkit.Need(t, "git")
+	r := newRig(t, Options{})
+	r.sh("git init -q -b main")
+	r.run("echo 1 > a; git add a; git commit -qm one")
+	r.run("git branch feature; touch new")
+	tick()
+	r.sh("git checkout -q feature")
+	r.wantNote(r.undo(oneStep).Notes, leftCheckedOut, "feature")
+	r.sh("git rev-parse --verify feature; test ! -e new")
+}
+
+func TestARepositoryThatAPersonHasUsedSinceIsLeftWhole(t *testing.T) {
+	testkit.Need(t, "git")
+	bothWays(t, func(r *rig) {
+		r.run("git init -q inner; cd inner; echo 1 > f; git add f; git commit -qm one")
+		r.sh("cd inner; git checkout -qb mine; echo p > g; git add g; git commit -qm mine; git checkout -q -")
+		repository := r.repository("inner")
+		r.wantNote(r.undo(forced).Notes, leftGit, "inner/.git")
+		r.wantRepository("inner", repository)
+	})
+}

@@ -252,7 +252,9 @@ func (r *Recording) move(from, to name, displaced fate) {
 		return
 	}
 	children, err := r.gently(from).List()
-	r.missed = r.missed || err != nil
+	if err != nil {
+		r.unsaved = append(r.unsaved, from)
+	}
 	for _, child := range children {
 		if r.hides(from.Child(child)) {
 			continue
@@ -348,6 +350,9 @@ func (r *Recording) newTouch(path name, seen disk.Seen) *touch {
 	if seen.HasContents() && isControl(path, r.header.Repos) {
 		t.Fresh = slices.ContainsFunc(r.recordings, func(running *Recording) bool { return seen.Ctime > running.began })
 	}
+	if len(r.touched) == 0 {
+		r.header.Began = time.Now().UTC()
+	}
 	r.touched[path] = t
 	if seen.IsFile() {
 		id := fileID{seen.Device, seen.Inode}
@@ -376,7 +381,7 @@ func (r *Recording) keep(path name, seen disk.Seen, what fate) {
 		if !r.keepCopy(path, seen) {
 			r.stopWaiting(id)
 		}
-	case what == removed && linkWillDo:
+	case what == removed && linkWillDo && (bulk || r.gently(path).Writers() != disk.HasWriters):
 		_ = r.keepLink(path, waiting) || r.keepCopy(path, seen)
 	default:
 		_ = r.keepCopy(path, seen) || r.keepLink(path, waiting)

@@ -42,6 +42,7 @@ func TestEveryKindOfChangeComesBackAndGoesAgain(t *testing.T) {
 				"ln a other; echo new > other; rm other",
 				"ln big other; echo new > other; rm other",
 				"rm twin",
+				"rm twin; echo new >> d/twin",
 				"echo new > d/twin; rm twin d/twin",
 				"mv d big $TMPDIR; echo new > $TMPDIR/d/e/f; echo new > $TMPDIR/big; rm -r $TMPDIR/d $TMPDIR/big",
 				"mkdir -p $TMPDIR/in/sub; echo 1 > $TMPDIR/in/sub/f; echo 1 > $TMPDIR/in/g; mv $TMPDIR/in .; echo 2 > in/g",
@@ -267,4 +268,41 @@ func TestAStateDirectoryOnAnotherMount(t *testing.T) {
 	r.wantNote(r.run(changeEveryKind+"; rm large.db").Notes, "deleted large.db")
 	r.wantNoNotes(r.undo(oneStep).Notes)
 	r.wantTree(before)
+}
+
+func TestDataIsNotTakenForBuildOutput(t *testing.T) {
+	r := newHeardRig(t, Options{})
+	r.sh("printf '/out\ndata\n' > .gitignore; mkdir -p out data/out; echo 1 > out/results.csv; echo 1 > data/out/notes")
+	before := r.tree()
+	for script, named := range map[string]string{
+		"rm out/results.csv; echo x > out/new": "out/results.csv",
+		": > data/out/notes":                   "data/out/notes",
+	} {
+		r.wantNote(r.run(script).Notes, named)
+		r.undo(oneStep)
+		r.wantTree(before)
+	}
+}
+
+func TestARemovedFileThatSomeoneStillWritesComesBackAsItWas(t *testing.T) {
+	r := newHeardRig(t, Options{})
+	r.put("log", "old")
+	log, err := os.OpenFile(r.at("log"), os.O_WRONLY, 0)
+	r.must(err)
+	defer log.Close()
+	r.run("rm log")
+	_, err = log.WriteString("later")
+	r.must(err)
+	r.undo(oneStep)
+	r.wantFile("log", "old")
+}
+
+func TestAnotherToolsetsWriteToAFileThatAJobHasOpenIsAConflict(t *testing.T) {
+	r := newHeardRig(t, Options{})
+	other := r.another()
+	r.put("a", "0\n")
+	job := r.start(Call{Background: true}).do("exec 3>>a; echo job >&3")
+	other.run("echo other >> a")
+	job.finish(":")
+	r.undoFails(oneStep, fault.Conflict)
 }

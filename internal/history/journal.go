@@ -153,7 +153,7 @@ func (h *History) recoverFrom(journal string) error {
 func (h *History) recoverCommand(journal string) error {
 	// A command's processes outlive a kill by a moment, and the journal is touched
 	// only now and then.
-	const grace = 3 * time.Second
+	const grace = 2 * slowTick
 	r, lived := h.readJournal(journal)
 	log, err := h.readLog()
 	if err != nil || r.header.Run == "" {

@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"example.com/loomtools/internal/base/fault"
+	"example.com/loomtools/internal/files/tree"
 	"example.com/loomtools/internal/files/workspace"
 )
 
@@ -107,64 +108,89 @@ func (h *History) listed(log *logbook, e *Entry) Listed {
 // Diff shows an entry's changes as a unified diff, one file at a time. It leaves
 // out the contents of ignored files.
 func (h *History) Diff(ctx context.Context, id int, w io.Writer) error {
-	changes, f, err := h.between(ctx, id, id)
+	net, err := h.between(ctx, id, id)
 	if err != nil {
 		return err
 	}
-	for _, c := range changes {
+	for _, c := range net.changes {
 		if err := ctx.Err(); err != nil {
 			return err
 		}
-		if c.Class == shown {
-			text := workspace.Diff(string(c.Path), string(c.Path), f.node(c.Before, shown), f.node(c.After, shown))
-			if _, err := io.WriteString(w, text); err != nil {
-				return err
-			}
+		if c.Class != shown || net.withheld[c.Path] {
+			continue
+		}
+		text := workspace.Diff(string(c.Path), string(c.Path), net.node(c.Before, shown), net.node(c.After, shown))
+		if _, err := io.WriteString(w, text); err != nil {
+			return err
 		}
 	}
 	return nil
 }
 
-// between folds the changes of the entries from one id to another, where 0 sets no
-// bound. A path that was ever ignored counts as ignored.
-func (h *History) between(ctx context.Context, from, to int) ([]change, *finder, error) {
+// netChange is what a range of entries changed in all.
+type netChange struct {
+	*finder
+	// changes counts a path that was ever ignored as ignored.
+	changes []change
+	// withheld are the paths among them whose contents were an ignored file's.
+	withheld map[name]bool
+}
+
+// between folds the changes of the entries from one id to another, where 0 sets no bound.
+func (h *History) between(ctx context.Context, from, to int) (*netChange, error) {
 	log, err := h.currentLog()
 	if err != nil {
-		return nil, nil, err
+		return nil, err
 	}
 	for _, id := range []int{from, to} {
 		if id != 0 && log.find(id) == nil {
-			return nil, nil, noEntry(id)
+			return nil, noEntry(id)
 		}
 	}
-	f := h.newFinder(false)
+	net := &netChange{finder: h.newFinder(false), withheld: make(map[name]bool)}
+	if len(log.records) == 0 {
+		return net, nil
+	}
+	h.mu.Lock()
+	err = h.store.Refresh()
+	h.mu.Unlock()
+	if err != nil {
+		return nil, err
+	}
+
+	known := &secrets{finder: net.finder, contents: make(map[hash]bool)}
+	for _, e := range log.matching(0, tree.IgnoreFile) {
+		if e.ID < from {
+			known.note(e.Changes)
+		}
+	}
 	folded := changeSet{}
 	for _, e := range log.from(from) {
 		if err := ctx.Err(); err != nil {
-			return nil, nil, err
+			return nil, err
 		}
 		h.loadUnlocked(e)
-		for _, c := range e.Changes {
-			if c.Class >= built || h.hides(c.Path) {
-				continue
-			}
-			f.learn(c.Path, c.Before)
-			f.learn(c.Path, c.After)
-			if to != 0 && e.ID > to {
-				continue
-			}
-			if earlier, ok := folded[c.Path]; ok {
-				c.Before = earlier.Before
-				c.Class = max(c.Class, earlier.Class)
-			}
-			folded[c.Path] = c
+		e.Changes = slices.DeleteFunc(e.Changes, func(c change) bool { return c.Class >= built || h.hides(c.Path) })
+		net.learnAll(e.Changes) // later entries may hold the contents too
+		if to == 0 || e.ID <= to {
+			known.note(e.Changes)
+			net.fold(folded, e.Changes, known)
 		}
 		e.Changes = nil
 	}
-	if len(folded) > 0 {
-		h.mu.Lock()
-		defer h.mu.Unlock()
-		err = h.store.Refresh()
+	net.changes = folded.sorted()
+	return net, nil
+}
+
+func (n *netChange) fold(folded changeSet, changes []change, known *secrets) {
+	for _, c := range changes {
+		if earlier, ok := folded[c.Path]; ok {
+			c.Before = earlier.Before
+			c.Class = max(c.Class, earlier.Class)
+		}
+		folded[c.Path] = c
+		if known.exposedBy(c) {
+			n.withheld[c.Path] = true
+		}
 	}
-	return folded.sorted(), f, err
 }

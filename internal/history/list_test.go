@@ -95,6 +95,23 @@ func TestGitAppliesTheNetDiff(t *testing.T) {
 	})
 }
 
+func TestADiffWithholdsWhatACallBroughtIntoGitsView(t *testing.T) {
+	bothWays(t, func(r *rig) {
+		r.sh("printf '.env\nkeys\n' > .gitignore; mkdir keys; echo a-secret > .env; echo b-secret > keys/k; echo 1 > a")
+		r.run("mv .env env.bak")
+		r.run("rm .gitignore")
+		r.run("rm keys/k a")
+		for since, want := range map[int]string{0: "[env.bak keys/k]", 3: "[keys/k]"} {
+			_, omitted, err := r.NetDiff(r.closing, Range{Since: since}, &secretless{r})
+			if err != nil || fmt.Sprint(omitted) != want {
+				r.t.Fatalf("it omits %q (%v), want %s", omitted, err, want)
+			}
+		}
+		r.must(r.Diff(r.closing, 1, &secretless{r}))
+		r.must(r.Diff(r.closing, 3, &secretless{r}))
+	})
+}
+
 // secretless fails the test if it is shown the contents of the ignored file.
 type secretless struct{ *rig }
 

@@ -22,30 +22,33 @@ type Range struct {
 
 // NetDiff writes what a range of entries changed in all, as a patch for git apply.
 // It covers the files that git would show, and returns those that it wrote. omitted
-// are those whose contents are gone, and those in further roots.
+// are those whose contents are gone or were an ignored file's, and those in further roots.
 func (h *History) NetDiff(ctx context.Context, r Range, w io.Writer) (files []File, omitted []string, err error) {
 	if r.Path, err = h.resolve(r.Path); err != nil {
 		return nil, nil, err
 	}
-	changes, f, err := h.between(ctx, r.Since, r.Until)
+	net, err := h.between(ctx, r.Since, r.Until)
 	if err != nil {
 		return nil, nil, err
 	}
 	out := bufio.NewWriter(w)
 	patch := gitpatch.Writer{To: out, SHA256: h.usesSHA256()}
 	var written []change
-	for _, c := range changes {
+	for _, c := range net.changes {
 		if err := ctx.Err(); err != nil {
 			return nil, nil, err
 		}
-		if c.Class != shown || r.Path != "" && !c.Path.Within(name(r.Path)) || !c.Before.HasContents() && !c.After.HasContents() {
+		if r.Path != "" && !c.Path.Within(name(r.Path)) || !c.Before.HasContents() && !c.After.HasContents() {
 			continue
 		}
-		if c.Path.IsAbs() {
+		if c.Class != shown || plainlySame(c.Before, c.After) {
+			continue
+		}
+		if c.Path.IsAbs() || net.withheld[c.Path] {
 			omitted = append(omitted, string(c.Path))
 			continue
 		}
-		differs, err := patch.File(string(c.Path), f.side(c.Before), f.side(c.After))
+		differs, err := patch.File(string(c.Path), net.side(c.Before), net.side(c.After))
 		switch {
 		case errors.Is(err, gitpatch.ErrUnreadable):
 			omitted = append(omitted, string(c.Path))

@@ -15,7 +15,8 @@ const (
 	leftUnreadable = "Left, since it cannot be looked at"
 	leftNotEmpty   = "Left, since the directory is not empty"
 	leftRebuilt    = "Left, since a later build has rewritten it"
-	leftGit        = "Left as it is, with what the call added, since the repository has moved on"
+	leftGit        = "Left as it is, since it has been used meanwhile. What the call staged or committed stays, so check git status"
+	leftCheckedOut = "Left, since that branch has been checked out meanwhile"
 	leftOpen       = "Left, since a job is still writing it"
 	leftUnsure     = "Left, since it changed between calls while a job ran and may be a person's work (force undoes it, as a step of its own)"
 	lostOutside    = "Could not take back what was written outside the workspace"
@@ -98,6 +99,8 @@ func (u *undo) describePassed() string {
 		switch {
 		case e.isFirstFormat():
 			others = append(others, fmt.Sprintf("%s (changed %s, which was not saved)", e.call(), list(e.Unsaved, most)))
+		case len(e.Outside) > 0:
+			others = append(others, fmt.Sprintf("%s (wrote %s, outside the workspace)", e.call(), list(e.Outside, most)))
 		case len(e.GitGained) > 0:
 			added = append(added, fmt.Sprintf("%s (id %d: %s)", e.call(), e.ID, strings.Join(e.GitGained, ", ")))
 		default:

@@ -199,6 +199,7 @@ func (r *Recording) cutIfQuiet() {
 	r.cut(nil)
 	if r.call.Bursts > 0 {
 		r.header.Run = newID()
+		r.header.Part = 0
 		clear(r.made)
 		r.noteHeader()
 	}

@@ -15,10 +15,12 @@ func (r *Recording) judge(e *Entry, f *finder) bool {
 	verdict := f.judgeGit(e.Changes, e.Repos)
 	e.GitLost, e.GitGained = verdict.Lost, verdict.Gained
 
-	beyondUndo := len(e.Outside)+len(e.Unsaved) > 0
+	// A long-lived program writes its own records outside all the time. Such a burst
+	// is named when it is passed over.
+	beyondUndo := len(e.Unsaved) > 0 || len(e.Outside) > 0 && r.call.Bursts == 0
 	e.Minor = !beyondUndo && len(e.GitLost) == 0 && !r.matters(e.Changes)
 	outsideGit := slices.ContainsFunc(e.Changes, func(c change) bool { return c.Class != inGit })
-	return !e.Minor || outsideGit || len(e.GitGained) > 0
+	return !e.Minor || outsideGit || len(e.GitGained)+len(e.Outside) > 0
 }
 
 func (f *finder) holdsProgram(s state) bool {
