@@ -20,6 +20,8 @@ type diagnosed struct {
 	Pending     bool              `json:"diagnostics_pending,omitempty"`
 }
 
+func (d diagnosed) isPending() bool { return d.Pending }
+
 func diagnosedBy(report code.Report) diagnosed {
 	d := diagnosed{report.Diagnostics, report.Pending}
 	if len(d.Diagnostics) == 0 {
@@ -53,6 +55,9 @@ func (e *Engines) LateDiagnostics(next tool.Handler) tool.Handler {
 		if err != nil || result.Text == "" || !e.Code.HasLate() {
 			return result, err
 		}
+		if own, ok := result.Value.(interface{ isPending() bool }); ok && own.isPending() {
+			return result, nil // its result says that they come later, so they must
+		}
 		if req.MaxText-utf8.RuneCountInString(result.Text) < max(leastRoom, min(req.MaxText/4, 1000)) {
 			return result, nil // they wait for a shorter text
 		}
@@ -73,8 +78,12 @@ func (e *Engines) withReport(text shown, report code.Report, limit int) shown {
 	if report.Pending {
 		p.note("Diagnostics are pending, and will come with a later call.")
 	}
-	if report.Late && report.Complete && len(report.Diagnostics) == 0 {
-		p.note("The diagnostics that were pending found no new errors.")
+	if report.Late && !report.Pending && len(report.Diagnostics) == 0 {
+		if report.Complete {
+			p.note("The diagnostics that were pending found no new errors.")
+		} else {
+			p.note("The diagnostics that were pending could not check everything.")
+		}
 	}
 	if len(p.notes) == 0 && len(report.Diagnostics) == 0 {
 		return text

@@ -109,20 +109,29 @@ func (s *Service) Brought(ctx context.Context, changes []workspace.Change) Repor
 	for checker, written := range s.assign(ctx, changes, &all) {
 		checks = append(checks, s.begin(checker, written))
 	}
+	reruns := 0
 	for _, c := range s.takeFinished() {
 		if o := c.soFar(); c.checker.stillHolds(ctx, o) {
 			all.add(c.checker, o)
 			all.Late = true
 		} else {
 			checks = append(checks, s.launch(c.checker, c.base, time.Now()))
+			reruns++
 		}
 	}
-	for _, c := range checks {
-		s.collect(ctx, c, &all)
+	own := len(checks) - reruns
+	for i, c := range checks {
+		finished := s.collect(ctx, c, &all)
+		all.Late = all.Late || finished && i >= own
 	}
-	report := all.report()
-	report.Late = report.Late || len(changes) == 0 && report.Complete
-	return report
+	all.Pending = all.Pending || s.hasOverdue() // one checker's word is not yet all that was promised
+	return all.report()
+}
+
+func (s *Service) hasOverdue() bool {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return len(s.overdue) > 0
 }
 
 // HasLate reports whether Brought has something to tell even without a change.
@@ -257,7 +266,7 @@ func (s *Service) takeFinished() (finished []*check) {
 
 // collect waits for a check until ctx ends, and then leaves it for a later call. It does not
 // wait for a checker that has long been behind: a server that hangs would slow every edit.
-func (s *Service) collect(ctx context.Context, c *check, all *collection) {
+func (s *Service) collect(ctx context.Context, c *check, all *collection) (finished bool) {
 	const hopeless = 10
 	if time.Since(c.since) < hopeless*s.Timing.Wait {
 		select {
@@ -268,13 +277,14 @@ func (s *Service) collect(ctx context.Context, c *check, all *collection) {
 	done := c.isDone()
 	all.add(c.checker, c.soFar())
 	if done {
-		return
+		return true
 	}
 	all.Pending = true
 	for !s.putOff(c) { // a concurrent call has one overdue too
 		c.superseded.Store(true)
 		c = s.begin(c.checker, maps.Clone(c.base))
 	}
+	return false
 }
 
 func (s *Service) putOff(c *check) bool {

@@ -39,7 +39,9 @@ func impatient(t *testing.T) *fixture {
 
 func (f *fixture) openGate() {
 	f.writeOutside(texts{"gate": ""})
-	testkit.Eventually(f.t, "the late answer", f.HasLate)
+	for _, c := range f.overdue {
+		testkit.Eventually(f.t, "the late answer", c.isDone)
+	}
 	f.Timing.Wait = ample
 }
 
@@ -54,11 +56,23 @@ func TestALateAnswerComesOnceWithALaterCall(t *testing.T) {
 	}
 }
 
+func TestAnotherCheckDoesNotAnswerForOneThatIsPending(t *testing.T) {
+	f := impatient(t)
+	f.Timing.Wait = ample
+	if report := f.write(texts{"a.json": "[]"}); report.Complete || !report.Pending {
+		t.Fatalf("got %+v", report)
+	}
+}
+
 func TestALateAnswerIsNeverStale(t *testing.T) {
 	f := impatient(t)
 	f.openGate()
 	f.writeOutside(texts{"a.x": "mended\n\nBAD elsewhere\n"})
-	f.expect(f.Brought(t.Context(), nil), "a.x:3")
+	report := f.Brought(t.Context(), nil)
+	f.expect(report, "a.x:3")
+	if !report.Late {
+		t.Fatal("it is not marked as late")
+	}
 }
 
 func TestABadServerCostsOneNote(t *testing.T) {

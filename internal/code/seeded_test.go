@@ -117,6 +117,7 @@ func newTrial(t *testing.T, project realProject) *trial {
 		verdicts:    make(map[[sha256.Size]byte]places),
 		tally:       make(map[string]int),
 	}
+	t.Cleanup(func() { t.Log(r.tally) })
 	project.copyTo(t, r.root)
 	testkit.Must(t, fs.WalkDir(os.DirFS(r.root), ".", func(rel string, _ fs.DirEntry, err error) error {
 		if filepath.Ext(rel) == r.extension && !strings.Contains(rel, "testdata") {
@@ -283,7 +284,7 @@ func (r *trial) awaitLate() places {
 	deadline := time.Now().Add(5 * time.Minute)
 	for !strings.Contains(text, "were pending") || strings.Contains(text, "are pending") {
 		if time.Now().After(deadline) {
-			r.t.Fatalf("the pending diagnostics never came")
+			r.t.Fatalf("the pending diagnostics never came: %s", text)
 		}
 		time.Sleep(50 * time.Millisecond)
 		_, text = testkit.OK[any](r.t, r.tools, "list_files", testkit.Args{"limit": 1})
@@ -397,7 +398,6 @@ func TestSeededChangesAgreeWithTheCompilers(t *testing.T) {
 			if found, all := r.tally["broken callers found"], r.tally["broken callers"]; found*100 < all*95 {
 				t.Errorf("the edits found only %d of %d broken callers", found, all)
 			}
-			t.Log(r.tally)
 		})
 	}
 }
@@ -427,5 +427,4 @@ func TestSeededRenamesCompile(t *testing.T) {
 			t.Fatalf("%v broke %v:\n%s", arguments, broken, outcome.Text)
 		}
 	}
-	t.Log(r.tally)
 }
