@@ -128,6 +128,9 @@ func TestReadingOutside(t *testing.T) {
 	}
 	edit := func(path string) args { return args{"path": path, "old_str": "text", "new_str": "new"} }
 	textOf(t, tools, "edit_file", edit("~/write/f"))
+	fileHas(t, home+"/write/f", "new")
+	textOf(t, tools, "undo", nil)
+	fileHas(t, home+"/write/f", "text")
 	testkit.Fails(t, tools, tool.PathOutsideWorkspace, "edit_file", edit("~/read/f"))
 	testkit.Fails(t, tools, tool.PathOutsideWorkspace, "read_file", args{"path": "~/one/beside"})
 	testkit.Fails(t, tools, tool.PathOutsideWorkspace, "list_files", args{"path": "~/one"})
