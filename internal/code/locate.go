@@ -72,7 +72,7 @@ func (s *Service) locate(ctx context.Context, q Query) (target, error) {
 		case len(targets) == 1:
 			return targets[0], nil
 		case len(targets) > 1:
-			return target{}, fault.New(fault.Invalid, "%s can mean %d things:\n%s", q.Symbol, len(targets), listed(targets)).
+			return target{}, fault.New(fault.Invalid, "%s can mean %d things: %s", q.Symbol, len(targets), listed(targets)).
 				WithHint("Give a qualified symbol, or its path and line.")
 		}
 	}
@@ -88,7 +88,7 @@ func listed(targets []target) string {
 	if len(targets) > most {
 		lines = append(lines, fmt.Sprintf("and %d more", len(targets)-most))
 	}
-	return strings.Join(lines, "\n")
+	return words.OneLine(strings.Join(lines, "; "))
 }
 
 func (f *finder) notFound() error {
@@ -101,7 +101,7 @@ func (f *finder) notFound() error {
 	}
 	missing := fault.New(fault.NotFound, "There is no symbol %s in %s", words.Shorten(f.Symbol, 200), where)
 	if len(f.others) > 0 {
-		return missing.WithHint("These have that name:\n%s", listed(f.others))
+		return missing.WithHint("These have that name: %s.", listed(f.others))
 	}
 	return missing.WithHint("Find it with grep, and give its path and line.")
 }

@@ -206,7 +206,8 @@ func (s *Service) References(ctx context.Context, q Query) (*Answer, error) {
 			return err
 		}
 		var locations lsp.Locations
-		err := session.ask(ctx, "textDocument/references", t.spot, lsp.Object{"context": lsp.Object{"includeDeclaration": true}}, &locations)
+		withDeclaration := lsp.Object{"context": lsp.Object{"includeDeclaration": true}}
+		err := session.ask(ctx, "textDocument/references", t.spot, withDeclaration, &locations)
 		found = definitionsOf(locations)
 		return session.project.explain(err)
 	})
