@@ -19,6 +19,7 @@ func TestEverydayGit(t *testing.T) {
 			{"git config user.name 'A \"B\"'", `test "$(git config user.name)" = 'A "B"'`},
 			{"git remote add origin $D/out/r.git; git push -qu origin main", "git rev-parse main@{upstream}"},
 			{"git push -q origin main:side; git checkout -q --track origin/side", "git rev-parse side@{upstream}"},
+			{"echo x >>file; git stash -q", "git rev-parse stash"},
 			{"git branch -m other", "git rev-parse other@{upstream}"},
 			{"git checkout -q main; git branch -qD other", "test $(grep -c '^.branch' .git/config) = 1"},
 			{"git submodule -q add $D/out/lib sub; git commit -qm sub", "git config submodule.sub.url"},

@@ -4,10 +4,14 @@ import (
 	"fmt"
 	"os"
 	"os/exec"
+	"runtime"
 	"slices"
 	"strings"
 	"sync"
 	"testing"
+	"unsafe"
+
+	"golang.org/x/sys/unix"
 
 	"example.com/loomtools/internal/confine/writes"
 )
@@ -162,4 +166,29 @@ func TestNothingIsHeardWithTheSandboxOff(t *testing.T) {
 	if f.sandbox().Hears(f.Context()) || f.hear(&ears{}, "echo >file") != "" {
 		t.Error("it hears")
 	}
+}
+
+const noVMReadVariable = "SANDBOX_TEST_NO_VM_READ"
+
+// refuseVMRead filters this process as some containers' profiles do.
+func refuseVMRead() {
+	filter := []unix.SockFilter{
+		{Code: unix.BPF_LD | unix.BPF_W | unix.BPF_ABS},
+		{Code: unix.BPF_JMP | unix.BPF_JEQ | unix.BPF_K, K: unix.SYS_PROCESS_VM_READV, Jf: 1},
+		{Code: unix.BPF_RET | unix.BPF_K, K: unix.SECCOMP_RET_ERRNO | uint32(unix.EPERM)},
+		{Code: unix.BPF_RET | unix.BPF_K, K: unix.SECCOMP_RET_ALLOW},
+	}
+	program := unix.SockFprog{Len: uint16(len(filter)), Filter: &filter[0]}
+	runtime.LockOSThread()
+	defer runtime.UnlockOSThread()
+	err := unix.Prctl(unix.PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0)
+	_, _, errno := unix.Syscall(unix.SYS_SECCOMP, unix.SECCOMP_SET_MODE_FILTER, unix.SECCOMP_FILTER_FLAG_TSYNC, uintptr(unsafe.Pointer(&program)))
+	if err != nil || errno != 0 {
+		panic(fmt.Sprint("no filter: ", err, errno))
+	}
+}
+
+func TestSupervisionInAContainerThatRefusesVMRead(t *testing.T) {
+	t.Parallel()
+	rerun(t, nil, "^(TestWritesAreHeard|TestLoopbackBehavesAsTheKernels)$/landlock", noVMReadVariable+"=1")
 }

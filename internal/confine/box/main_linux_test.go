@@ -33,6 +33,9 @@ var (
 )
 
 func TestMain(m *testing.M) {
+	if os.Getenv(noVMReadVariable) != "" {
+		refuseVMRead()
+	}
 	if len(os.Args) > 2 && os.Args[1] == "act" {
 		if err := act(os.Args[2], os.Args[3:]); err != nil {
 			fmt.Fprintln(os.Stderr, err)

@@ -2,6 +2,7 @@ package box
 
 import (
 	"net/netip"
+	"os"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -53,6 +54,9 @@ func (w *witness) Change(c supervisor.Change) supervisor.Verdict {
 			if c.Op == writes.Link && i == 0 { // programs copy the file instead
 				return supervisor.Verdict{Errno: syscall.EXDEV}
 			}
+			if c.Op == writes.Remove && hasEntries(place.Path) { // git stash and git gc try that on any directory
+				return supervisor.Verdict{Errno: syscall.ENOTEMPTY}
+			}
 			w.process.Refused(w.process.scene.GitFile(place.Path, guarded))
 			return supervisor.Verdict{Errno: syscall.EROFS}
 		}
@@ -82,6 +86,17 @@ func isFutile(c supervisor.Change) bool {
 		return c.At.Exists
 	}
 	return c.Op != writes.Write && !c.At.Exists
+}
+
+// hasEntries reports whether a path is a directory that is not empty.
+func hasEntries(path string) bool {
+	dir, err := os.OpenFile(path, os.O_RDONLY|syscall.O_DIRECTORY|syscall.O_NOFOLLOW, 0)
+	if err != nil {
+		return false
+	}
+	defer dir.Close()
+	names, _ := dir.Readdirnames(1)
+	return len(names) > 0
 }
 
 func (w *witness) tell(event writes.Event) {

@@ -75,7 +75,7 @@ func (s Scene) PrivateInstall(path string) (r Refusal, ok bool) {
 // have changed only a file that exists, and no directory.
 func (s Scene) Write(path string, inPlace bool) Refusal {
 	pol := s.Policy
-	if pol.IsCredential(path) {
+	if pol.IsCredential(path) || strings.Contains(path+"/", "/.gnupg/") {
 		return s.credential(path)
 	}
 	if pol.ReadOnly && hostpath.WithinAny(path, s.Plan.Read) && !hostpath.WithinAny(path, pol.AllowRead) {
@@ -172,6 +172,9 @@ func (Scene) GitSetting(config, name string) Refusal {
 			"The change to %s was refused, since git could not read the file before or after it.", shown(config))
 	}
 	instead := "Pass it to one command with git -c NAME=VALUE."
+	if strings.HasPrefix(name, "extensions.") { // git writes these by itself
+		instead = "The user must run this command outside the sandbox."
+	}
 	if name == "core.hookspath" {
 		instead = "So no hooks were installed; the user must do that outside the sandbox."
 	}

@@ -11,6 +11,8 @@ import (
 	"sync"
 	"unicode"
 
+	"golang.org/x/sys/unix"
+
 	"example.com/loomtools/internal/base/hostpath"
 	"example.com/loomtools/internal/confine/policy"
 	"example.com/loomtools/internal/confine/supervisor"
@@ -232,7 +234,8 @@ func (q *inquiry) unheardWrite(path string, exists bool) (r Refusal, ok bool) {
 	}
 	open := slices.Concat([]string{q.Plan.Temp, q.Plan.Cache}, q.Plan.Write)
 	mayBeAWord := !exists && filepath.Dir(path) == q.Dir
-	if hostpath.WithinAny(path, open) || mayBeAWord {
+	mayBeARead := exists && unix.Access(path, unix.W_OK) != nil || hostpath.Within(path, "/proc")
+	if hostpath.WithinAny(path, open) || mayBeAWord || mayBeARead {
 		return Refusal{}, false
 	}
 	return q.Write(path, false), true
@@ -281,7 +284,7 @@ func (q *inquiry) guess() {
 	case noSockets && (q.all.shows(saysOffline, saysRefused) || q.all.shows(saysDenied) && q.all.shows(saysSocket)):
 		q.add(refusal(Net, "", "",
 			"The %s sandbox has no network and no loopback here. The user can pass --sandbox off.", mode))
-	case mode == policy.Landlock && q.all.shows(saysBrokenPipe) && q.all.shows(saysDatagram):
+	case mode == policy.Landlock && q.all.shows(saysBrokenPipe) && q.mentionsDatagrams():
 		q.add(refusal(Net, "", "",
 			"The landlock sandbox carries no UDP. `loomtools doctor` tells the user how to get namespaces."))
 	case q.all.shows(saysOffline):
@@ -297,6 +300,10 @@ func (q *inquiry) guess() {
 	default:
 		q.withheldVariable()
 	}
+}
+
+func (q *inquiry) mentionsDatagrams() bool {
+	return q.all.shows(saysDatagram) || newEvidence(strings.Join(q.Args, " ")).shows(saysDatagram)
 }
 
 func (q *inquiry) withheldVariable() {

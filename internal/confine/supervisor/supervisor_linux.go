@@ -43,9 +43,7 @@ func CanRead(ownNamespace bool) bool {
 	case "3":
 		return false
 	}
-	// A container's filter may refuse the system call as such.
-	_, err := unix.ProcessVMReadv(os.Getpid(), nil, nil, 0)
-	return err == nil
+	return true
 }
 
 // Start answers a listener in the background, until Close.
@@ -239,15 +237,4 @@ func (c *call) field(file, name string) []string {
 	_, rest, _ := strings.Cut(gitdir.ReadSmall(c.proc(file)), "\n"+name+":")
 	line, _, _ := strings.Cut(rest, "\n")
 	return strings.Fields(line)
-}
-
-// read fills a buffer from the calling process's memory.
-func (c *call) read(address uint64, into []byte) error {
-	local := []unix.Iovec{{Base: &into[0]}}
-	local[0].SetLen(len(into))
-	n, err := unix.ProcessVMReadv(int(c.thread), local, []unix.RemoteIovec{{Base: uintptr(address), Len: len(into)}}, 0)
-	if err == nil && n < len(into) {
-		return unix.EFAULT
-	}
-	return err
 }
