@@ -72,6 +72,9 @@ func (r *reach) add(rel, before, after string) {
 	oldLines, newLines := numbered(before), numbered(after)
 	r.addLines(rel, before, without(oldLines, newLines, same))
 	r.addLines(rel, after, without(newLines, oldLines, same))
+	if after == "" {
+		return // its users name what it declared, and all its other words would only crowd them out
+	}
 	remaining := make(map[string]bool)
 	for _, word := range identifiers(after) {
 		remaining[word] = true

@@ -80,14 +80,38 @@ func (s *session) diagnose(ctx context.Context, files []string) (findings, error
 		return s.diagnoseProject(ctx, files)
 	}
 	found := make(findings)
+	err := s.diagnoseEach(ctx, files, found)
+	if err == nil && strings.Contains(s.program, "pyright") {
+		err = s.confirm(ctx, found)
+	}
+	return found, err
+}
+
+func (s *session) diagnoseEach(ctx context.Context, files []string, found findings) error {
 	for _, rel := range files {
 		raw, err := s.diagnoseFile(ctx, rel)
 		if err != nil {
-			return nil, err
+			return err
 		}
 		found[rel] = convert(rel, s.open[rel].text, raw)
 	}
-	return found, nil
+	return nil
+}
+
+// confirm has pyright parse the files with diagnostics anew, and asks again. An error that it
+// meets in one file while checking another is kept for the first one's next check, even if
+// the cause is gone by then. Only a change of that file's text drops it.
+func (s *session) confirm(ctx context.Context, found findings) error {
+	var suspects []string
+	for rel, diagnostics := range found {
+		if len(diagnostics) > 0 {
+			text := s.open[rel].text.Content
+			s.send(rel, text+"\n")
+			s.send(rel, text)
+			suspects = append(suspects, rel)
+		}
+	}
+	return s.diagnoseEach(ctx, suspects, found)
 }
 
 func (s *session) diagnoseFile(ctx context.Context, rel string) ([]lsp.Diagnostic, error) {

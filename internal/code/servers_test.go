@@ -238,6 +238,22 @@ func TestAFileOutsideTheBuildIsNotCalledClean(t *testing.T) {
 	f.expect(f.write(texts{"other.go": "//go:build windows\n" + broken}), "other.go:5")
 }
 
+func TestPyrightKeepsNoErrorThatItMetOnTheWay(t *testing.T) {
+	testkit.Installed(t, "node_modules/.bin/pyright-langserver")
+	const good = "class Version: ...\n"
+	f := open(t, texts{
+		"base.py":   good,
+		"middle.py": "from base import Version\n\ndef parse() -> Version:\n    return Version()\n",
+		"top.py":    "from middle import parse\n\nparse()\n",
+	}, Options{})
+	f.expect(f.present())
+	f.writeOutside(texts{"base.py": "class Other: ...\n"})
+	_, err := f.Present(t.Context(), f.query("", "top.py", 0).Scope)
+	testkit.Must(t, err)
+	f.writeOutside(texts{"base.py": good})
+	f.expect(f.present())
+}
+
 func TestIgnoredLibrariesAreFollowed(t *testing.T) {
 	testkit.Installed(t, "node_modules/.bin/tsc")
 	f := open(t, texts{".gitignore": "node_modules\n", "tsconfig.json": "{}", "a.ts": "import {n} from 'dep'\nn.toFixed()\n"}, Options{})
