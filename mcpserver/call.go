@@ -27,7 +27,8 @@ func (s *Server) call(ctx context.Context, req *mcp.CallToolRequest) (mcp.Result
 		ctx = budget.WithTextOnly(ctx)
 	}
 	ctx, replied := budget.UntilReplied(ctx)
-	defer context.AfterFunc(ctx, replied) // the SDK ends ctx once it has written the reply
+	// The SDK ends ctx once it has written the reply.
+	defer func(ctx context.Context) { context.AfterFunc(ctx, replied) }(ctx)
 	ctx, unbind := s.exchanges.bind(ctx, req)
 	defer unbind()
 	canAsk := canElicit(req.ClientCapabilities())

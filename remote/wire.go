@@ -4,6 +4,7 @@ import (
 	"encoding/json"
 	"errors"
 	"net/http"
+	"slices"
 	"time"
 
 	"example.com/loomtools/internal/base/jsontext"
@@ -155,9 +156,7 @@ func encodeCall(call tool.Call) []byte {
 	if !json.Valid(arguments) {
 		arguments, _ = jsontext.Marshal(string(arguments))
 	}
-	data := append(head[:len(head)-1], `,"arguments":`...)
-	data = append(data, arguments...)
-	return append(data, '}')
+	return slices.Concat(head[:len(head)-1], []byte(`,"arguments":`), arguments, []byte("}"))
 }
 
 func decodeCall(data []byte) (call tool.Call, err error) {

@@ -8,6 +8,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"slices"
 	"strings"
 	"sync"
 	"syscall"
@@ -147,7 +148,8 @@ type screen struct {
 func newScreen(t *testing.T, root string, env []string) *screen {
 	testkit.Need(t, "bash")
 	shell := exec.CommandContext(t.Context(), "bash", "--norc", "-i")
-	shell.Dir, shell.Env = root, append(env, "PS1=outer> ", "HISTFILE=", "GORACE=atexit_sleep_ms=0")
+	shell.Dir = root
+	shell.Env = slices.Concat(env, []string{"PS1=outer> ", "HISTFILE=", "GORACE=atexit_sleep_ms=0"})
 	terminal, err := pty.StartWithSize(shell, &pty.Winsize{Rows: 31, Cols: 197})
 	testkit.Must(t, err)
 	s := &screen{File: terminal, t: t}

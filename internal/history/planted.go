@@ -30,7 +30,8 @@ func (u *undo) dropPlanted() {
 		}
 		t.want.Linked = false // it must not come back as a name of a file that commands can write
 		allowed := !u.ws.IsProtected(string(path)) && !path.IsAbs()
-		if !allowed && !(t.want.IsHashed() && trusted[versionOf(path, t.want)]) {
+		isTrusted := t.want.IsHashed() && trusted[versionOf(path, t.want)]
+		if !allowed && !isTrusted {
 			u.drop(lostProtected, path)
 		}
 	}

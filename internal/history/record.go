@@ -71,10 +71,10 @@ func (h *History) record(e *Entry, planned []workspace.Change) (retract func(), 
 
 // save stores a node's contents. seen is what the disk shows of it, if anything.
 func (h *History) save(n workspace.Node, seen state) (s state, err error) {
-	switch {
-	case n.Kind == seen.Kind:
+	switch n.Kind {
+	case seen.Kind:
 		s = seen
-	case n.Kind == workspace.File, n.Kind == workspace.Dir:
+	case workspace.File, workspace.Dir:
 		s = state{Kind: n.Kind, Mode: n.Mode, AnyMode: !n.ExactMode}
 	default:
 		s = state{Kind: n.Kind}

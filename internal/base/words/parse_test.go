@@ -5,7 +5,8 @@ import "testing"
 func TestParseSize(t *testing.T) {
 	for text, want := range map[string]int64{
 		"0": 0, "512": 512, "512B": 512, "4k": 4 << 10, "200M": 200 << 20, "200MB": 200 << 20, "1Gi": 1 << 30,
-		" 1.5 GiB ": 3 << 29, "2t": 2 << 40,
+		"2t":        2 << 40,
+		" 1.5 GiB ": 3 << 29, //nolint:gocritic // the spaces are the case
 	} {
 		if got, err := ParseSize(text); got != want || err != nil {
 			t.Errorf("ParseSize(%q) = %d, %v; want %d", text, got, err, want)

@@ -69,7 +69,7 @@ func TestSeatbeltProfile(t *testing.T) {
 		}
 	}
 	for _, named := range strings.Split(seatbeltBase, `"`) {
-		if named != "" && strings.HasPrefix("kern.procargs2", named) {
+		if named != "" && strings.HasPrefix("kern.procargs2", named) { //nolint:gocritic // the profile names prefixes
 			t.Errorf("%s shows other processes' environments", named)
 		}
 	}

@@ -2,6 +2,7 @@ package toolchain
 
 import (
 	"encoding/xml"
+	"errors"
 	"io"
 	"os"
 	"path/filepath"
@@ -91,7 +92,7 @@ func PublicMavenSettings(text string) string {
 	decoder := newXMLDecoder(text)
 	for {
 		token, err := decoder.Token()
-		if err == io.EOF && strings.Contains(out.String(), "<") {
+		if errors.Is(err, io.EOF) && strings.Contains(out.String(), "<") {
 			return out.String()
 		}
 		if err != nil {

@@ -109,7 +109,7 @@ func (s *disk) detach() {
 	if s.previous == nil {
 		s.previous = s.generation
 	} else {
-		s.generation.close()
+		s.close()
 	}
 	s.generation = nil
 	s.lock.Close()
@@ -137,7 +137,7 @@ func (s *disk) Rewrite(objects []Hash, records []Record) error {
 		next.close()
 		return err
 	}
-	s.generation.close()
+	s.close()
 	s.generation = next
 	return s.lock.Sync()
 }
