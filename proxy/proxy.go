@@ -113,10 +113,14 @@ func New(options *Options) (*Server, error) {
 const workspacePrefix = "/v1/"
 
 // underAnyHost lets a reverse proxy on this machine pass its own Host on. The MCP SDK
-// refuses that on loopback, against DNS rebinding, which the token already defeats.
+// refuses that on loopback, against DNS rebinding. Only a browser can be misled so, and
+// its requests, which have an Origin, are still refused.
 func underAnyHost(next http.Handler) http.Handler {
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		next.ServeHTTP(w, r.WithContext(context.WithValue(r.Context(), http.LocalAddrContextKey, nil)))
+		if r.Header.Get("Origin") == "" {
+			r = r.WithContext(context.WithValue(r.Context(), http.LocalAddrContextKey, nil))
+		}
+		next.ServeHTTP(w, r)
 	})
 }
 

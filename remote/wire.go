@@ -7,6 +7,8 @@ import (
 	"slices"
 	"time"
 
+	fastjson "github.com/segmentio/encoding/json"
+
 	"example.com/loomtools/internal/base/jsontext"
 	"example.com/loomtools/tool"
 )
@@ -130,7 +132,8 @@ func decodeOutcome(data []byte) (outcome tool.Outcome, err error) {
 		Error  *tool.Error     `json:"error"`
 		Text   string          `json:"text"`
 	}
-	if err := json.Unmarshal(data, &fields); err != nil {
+	// encoding/json scans a large reply twice, and slowly. The MCP SDK links this one anyway.
+	if err := fastjson.Unmarshal(data, &fields); err != nil {
 		return outcome, err
 	}
 	if fields.OK != (fields.Error == nil) {

@@ -60,8 +60,8 @@ func Providers(env []string) (providers []Provider) {
 	if base := get("SEARXNG_URL"); base != "" {
 		always := func(string) bool { return true } // its limiter counts by the hour
 		a := &adapter{name: "searxng", search: searxng, exhausted: always}
-		// The limiter takes a client without these for a bot.
-		a.Header = map[string]string{"Accept": "application/json, text/html;q=0.1", "Accept-Language": "*"}
+		// The limiter takes a client without these for a bot, and searx fails on the language "*".
+		a.Header = map[string]string{"Accept": "application/json, text/html;q=0.1", "Accept-Language": "en"}
 		add(a, "", service.Join(base, "/search"), "")
 	}
 	return providers

@@ -61,6 +61,26 @@ func certificate(t *testing.T) (certFile, keyFile string) {
 	return filepath.Join(dir, "cert"), filepath.Join(dir, "key")
 }
 
+func TestMCPBehindAReverseProxy(t *testing.T) {
+	address := startDaemon(t, func(address string) *exec.Cmd {
+		root := testkit.Dir(t, nil)
+		return command(t, root, testkit.Env(t, "LOOM_SERVER_TOKEN=made-up"), "serve", "-w", root, "--listen", address)
+	})
+	list := strings.NewReader(`{"jsonrpc":"2.0","id":1,"method":"tools/list"}`)
+	req, err := http.NewRequestWithContext(t.Context(), http.MethodPost, "http://"+address+"/mcp", list)
+	testkit.Must(t, err)
+	req.Host = "tools.example.com"
+	req.Header.Set("Authorization", "Bearer made-up")
+	req.Header.Set("Content-Type", "application/json")
+	req.Header.Set("Accept", "application/json, text/event-stream")
+	resp, err := http.DefaultClient.Do(req)
+	testkit.Must(t, err)
+	defer resp.Body.Close()
+	if resp.StatusCode != http.StatusOK {
+		t.Error(resp.Status)
+	}
+}
+
 func TestRemoteOverTLS(t *testing.T) {
 	root, here := testkit.Dir(t, map[string]string{"a": "far\n"}), testkit.Dir(t, nil)
 	cert, key := certificate(t)

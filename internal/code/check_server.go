@@ -89,7 +89,15 @@ func (s *session) check(ctx context.Context, c *check, o *outcome) error {
 			maxOpen, len(dependants), checkAllHint))
 		dependants = dependants[:maxOpen]
 	}
-	return look(dependants)
+	if err := look(dependants); err != nil {
+		return err
+	}
+	further, err := s.usersOfBroken(ctx, o.diagnostics, slices.Concat(own, dependants))
+	further = further[:min(len(further), maxOpen-len(dependants))]
+	if err != nil || len(further) == 0 {
+		return err
+	}
+	return look(further)
 }
 
 // brought returns the diagnostics of files that they did not have before the writes.

@@ -42,6 +42,29 @@ func (s *session) dependants(ctx context.Context, written base) ([]string, error
 	}), err
 }
 
+// usersOfBroken returns the files, other than those checked, that name a declaration which
+// has got an error. Its inferred type may have changed, and that breaks its own callers.
+func (s *session) usersOfBroken(ctx context.Context, brought []Diagnostic, checked []string) ([]string, error) {
+	names := make(map[string]bool)
+	outlines := make(map[string][]outline.Symbol)
+	for _, d := range brought {
+		if _, known := outlines[d.Path]; !known {
+			text, _ := readSource(s.ws, d.Path) // then it adds nothing
+			outlines[d.Path] = outline.Of(d.Path, text)
+		}
+		if symbol, found := declarationAround(outlines[d.Path], d.Line, false); found {
+			names[symbol.OwnName()] = true
+		} else { // an import that fails spoils whatever the file builds on it
+			names[moduleName(d.Path)] = true
+		}
+	}
+	if len(names) == 0 {
+		return nil, nil
+	}
+	files, err := s.mentioning(ctx, slices.Sorted(maps.Keys(names))...)
+	return slices.DeleteFunc(files, func(rel string) bool { return slices.Contains(checked, rel) }), err
+}
+
 // sources returns the project's files, and the size of all those below its root.
 func (p *project) sources(ctx context.Context) (files []string, size int64, err error) {
 	pattern, err := anyOf("*", p.language.Extensions)
