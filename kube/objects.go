@@ -65,7 +65,9 @@ func newJob(o Options) *batchv1.Job {
 
 // newPod passes the "restricted" level of Pod Security.
 func newPod(o Options, secret string) corev1.PodSpec {
-	const script = `mkdir -p ` + root + ` /work/home && exec loomtools serve -w ` + root + ` "$@"`
+	// The shell stays, and ignores SIGTERM. loomtools would exit with 0, and the Job would
+	// then take an eviction for success, and forget it.
+	const script = `mkdir -p ` + root + ` /work/home && loomtools serve -w ` + root + ` "$@"; exit $?`
 	// Port forwarding reaches loopback, and nothing else in the cluster does.
 	command := []string{"sh", "-c", script, "sh", "--listen=127.0.0.1:" + strconv.Itoa(port)}
 	for _, flag := range o.Flags {
