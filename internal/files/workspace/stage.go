@@ -95,7 +95,7 @@ func (w *Workspace) inherit(fd int, origin *entry) error {
 	if len(attribute(fd, acl)) > 0 {
 		_ = unix.Fremovexattr(fd, acl) // copied below if the old file has one
 	}
-	names := sized(func(buf []byte) (int, error) { return unix.Flistxattr(old, buf) })
+	names := ReadSized(func(buf []byte) (int, error) { return unix.Flistxattr(old, buf) })
 	for name := range strings.SplitSeq(string(names), "\x00") {
 		if name == "" || name == "security.ima" || name == "security.evm" { // digests of the old contents
 			continue
@@ -117,11 +117,11 @@ func cannotKeep(origin *entry, what string, err error) error {
 }
 
 func attribute(fd int, name string) []byte {
-	return sized(func(buf []byte) (int, error) { return unix.Fgetxattr(fd, name, buf) })
+	return ReadSized(func(buf []byte) (int, error) { return unix.Fgetxattr(fd, name, buf) })
 }
 
-// sized calls a function that tells the size it needs when given no buffer.
-func sized(get func([]byte) (int, error)) []byte {
+// ReadSized calls a function that tells the size it needs when given no buffer.
+func ReadSized(get func([]byte) (int, error)) []byte {
 	size, err := get(nil)
 	if err != nil || size <= 0 {
 		return nil

@@ -5,6 +5,8 @@ import (
 	"strings"
 
 	"golang.org/x/sys/unix"
+
+	"example.com/loomtools/internal/files/workspace"
 )
 
 // Attrs is a set of extended attributes, written as a URL's query is, so that it
@@ -12,7 +14,7 @@ import (
 type Attrs string
 
 func readAttrs(abs string) Attrs {
-	names := sized(func(buf []byte) (int, error) { return unix.Llistxattr(abs, buf) })
+	names := workspace.ReadSized(func(buf []byte) (int, error) { return unix.Llistxattr(abs, buf) })
 	if len(names) == 0 {
 		return ""
 	}
@@ -20,24 +22,10 @@ func readAttrs(abs string) Attrs {
 	for name := range strings.SplitSeq(string(names), "\x00") {
 		isDigest := name == "security.ima" || name == "security.evm" // the kernel keeps these itself
 		if name != "" && !isDigest {
-			attrs.Set(name, string(sized(func(buf []byte) (int, error) { return unix.Lgetxattr(abs, name, buf) })))
+			attrs.Set(name, string(workspace.ReadSized(func(buf []byte) (int, error) { return unix.Lgetxattr(abs, name, buf) })))
 		}
 	}
 	return Attrs(attrs.Encode())
-}
-
-// sized calls a function that tells the size it needs when given no buffer.
-func sized(get func([]byte) (int, error)) []byte {
-	size, err := get(nil)
-	if err != nil || size <= 0 {
-		return nil
-	}
-	buf := make([]byte, size+1024)
-	size, err = get(buf)
-	if err != nil {
-		return nil
-	}
-	return buf[:size]
 }
 
 // setAttrs turns the attributes from into to, and reports whether it could. A
