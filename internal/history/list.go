@@ -42,7 +42,8 @@ func (h *History) List(ctx context.Context, page Page) (listed []Listed, more bo
 		if e == nil || !e.IsStep() && !e.isUndo() && len(e.GitGained) == 0 {
 			continue
 		}
-		if more = page.Limit > 0 && len(listed) == page.Limit; more {
+		more = page.Limit > 0 && len(listed) == page.Limit
+		if more {
 			break
 		}
 		listed = append(listed, h.listed(log, e))

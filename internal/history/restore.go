@@ -193,7 +193,8 @@ func (r *restorer) apply(ctx context.Context) error {
 	var failure error
 	each := func(moves []*move, do func(*move) error) {
 		for _, m := range moves {
-			if failure = cmp.Or(failure, ctx.Err()); failure != nil {
+			failure = cmp.Or(failure, ctx.Err())
+			if failure != nil {
 				return
 			}
 			if err := do(m); err != nil && !r.lenient {
