@@ -37,8 +37,12 @@ func Compile(text string) (*Pattern, error) {
 }
 
 func compile(text string) (*Pattern, error) {
+	if len(text) > maxLength {
+		return nil, fault.New(fault.Invalid, "Bad glob: it is longer than %d bytes", maxLength).
+			WithHint("Keep it simple, as in src/**/*.{go,ts}.")
+	}
 	spelled, classesKnown := spellClasses(text)
-	if len(text) > maxLength || !classesKnown || choices(spelled) > maxChoices || !doublestar.ValidatePattern(spelled) {
+	if !classesKnown || choices(spelled) > maxChoices || !doublestar.ValidatePattern(spelled) {
 		return nil, fault.New(fault.Invalid, "Bad glob: %s", words.Shorten(text, 200)).
 			WithHint(`Close each [ and {, or escape it with \, and keep it simple, as in src/**/*.{go,ts}.`)
 	}

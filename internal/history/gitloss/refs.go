@@ -6,6 +6,7 @@ import (
 	"path"
 	"slices"
 	"strings"
+	"unicode"
 
 	"example.com/loomtools/internal/base/words"
 )
@@ -177,7 +178,7 @@ func short(id string) string { return printable(words.Head(id, 8)) }
 // printable keeps what a command wrote from passing for a line of ours.
 func printable(text string) string {
 	return strings.Map(func(r rune) rune {
-		if r <= ' ' || r == 0x7f || r == '[' || r == ']' {
+		if r == ' ' || !unicode.IsPrint(r) || r == '[' || r == ']' {
 			return '?'
 		}
 		return r
