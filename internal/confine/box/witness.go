@@ -45,7 +45,7 @@ func (w *witness) Change(c supervisor.Change) supervisor.Verdict {
 		w.tell(writes.Event{Op: writes.Metadata, Path: c.At.Path})
 		return supervisor.Verdict{Chmod: true}
 	}
-	event := writes.Event{Op: c.Op}
+	event := writes.Event{Op: c.Op, By: c.By}
 	for i, place := range [...]supervisor.Place{c.At, c.To} {
 		if place.Path == "" {
 			continue

@@ -46,6 +46,7 @@ func (s *Supervisor) isRunner(c *call) bool {
 func (s *Supervisor) decode(c *call, described fileCall) (change Change, err error) {
 	how := lookup{follow: described.follows}
 	change.Op = described.op
+	change.By = writes.Call{Thread: c.thread, Number: c.number}
 	flags := c.args[described.flags]
 	switch described.kind {
 	case noFlags:

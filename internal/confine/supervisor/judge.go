@@ -22,6 +22,8 @@ type Change struct {
 	At, To Place
 	// Mode is set for a chmod.
 	Mode *uint32
+	// By is the system call that asks for it.
+	By writes.Call
 }
 
 // Verdict is the answer to a change. The zero value leaves it to the kernel.

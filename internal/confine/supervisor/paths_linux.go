@@ -44,11 +44,11 @@ func (s *Supervisor) locate(c *call, o operand, how lookup) (Place, error) {
 	if path.IsAbs(name) && !how.inRoot {
 		return s.resolve(c, name, how.follow)
 	}
-	link := c.proc("cwd")
-	if o.dir != absent && c.int(o.dir) != unix.AT_FDCWD {
-		link = c.descriptor(c.int(o.dir))
+	dir := unix.AT_FDCWD
+	if o.dir != absent {
+		dir = c.int(o.dir)
 	}
-	base, err := s.readProcLink(link)
+	base, err := s.linkTarget(s.links.read(c, dir, s.buffer[:]))
 	switch {
 	case err != nil:
 		return Place{}, err
@@ -56,6 +56,12 @@ func (s *Supervisor) locate(c *call, o operand, how lookup) (Place, error) {
 		return Place{Path: base, Exists: true}, nil
 	case base == "":
 		return Place{}, unix.ENOENT
+	case !how.follow && !strings.Contains(name, "/"): // no symlink can be on the way
+		var st unix.Stat_t
+		place := Place{Path: path.Join(base, name), Exists: true}
+		if s.lstat(place.Path, &st) == nil {
+			return place, nil
+		}
 	}
 	return s.resolve(c, base+"/"+name, how.follow)
 }
@@ -79,7 +85,11 @@ func (s *Supervisor) readString(c *call, address uint64) (string, error) {
 
 // readProcLink returns the path of a file that a process has open, or "" if it has none.
 func (s *Supervisor) readProcLink(link string) (string, error) {
-	n, err := unix.Readlink(link, s.buffer[:])
+	return s.linkTarget(unix.Readlink(link, s.buffer[:]))
+}
+
+// linkTarget interprets a link of /proc that has been read into the buffer.
+func (s *Supervisor) linkTarget(n int, err error) (string, error) {
 	if err != nil {
 		return "", whyUnread(err)
 	}

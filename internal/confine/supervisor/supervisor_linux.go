@@ -28,6 +28,7 @@ type Supervisor struct {
 	// command first needs it.
 	hostPorts map[uint16]bool
 	lookups   chan struct{} // bounds the name lookups that are overheard at a time
+	links     threadLinks
 	buffer    [unix.PathMax]byte
 }
 
@@ -70,6 +71,7 @@ func (s *Supervisor) Follow(judge Judge) {
 	s.judge = judge
 	s.hostPorts = nil
 	s.sockets.clear()
+	s.links.close()
 }
 
 // Close ends the supervision. Every call that the filter holds fails from then on.
@@ -116,6 +118,7 @@ func (s *Supervisor) release() {
 	defer s.mu.Unlock()
 	s.closed = true
 	s.sockets.clear()
+	s.links.close()
 	unix.Close(s.config.Listener)
 	unix.Close(s.config.Root)
 	unix.Close(s.stop)

@@ -14,7 +14,7 @@ const (
 	// Write opens a file to write, create or truncate it.
 	Write Op = iota + 1
 	// Create makes a directory, a link, a special file or a file that must be new.
-	// It cannot harm what is there.
+	// It is heard only if nothing is there.
 	Create
 	// Remove removes a file or an empty directory.
 	Remove
@@ -39,6 +39,8 @@ const (
 type Event struct {
 	Op       Op
 	Path, To string
+	// By is the system call that makes it, or zero if the supervisor does.
+	By Call
 }
 
 // Listener hears of one command's changes, from all its processes. Its methods

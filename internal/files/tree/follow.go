@@ -25,20 +25,27 @@ type Update struct {
 	// StaleDirs those of them that were followed directories. What was reported at
 	// the one or below the other is gone, unless Found has it again.
 	Stale, StaleDirs []string
-	// Found is sorted by path.
+	// Found has each directory before what it holds.
 	Found []Found
 }
 
 // Found is a path that is new, or may have changed.
 type Found struct {
-	Path  string
-	Kind  workspace.Kind
-	Stamp Stamp // zero if it cannot be had
+	Path           string
+	Kind           workspace.Kind
+	Stamp          Stamp // zero if it cannot be had, like the next four
+	Mode, UID, GID uint32
+	// Linked means that it has other names.
+	Linked bool
 	// Racy means that the stamp is too fresh to show the next change.
 	Racy bool
 	// Unreadable marks a directory that could not be listed, whatever the filter
 	// says of it. It is tried again by each update.
 	Unreadable bool
+}
+
+func foundAt(rel string, kind workspace.Kind, st *unix.Stat_t) Found {
+	return Found{Path: rel, Kind: kind, Stamp: StampOf(st), Mode: workspace.ModeOf(st), UID: st.Uid, GID: st.Gid, Linked: st.Nlink > 1}
 }
 
 // Follower reports what changes in a tree, with no regard to ignore rules. Once it
@@ -53,6 +60,7 @@ type Follower struct {
 	failed     bool                       // the last update did, and took changes with it
 	followed   map[string]map[string]bool // the followed directories in each one, by path
 	unreadable []string
+	expected   int
 }
 
 // rootIdentity stands in for the events that only a parent would get.
@@ -69,6 +77,12 @@ func Follow(source Source, filter Filter) *Follower {
 
 // Close stops the watching. The follower must not be used afterwards.
 func (f *Follower) Close() { f.cursor.Close() }
+
+// Blind reports whether each update has to walk the whole tree.
+func (f *Follower) Blind() bool { return f.cursor.Blind() }
+
+// Expect makes room for about so many paths in the first update.
+func (f *Follower) Expect(paths int) { f.expected = paths }
 
 // Update returns what has changed since the last call.
 func (f *Follower) Update(ctx context.Context) (Update, error) {
@@ -87,6 +101,8 @@ func (f *Follower) Update(ctx context.Context) (Update, error) {
 		f.forget(".")
 		f.followed = map[string]map[string]bool{".": nil}
 		u = updater{Follower: f, Update: Update{Rescan: true}, toWalk: []string{"."}}
+		u.Found = slices.Grow(u.Found, f.expected)
+		f.expected = 0
 	}
 	f.root = root
 	f.unreadable = nil
@@ -98,7 +114,6 @@ func (f *Follower) Update(ctx context.Context) (Update, error) {
 	for i := range u.Found {
 		u.Found[i].Racy = u.Found[i].Stamp.Racy(began)
 	}
-	slices.SortStableFunc(u.Found, func(a, b Found) int { return strings.Compare(a.Path, b.Path) })
 	return u.Update, err
 }
 
@@ -186,7 +201,7 @@ func (u *updater) lookIn(dir string, names map[string]Events) bool {
 		kind := workspace.KindOf(&st)
 		report, enter := u.filter(rel, kind)
 		if report {
-			u.Found = append(u.Found, Found{Path: rel, Kind: kind, Stamp: StampOf(&st)})
+			u.Found = append(u.Found, foundAt(rel, kind, &st))
 		}
 		if enter && kind == workspace.Dir {
 			u.toWalk = append(u.toWalk, rel)
@@ -213,7 +228,7 @@ func (u *updater) visit(e *Entry) bool {
 	found := Found{Path: e.Path, Kind: e.Kind}
 	var st unix.Stat_t
 	if report && e.Stat(&st) == nil {
-		found.Stamp = StampOf(&st)
+		found = foundAt(e.Path, e.Kind, &st)
 	}
 	u.mu.Lock()
 	defer u.mu.Unlock()

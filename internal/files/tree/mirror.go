@@ -66,6 +66,8 @@ func (m *Mirror) Update(ctx context.Context) (Diff, error) {
 		delete(before, found.Path)
 		m.known[found.Path] = found
 	}
+	slices.Sort(diff.Added)
+	slices.Sort(diff.Changed)
 	diff.Removed = slices.Sorted(maps.Keys(before))
 	return diff, nil
 }

@@ -36,6 +36,8 @@ type RuleSet struct {
 
 	judging sync.Mutex // held by Ignores, and taken before mu
 	entered map[string]*ignore.Rules
+	// unreached says of a directory whether it, or one above it, is ignored.
+	unreached map[string]bool
 }
 
 // NewRuleSet reads the rules that come from outside the tree.
@@ -196,17 +198,21 @@ func (s *RuleSet) Ignores(rel string, isDir bool) bool {
 	defer s.judging.Unlock()
 	if s.entered == nil {
 		s.entered = make(map[string]*ignore.Rules)
+		s.unreached = map[string]bool{".": false}
 	}
-	if s.inside(path.Dir(rel), s.entered).Ignores(rel, isDir) {
-		return true
-	}
+	dir := path.Dir(rel)
 	// A repository has its own rules, but a walk would not reach one that is ignored.
-	for dir := path.Dir(rel); dir != "."; dir = path.Dir(dir) {
-		if s.entered[path.Dir(dir)].Ignores(dir, true) {
-			return true
-		}
+	return s.inside(dir, s.entered).Ignores(rel, isDir) || s.isUnreached(dir)
+}
+
+func (s *RuleSet) isUnreached(dir string) bool {
+	unreached, known := s.unreached[dir]
+	if !known {
+		parent := path.Dir(dir)
+		unreached = s.isUnreached(parent) || s.entered[parent].Ignores(dir, true)
+		s.unreached[dir] = unreached
 	}
-	return false
+	return unreached
 }
 
 // Outdated reports whether a change that no cursor on the tree would report may have
