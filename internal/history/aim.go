@@ -63,6 +63,7 @@ func (u *undo) paths() []name { return slices.SortedFunc(maps.Keys(u.targets), n
 func (u *undo) takeBack(e *Entry) {
 	u.leaveAll(lostOutside, e.Outside)
 	u.leaveAll(lostUnsaved, e.Unsaved)
+	u.leaveAll(leftUnwatched, e.Unwatched)
 	for _, c := range e.Changes {
 		t := u.targets[c.Path]
 		if t == nil {
@@ -247,18 +248,28 @@ func (u *undo) dropLost() error {
 	for _, e := range u.chosen {
 		lossy[e] = len(e.Unsaved) > 0 && !e.isFirstFormat()
 	}
+	// Half of an old node_modules is worse than all of a new one.
+	incomplete := make(map[name]bool)
 	for _, path := range u.paths() {
 		if err := u.ctx.Err(); err != nil {
 			return err
 		}
 		t := u.targets[path]
-		if !t.keepsContents && !u.hasIntact(t.want) {
+		if t.keepsContents || u.hasIntact(t.want) {
+			continue
+		}
+		if dir := name(builtDir(string(path), false)); t.class == built && dir != "" {
+			incomplete[dir] = true
+		} else {
 			lossy[t.by] = lossy[t.by] || t.class != built
 			u.drop(lostContents, path)
 		}
 	}
 	for path, t := range u.targets {
-		if lossy[t.by] && t.now.IsFile() && !t.want.IsFile() && t.class != inGit {
+		if dir := name(builtDir(string(path), t.want.IsDir() || t.now.IsDir())); t.class == built && incomplete[dir] {
+			delete(u.targets, path)
+			u.leave(lostOutput, dir)
+		} else if lossy[t.by] && t.now.IsFile() && !t.want.IsFile() && t.class != inGit {
 			u.drop(leftOnlyCopy, path)
 		}
 	}

@@ -3,6 +3,7 @@ package history
 import (
 	"context"
 	"errors"
+	"slices"
 	"sync/atomic"
 
 	"example.com/loomtools/internal/files/tree"
@@ -25,8 +26,9 @@ type baseline struct {
 	areas       map[name]*tree.Follower
 	dirs, repos []name
 	classes     *classifier
-	// narrow means that no ignored directory is entered, since there were too many paths.
-	narrow bool
+	reach       reach
+	// rescans counts the walks of a whole area.
+	rescans uint32
 
 	held     int64         // what the copies take in the store
 	checked  store.Version // the store, when the nodes were last checked against it
@@ -41,11 +43,26 @@ type baseline struct {
 	overflow int
 }
 
+// reach says which ignored directories a baseline looks into.
+type reach uint8
+
+const (
+	allDirs reach = iota
+	// noBuildOutput is for a tree that has too many paths with it, or no watcher, so that
+	// each command would pay for a walk of node_modules.
+	noBuildOutput
+	noIgnoredDirs
+)
+
 // node is what was last seen at a path.
 type node struct {
 	state
 	ctime int64
 	class class
+	// unclassed means that class is not worked out yet. Most files never need it.
+	unclassed bool
+	// rescan is the latest of the baseline's rescans that found it.
+	rescan uint32
 	// stored is what its contents take in the store, or 0 if they are not there.
 	stored int64
 	// racy means that it could have changed again without its stamp changing.
@@ -63,8 +80,8 @@ type findings struct {
 	unsaved []name
 }
 
-func (h *History) newBaseline(narrow bool) *baseline {
-	b := &baseline{History: h, areas: make(map[name]*tree.Follower), narrow: narrow}
+func (h *History) newBaseline(reach reach) *baseline {
+	b := &baseline{History: h, areas: make(map[name]*tree.Follower), reach: reach}
 	b.nodes = h.readCache()
 	return b
 }
@@ -81,6 +98,9 @@ func (b *baseline) followRoots() (added []name) {
 	follow := func(top name, source tree.Source) {
 		if b.areas[top] == nil {
 			b.areas[top] = b.follow(top, source)
+			if top == "." {
+				b.areas[top].Expect(len(b.nodes) * 5 / 4)
+			}
 			added = append(added, top)
 		}
 	}
@@ -95,8 +115,54 @@ func (b *baseline) followRoots() (added []name) {
 	for _, repo := range b.repos {
 		follow(repo, tree.Unfiltered(repo))
 	}
+	if b.classes != nil {
+		for path, n := range b.nodes {
+			b.classOf(path, n) // while the old rules are at hand
+		}
+	}
 	b.classes = b.newClassifier(b.repos)
+	for _, top := range added {
+		b.classes.enter(top)
+	}
 	return added
+}
+
+// classOf returns a node's class under the rules as they were last read.
+func (b *baseline) classOf(path name, n *node) class {
+	if n.unclassed {
+		n.class = b.classes.of(path, n.IsDir())
+		n.unclassed = false
+	}
+	return n.class
+}
+
+// walksBuildOutput reports whether each refresh has to walk through build output.
+func (b *baseline) walksBuildOutput() bool {
+	for top, area := range b.areas {
+		if b.reach != allDirs || !area.Blind() {
+			continue
+		}
+		for path, n := range b.nodes {
+			if n.IsDir() && n.class == built && path.Within(top) {
+				return true
+			}
+		}
+	}
+	return false
+}
+
+// unwatched returns the first directories that are not looked into.
+func (b *baseline) unwatched() (dirs []name) {
+	if b.reach == allDirs {
+		return nil
+	}
+	for path, n := range b.nodes {
+		if n.closed {
+			dirs = append(dirs, path)
+		}
+	}
+	slices.Sort(dirs)
+	return dirs[:min(len(dirs), mostNamed)]
 }
 
 func (b *baseline) follow(top name, source tree.Source) *tree.Follower {
@@ -111,11 +177,11 @@ func (b *baseline) follow(top name, source tree.Source) *tree.Follower {
 // enters reports whether a directory is looked into. One that is, stays so: else a
 // command could add a rule, and delete what it then covers unnoticed.
 func (b *baseline) enters(dir name) bool {
-	if n := b.nodes[dir]; n != nil && n.IsDir() && !n.closed {
+	if n := b.nodes[dir]; b.reach == allDirs || n != nil && n.IsDir() && !n.closed {
 		return true
 	}
 	class := b.classes.of(dir, true)
-	return class != built && (class != ignored || !b.narrow)
+	return class != built && (class != ignored || b.reach != noIgnoredDirs)
 }
 
 // refresh brings the nodes up to date, and returns what has changed.
@@ -169,10 +235,10 @@ func (b *baseline) storedSize(s state) int64 {
 }
 
 func (b *baseline) wantsCopy(path name, n *node) bool {
-	switch {
-	case !n.IsFile() || n.class == built:
+	switch class := b.classOf(path, n); {
+	case !n.IsFile() || class == built && b.classes.surelyBuilt(path):
 		return false
-	case n.class == ignored:
+	case class == ignored, class == built:
 		return n.Size <= largestIgnored
 	}
 	return n.Size <= workspace.MaxFileSize || isGitObject(path, b.repos)

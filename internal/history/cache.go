@@ -45,17 +45,18 @@ func (b *baseline) saveCache() {
 }
 
 func (h *History) readCache() map[name]*node {
-	nodes := make(map[name]*node)
+	const usualRecord = 100
 	data := h.store.ReadCache()
 	end := len(data) - 4
 	sound := end >= len(cacheMagic) && string(data[:len(cacheMagic)]) == cacheMagic &&
 		binary.LittleEndian.Uint32(data[end:]) == crc32.ChecksumIEEE(data[:end])
 	if !sound {
-		return nodes
+		return make(map[name]*node)
 	}
+	nodes := make(map[name]*node, len(data)/usualRecord)
 	for r := (cacheReader{rest: data[len(cacheMagic):end]}); len(r.rest) > 0; {
 		path := name(r.bytes(r.number()))
-		n := &node{stored: 1}
+		n := &node{stored: 1, unclassed: true}
 		n.Kind = workspace.File
 		n.Attrs = disk.Attrs(r.bytes(r.number()))
 		copy(n.Hash[:], r.bytes(uint64(len(n.Hash))))

@@ -1,6 +1,7 @@
 package history
 
 import (
+	"cmp"
 	"slices"
 	"strings"
 
@@ -29,7 +30,12 @@ func (u *undo) choose() (err error) {
 		}
 		return fault.New(fault.NotFound, "%s", what).WithHint("%s", strings.Join(u.notes(), "\n"))
 	}
-	return u.checkRoots()
+	for _, e := range u.chosen {
+		u.Entry.Dirs = appendNew(u.Entry.Dirs, e.Dirs...)
+		u.Entry.Repos = appendNew(u.Entry.Repos, e.Repos...)
+	}
+	u.repos = u.Entry.Repos
+	return nil
 }
 
 // mayTake reports whether an entry is this caller's to undo.
@@ -118,7 +124,7 @@ func (u *undo) findSteps() (steps []step) {
 		if lookBack < 0 || complete && steps[len(steps)-1].oldest().Part == 0 {
 			break
 		}
-		if u.log.undone[e.ID] || e.isUndo() {
+		if u.log.undone[e.ID] || e.isUndo() || u.wasStoppedAt(e) {
 			continue
 		}
 		if !u.mayTake(e) {
@@ -168,7 +174,7 @@ func (u *undo) firstIrreversible(steps []step) int {
 		for _, e := range slices.Backward(s) {
 			irreversible := len(e.Outside)+len(e.Unsaved) > 0
 			for _, c := range u.meant(e) {
-				irreversible = irreversible || i < found && !replaced[c.Path] && c.Class != built && !u.has(c.Before)
+				irreversible = irreversible || !u.reaches(e, c.Path) || i < found && !replaced[c.Path] && c.Class != built && !u.has(c.Before)
 				replaced[c.Path] = true
 			}
 			if irreversible && !e.isFirstFormat() {
@@ -227,6 +233,16 @@ func (u *undo) take(e *Entry) {
 		whole = whole && len(e.Outside)+len(e.Unsaved) == 0
 		taken.Outside = nil
 	}
+	only := name(u.Path)
+	taken.Changes = slices.DeleteFunc(slices.Clone(taken.Changes), func(c change) bool {
+		if u.reaches(e, c.Path) {
+			return false
+		}
+		u.leave(lostRevoked, c.Path)
+		whole = false
+		only = cmp.Or(only, ".") // the rest is still there for the user to undo
+		return true
+	})
 	inEffect := !e.isUndo() && !u.log.undone[e.ID]
 	switch {
 	case u.To > 0 && u.Path == "": // the entry's To covers it
@@ -235,7 +251,7 @@ func (u *undo) take(e *Entry) {
 		u.Entry.Undoes = append(u.Entry.Undoes, e.ID)
 	default:
 		u.Entry.Partly = append(u.Entry.Partly, e.ID)
-		u.Entry.Only = name(u.Path)
+		u.Entry.Only = only
 	}
 
 	if n := len(u.chosen); n > 0 && e.Run != "" && e.Run == u.chosen[n-1].Run {
@@ -250,20 +266,18 @@ func (u *undo) take(e *Entry) {
 	u.IDs = append(u.IDs, e.ID)
 }
 
-// checkRoots keeps the model from writing in a directory that is no longer granted.
-func (u *undo) checkRoots() error {
-	for _, e := range u.chosen {
-		u.Entry.Dirs = appendNew(u.Entry.Dirs, e.Dirs...)
-		u.Entry.Repos = appendNew(u.Entry.Repos, e.Repos...)
-		for _, c := range e.Changes {
-			_, granted := u.ws.Name(string(c.Path))
-			reachable := !c.Path.IsAbs() || granted || u.Anyones || slices.ContainsFunc(e.Repos, c.Path.Within)
-			if !reachable && u.ws.CheckWrite(string(c.Path)) != nil {
-				return fault.New(fault.Outside, "Entry %d changed %s, which is no longer in a root", e.ID, c.Path).
-					WithHint("The user can add its directory again, or run `loomtools undo --id %d`.", e.ID)
-			}
-		}
+// reaches keeps the model from writing in a directory that is no longer granted.
+func (u *undo) reaches(e *Entry, path name) bool {
+	if !path.IsAbs() || u.Anyones || slices.ContainsFunc(e.Repos, path.Within) {
+		return true
 	}
-	u.repos = u.Entry.Repos
-	return nil
+	_, granted := u.ws.Name(string(path))
+	return granted || u.ws.CheckWrite(string(path)) == nil
+}
+
+// wasStoppedAt reports whether an undo has said already that the rest of an entry is
+// out of reach, and it still is.
+func (u *undo) wasStoppedAt(e *Entry) bool {
+	outOfReach := func(c change) bool { return !u.reaches(e, c.Path) }
+	return slices.Contains(u.log.excepted[e.ID], ".") && slices.ContainsFunc(u.remaining(e), outOfReach)
 }

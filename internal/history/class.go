@@ -9,6 +9,7 @@ import (
 
 	"example.com/loomtools/internal/files/tree"
 	"example.com/loomtools/internal/files/workspace"
+	"example.com/loomtools/internal/history/disk"
 	"example.com/loomtools/internal/history/gitloss"
 )
 
@@ -34,7 +35,9 @@ var (
 	outputDirs  = setOf(`build dist out target obj bin coverage .cache`)
 	dataEndings = setOf(`.csv .tsv .jsonl .parquet .xlsx .db .sqlite .sqlite3 .sql .dump .bak .ipynb
 		.ckpt .pt .pth .safetensors .gguf .onnx .h5 .npy .npz .pkl .env .pem .key`)
-	builtEndings = setOf(`.o .obj .a .lib .so .dylib .dll .exe .lo .la .d .gch .pch .gcda .gcno .ko .rlib .rmeta
+	// Within those directories, these are as telling as builtEndings are anywhere.
+	outputEndings = setOf(`.js .mjs .cjs .map .css .wasm .jar .war .whl .ninja .cmake .ninja_log .ninja_deps`)
+	builtEndings  = setOf(`.o .obj .a .lib .so .dylib .dll .exe .lo .la .d .gch .pch .gcda .gcno .ko .rlib .rmeta
 		.class .pyc .pyo .beam .hi .elc .tsbuildinfo .eslintcache .coverage`)
 )
 
@@ -79,6 +82,27 @@ func looksBuilt(rel string, isDir bool, rules *tree.RuleSet) bool {
 	return dir != "" && !isData && !rules.Ignores(path.Dir(dir), true)
 }
 
+// surelyBuilt reports whether a file of the class built shows what it is by more than
+// its directory being called build, out or the like.
+func (c *classifier) surelyBuilt(file name) bool {
+	rel := string(file)
+	ending := path.Ext(rel)
+	if builtEndings[ending] || outputEndings[ending] || topDir(rel, false, isToolDir) != "" {
+		return true
+	}
+	dir := name(builtDir(rel, false))
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	tagged, known := c.tagged[dir]
+	if !known {
+		// This is how Cargo and others mark a directory whose contents can be made again.
+		seen, _ := disk.Path{Workspace: c.ws, Name: dir.Child("CACHEDIR.TAG")}.Look()
+		tagged = seen.IsFile()
+		c.tagged[dir] = tagged
+	}
+	return tagged
+}
+
 // isProgram recognises what a linker wrote, which often has no telling name.
 func isProgram(contents io.Reader) bool {
 	var magic [4]byte
@@ -93,13 +117,17 @@ type classifier struct {
 	ws    *workspace.Workspace
 	repos []name
 
-	mu    sync.Mutex
-	rules map[string]*tree.RuleSet // by root
+	mu     sync.Mutex
+	rules  map[string]*tree.RuleSet // by root
+	tagged map[name]bool            // see surelyBuilt
 }
 
 func (h *History) newClassifier(repos []name) *classifier {
-	return &classifier{ws: h.ws, repos: repos, rules: make(map[string]*tree.RuleSet)}
+	return &classifier{ws: h.ws, repos: repos, rules: make(map[string]*tree.RuleSet), tagged: make(map[name]bool)}
 }
+
+// enter reads the rules for the entries of a directory now.
+func (c *classifier) enter(dir name) { c.of(dir.Child(tree.IgnoreFile), false) }
 
 func (c *classifier) of(path name, isDir bool) class {
 	repo, inner, isGit := splitGit(path, c.repos)

@@ -24,14 +24,17 @@ func (h *History) size() int64 {
 
 func (h *History) full() bool {
 	_, entries := h.store.Usage()
-	return h.size() > max(h.options.Cap, h.compactAt) || entries > maxEntries
+	return h.size() > max(h.options.Cap, h.compactAt) || entries > max(maxEntries, h.compactAtEntries)
 }
 
 // trim holds the store to its cap. The store must be locked.
 func (h *History) trim() {
 	if h.full() {
 		_ = h.compact(false) // the store stays whole if it fails
+		// Whatever came of it, trying again at once would bring no more.
+		_, entries := h.store.Usage()
 		h.compactAt = h.size() + h.options.Cap/8
+		h.compactAtEntries = entries + maxEntries/8
 	}
 }
 
@@ -51,6 +54,7 @@ func (h *History) Prune(ctx context.Context) (freed int64, err error) {
 		return err
 	})
 	h.compactAt = 0
+	h.compactAtEntries = 0
 	return freed, err
 }
 

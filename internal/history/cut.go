@@ -44,11 +44,13 @@ func (r *Recording) cut(demanded map[name]bool) {
 	changed = slices.DeleteFunc(changed, func(t *touch) bool { return f.unchanged(t.Before, t.After) })
 
 	e := r.header
+	e.Changes = slices.Grow(e.Changes, len(changed))
 	for _, t := range changed {
 		e.Changes = append(e.Changes, t.change)
-		f.learn(t.Path, t.After)
+		if t.After.IsHashed() {
+			f.learn(t.Path, t.After)
+		}
 	}
-	slices.SortFunc(e.Changes, byPath)
 	e.Outside = r.changedOutside()
 	r.nameUnsaved(&e)
 	recorded := r.judge(&e, f)
@@ -70,19 +72,16 @@ func (r *Recording) cut(demanded map[name]bool) {
 	r.restartJournal()
 }
 
-// lookAtAll fixes the new state of each touch that is to be recorded now.
-func (r *Recording) lookAtAll(demanded map[name]bool) (ready []*touch) {
-	var unsettled []*touch
-	for _, t := range r.touched {
-		if t.Settled {
-			ready = append(ready, t)
-		} else {
-			unsettled = append(unsettled, t)
-		}
-	}
+// lookAtAll fixes the new state of each touch that is to be recorded now, and returns
+// those, sorted by path.
+func (r *Recording) lookAtAll(demanded map[name]bool) []*touch {
+	// In order, each directory is opened once, and the entry needs no sorting.
+	all := slices.SortedFunc(maps.Values(r.touched), func(a, b *touch) int { return a.Path.Compare(b.Path) })
+	unsettled := slices.DeleteFunc(slices.Clone(all), func(t *touch) bool { return t.Settled })
+	later := make(map[*touch]bool)
 	found, errs := make([]disk.Seen, len(unsettled)), make([]error, len(unsettled))
-	inParallel(context.Background(), len(unsettled), func(i int, _ *buffers) {
-		found[i], errs[i] = r.gently(unsettled[i].Path).Look()
+	inParallel(context.Background(), len(unsettled), func(i int, b *buffers) {
+		found[i], errs[i] = disk.Path{Workspace: r.ws, Name: unsettled[i].Path, Held: &b.dir}.Look()
 	})
 	for i, t := range unsettled {
 		seen, err := found[i], errs[i]
@@ -95,17 +94,18 @@ func (r *Recording) lookAtAll(demanded map[name]bool) (ready []*touch) {
 		case err != nil:
 			r.unsaved = append(r.unsaved, t.Path)
 			delete(r.touched, t.Path)
-		case mayWait && seen.IsFile() && r.gently(t.Path).Writers() == disk.HasWriters:
+		case mayWait && seen.IsFile() && !r.replacedByOthers(t, seen) && r.gently(t.Path).Writers() == disk.HasWriters:
 			r.tellOpen(t, seen.State)
 		case mayWait && plainlySame(t.Before, seen.State) && time.Since(t.heardAt) < patience:
 			r.hasNews = true // the write may be yet to come
 		default:
-			t.After = seen.State
-			t.last = seen.Stamp()
-			ready = append(ready, t)
+			r.fixAfter(t, seen)
+			t.Settled = false // a write that was heard may be yet to come
+			continue
 		}
+		later[t] = true
 	}
-	return ready
+	return slices.DeleteFunc(all, func(t *touch) bool { return later[t] })
 }
 
 // tellOpen reports a change that is not recorded yet.
@@ -230,10 +230,11 @@ func (r *Recording) commit(e *Entry, f *finder) {
 
 func (r *Recording) tallyEntry(e *Entry, f *finder) {
 	for _, c := range e.Changes {
+		t := r.touched[c.Path]
 		if c.Class != inGit || c.Before.HasContents() {
-			r.tally.noteKept(c, f.has(c.Before))
+			r.tally.noteKept(c, t != nil && t.linked && !c.Before.SameFile(c.After) || f.has(c.Before))
 		}
-		if t := r.touched[c.Path]; t != nil && t.told != nil {
+		if t != nil && t.told != nil {
 			c.Before = *t.told
 		}
 		r.tally.add(c)

@@ -1,6 +1,7 @@
 package history
 
 import (
+	"maps"
 	"path/filepath"
 	"slices"
 	"strconv"
@@ -61,6 +62,8 @@ type Entry struct {
 	UnsavedCount int    `json:"unsaved_count,omitempty"`
 	// Guessed changes were not heard, but found by comparing the tree.
 	Guessed bool `json:"guessed,omitempty"`
+	// Unwatched names the first directories that were not looked into for them.
+	Unwatched []name `json:"unwatched,omitempty"`
 	// Unsure ones were found between calls while a job ran, and may be a person's.
 	Unsure bool `json:"unsure,omitempty"`
 
@@ -87,8 +90,6 @@ type change struct {
 	Sole   bool `json:"sole,omitempty"`
 	CopyOf name `json:"copy_of,omitempty"`
 }
-
-func byPath(a, b change) int { return a.Path.Compare(b.Path) }
 
 func (e *Entry) isUndo() bool { return e.To > 0 || len(e.Undoes)+len(e.Partly) > 0 }
 
@@ -180,10 +181,9 @@ func (s changeSet) add(c change) {
 
 func (s changeSet) sorted() []change {
 	changes := make([]change, 0, len(s))
-	for _, c := range s {
-		changes = append(changes, c)
+	for _, path := range slices.SortedFunc(maps.Keys(s), name.Compare) {
+		changes = append(changes, s[path])
 	}
-	slices.SortFunc(changes, byPath)
 	return changes
 }
 

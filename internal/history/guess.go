@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"runtime"
 	"slices"
 	"time"
 
@@ -19,12 +20,16 @@ func (h *History) prepareBaseline(ctx context.Context, progress func(string)) er
 	if h.baseline != nil {
 		h.attribute(h.refresh(), true)
 	}
-	for _, narrow := range []bool{false, true} {
-		if h.baseline != nil {
-			break
-		}
-		b := h.newBaseline(narrow)
+	first := allDirs
+	if runtime.GOOS != "linux" { // only Linux has a watcher
+		first = noBuildOutput
+	}
+	for reach := first; reach <= noIgnoredDirs && h.baseline == nil; reach++ {
+		b := h.newBaseline(reach)
 		_, err := b.refresh(ctx, progress)
+		if err == nil && b.walksBuildOutput() {
+			err = errTooMany
+		}
 		if err == nil {
 			b.saveCache()
 			h.baseline = b
@@ -47,6 +52,10 @@ func (h *History) refresh() findings {
 	since := b.lastID
 	found, err := b.refresh(context.Background(), nil)
 	if err != nil {
+		// What the running commands did cannot be told, and an undo must not pass it by.
+		for _, r := range h.unheard() {
+			r.unsaved = appendNew(r.unsaved, ".")
+		}
 		b.close()
 		h.baseline = nil
 		return findings{}
@@ -139,6 +148,7 @@ func (h *History) attribute(found findings, unsure bool) {
 func (r *Recording) take(found findings) {
 	r.header.Dirs = appendNew(r.header.Dirs, r.baseline.dirs...)
 	r.header.Repos = appendNew(r.header.Repos, r.baseline.repos...)
+	r.header.Unwatched = r.baseline.unwatched()
 	r.unsaved = append(r.unsaved, found.unsaved...)
 	for path, c := range found.changes {
 		r.release(r, path, c.Before.IsDir())

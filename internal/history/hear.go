@@ -30,6 +30,9 @@ type hearing struct {
 	// While mayPostpone, a large copy is left in postponed, to be made without the lock.
 	mayPostpone bool
 	postponed   *largeFile
+	// While a write is being heard, by is its system call, and held is set.
+	by   writes.Call
+	held *disk.HeldDir
 }
 
 type largeFile struct {
@@ -84,6 +87,13 @@ func (r *Recording) hear(event writes.Event, copied *largeFile, id hash) *largeF
 	r.prepare()
 	r.admitArrivals()
 
+	r.by = event.By
+	r.held = new(disk.HeldDir)
+	defer func() {
+		r.held.Close()
+		r.held = nil
+		r.by = writes.Call{}
+	}()
 	path, to := r.nameOf(event.Path), r.nameOf(event.To)
 	switch event.Op {
 	case writes.Write:
@@ -91,13 +101,14 @@ func (r *Recording) hear(event writes.Event, copied *largeFile, id hash) *largeF
 	case writes.Metadata:
 		r.alter(path, spared)
 	case writes.Create:
-		if seen, ok := r.look(path); ok && !seen.Exists() {
-			t := r.touch(path, seen, spared)
+		if path != "" {
+			t := r.touch(path, disk.Seen{}, spared)
 			t.isNew = !t.contended
+			t.expectAnyFile()
 		}
 	case writes.Remove:
 		if seen, ok := r.look(path); ok && seen.Exists() {
-			r.touch(path, seen, removed)
+			r.touch(path, seen, removed).leaves = true
 		}
 	case writes.Link, writes.RenameNew:
 		if seen, _ := r.look(to); !seen.Exists() {
@@ -159,11 +170,16 @@ func (r *Recording) nameOf(abs string) name {
 	return ""
 }
 
+// near is gently for the paths of the write that is being heard.
+func (r *Recording) near(path name) disk.Path {
+	return disk.Path{Workspace: r.ws, Name: path, Held: r.held}
+}
+
 func (r *Recording) look(path name) (seen disk.Seen, ok bool) {
 	if path == "" {
 		return seen, false
 	}
-	seen, err := r.gently(path).Look()
+	seen, err := r.near(path).Look()
 	r.missed = r.missed || err != nil && !errors.Is(err, unix.ENAMETOOLONG)
 	return seen, err == nil
 }
@@ -172,7 +188,7 @@ func (r *Recording) look(path name) (seen disk.Seen, ok bool) {
 func (r *Recording) alter(path name, what fate) {
 	if t := r.touched[path]; t != nil && t.isNew && !t.Settled { // as when tar sets a mode
 		t.contended = true
-		t.heardAt = time.Now()
+		t.heard(r.by)
 		r.noteActivity(t)
 		return
 	}
@@ -183,6 +199,9 @@ func (r *Recording) alter(path name, what fate) {
 	}
 	t := r.touch(path, seen, what)
 	t.isNew = !seen.Exists() && !t.contended
+	if !seen.Exists() {
+		t.expectAnyFile()
+	}
 	if !seen.Linked || isBulk(t.change, r.header.Repos) {
 		return
 	}
@@ -235,10 +254,11 @@ func (r *Recording) move(from, to name, displaced fate) {
 		return
 	}
 	if targetKept {
-		r.touch(to, target, displaced)
+		r.touch(to, target, displaced).expectFile(source.Inode)
 	}
 	if !sourceKept {
 		if targetKept {
+			r.touched[to].expectAnyFile()
 			r.arrivals = append(r.arrivals, to)
 		}
 		return
@@ -290,9 +310,13 @@ func (r *Recording) admitBelow(dir name) {
 		if !ok || r.hides(path) {
 			continue
 		}
-		if r.touched[path] == nil {
-			r.note(r.newTouch(path, disk.Seen{}))
+		t := r.touched[path]
+		if t == nil {
+			t = r.newTouch(path, disk.Seen{})
 		}
+		t.unsettle()
+		t.expectAnyFile()
+		r.note(t)
 		if seen.IsDir() {
 			r.admitBelow(path)
 		}
@@ -302,6 +326,9 @@ func (r *Recording) admitBelow(dir name) {
 // touch makes a path the recording's, and keeps what stands there as its fate requires.
 func (r *Recording) touch(path name, seen disk.Seen, what fate) *touch {
 	t := r.touched[path]
+	if t != nil && !t.Settled && r.replacedByOthers(t, seen) {
+		r.fixAfter(t, seen)
+	}
 	if t != nil && t.Settled && r.changedByOthers(t, seen) {
 		r.cut(map[name]bool{path: true})
 		r.prepare()
@@ -315,17 +342,19 @@ func (r *Recording) touch(path name, seen disk.Seen, what fate) *touch {
 		}
 		t = r.newTouch(path, seen)
 		t.lender = lender
+		t.expectOnly(seen.Inode)
 		r.note(t)
 	case t.Settled:
-		t.Settled = false
-		t.After = state{}
+		t.unsettle()
+		t.expectOnly(seen.Inode)
 		t.contended = true
 		r.note(t)
 	default:
 		t.contended = true
 	}
-	t.heardAt = time.Now()
+	t.heard(r.by)
 	t.isNew = false
+	t.leaves = false
 	t.last = seen.Stamp()
 	t.opened = t.opened || what == overwritten
 	r.noteActivity(t)
@@ -381,7 +410,7 @@ func (r *Recording) keep(path name, seen disk.Seen, what fate) {
 		if !r.keepCopy(path, seen) {
 			r.stopWaiting(id)
 		}
-	case what == removed && linkWillDo && (bulk || r.gently(path).Writers() != disk.HasWriters):
+	case what == removed && linkWillDo && (bulk || r.near(path).Writers() != disk.HasWriters):
 		_ = r.keepLink(path, waiting) || r.keepCopy(path, seen)
 	default:
 		_ = r.keepCopy(path, seen) || r.keepLink(path, waiting)
@@ -389,7 +418,7 @@ func (r *Recording) keep(path name, seen disk.Seen, what fate) {
 }
 
 func (r *Recording) keepLink(path name, waiting []*touch) bool {
-	if r.link(r.gently(path), waiting[0].Before) != nil {
+	if r.link(r.near(path), waiting[0].Before) != nil {
 		return false
 	}
 	for _, t := range waiting {

@@ -45,8 +45,9 @@ type History struct {
 	store store.Store
 	// presence is an empty journal that tells others that this toolset is open.
 	presence *store.Journal
-	// compactAt is the size below which the store is not compacted again.
-	compactAt int64
+	// Up to this size and this many entries, the store is not compacted again.
+	compactAt        int64
+	compactAtEntries int
 	// copies spares copying a large file again while it has not changed.
 	copies map[tree.Stamp]hash
 

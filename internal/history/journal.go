@@ -176,8 +176,7 @@ func (h *History) recoverCommand(journal string) error {
 		}
 		seen, _ := h.insistently(t.Path).Look()
 		if !t.Settled && seen.HasContents() && seen.Ctime > lived.Add(grace).UnixNano() {
-			// Someone has changed it since. Contents that match none make that a conflict.
-			t.After = state{Kind: seen.Kind, Mode: seen.Mode, Hash: state{}.StandIn()}
+			t.After = unknownContents(seen.State) // someone has changed it since
 			t.Settled = true
 		}
 	}

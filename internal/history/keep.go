@@ -127,16 +127,23 @@ type packer struct {
 }
 
 // buffers belong to one goroutine.
-type buffers struct{ data, scratch []byte }
+type buffers struct {
+	data, scratch []byte
+	dir           disk.HeldDir
+}
 
 // inParallel calls do for 0 to n-1, on several goroutines if there are many. Only one
 // at a time may use a path that insists: two that widen one mode would not restore it.
 func inParallel(ctx context.Context, n int, do func(i int, b *buffers)) {
+	const stride = 16 // neighbours tend to share a directory
 	var next atomic.Int64
 	work := func() {
 		var b buffers
-		for i := next.Add(1) - 1; i < int64(n) && ctx.Err() == nil; i = next.Add(1) - 1 {
-			do(int(i), &b)
+		for start := int(next.Add(stride)) - stride; start < n; start = int(next.Add(stride)) - stride {
+			for i := start; i < min(start+stride, n) && ctx.Err() == nil; i++ {
+				do(i, &b)
+			}
+			b.dir.Close()
 		}
 	}
 	var workers sync.WaitGroup

@@ -6,7 +6,6 @@ import (
 	"slices"
 
 	"example.com/loomtools/internal/base/fault"
-	"example.com/loomtools/internal/files/tree"
 	"example.com/loomtools/internal/files/workspace"
 )
 
@@ -159,22 +158,22 @@ func (h *History) between(ctx context.Context, from, to int) (*netChange, error)
 		return nil, err
 	}
 
-	known := &secrets{finder: net.finder, contents: make(map[hash]bool)}
-	for _, e := range log.matching(0, tree.IgnoreFile) {
-		if e.ID < from {
-			known.note(e.Changes)
-		}
-	}
+	known := &secrets{finder: net.finder, contents: make(map[hash]bool), paths: make(map[name]bool)}
 	folded := changeSet{}
-	for _, e := range log.from(from) {
+	for _, e := range log.from(0) { // an earlier entry may have brought a secret into view
 		if err := ctx.Err(); err != nil {
 			return nil, err
+		}
+		if e.ID < from && e.Minor {
+			continue
 		}
 		h.loadUnlocked(e)
 		e.Changes = slices.DeleteFunc(e.Changes, func(c change) bool { return c.Class >= built || h.hides(c.Path) })
 		net.learnAll(e.Changes) // later entries may hold the contents too
 		if to == 0 || e.ID <= to {
 			known.note(e.Changes)
+		}
+		if e.ID >= from && (to == 0 || e.ID <= to) {
 			net.fold(folded, e.Changes, known)
 		}
 		e.Changes = nil

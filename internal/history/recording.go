@@ -64,7 +64,7 @@ type touch struct {
 	// heard, is someone else's doing.
 	Settled bool `json:"settled,omitempty"`
 
-	heardAt time.Time
+	authorship
 	// first is the file's stamp when it was first heard of, and last the latest one.
 	first, last tree.Stamp
 	device      uint64

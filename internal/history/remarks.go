@@ -19,6 +19,9 @@ const (
 	leftCheckedOut = "Left, since that branch has been checked out meanwhile"
 	leftOpen       = "Left, since a job is still writing it"
 	leftUnsure     = "Left, since it changed between calls while a job ran and may be a person's work (force undoes it, as a step of its own)"
+	leftUnwatched  = "Whatever commands changed inside these directories stays, since they are not tracked"
+	lostOutput     = "Could not restore this build output, which is not kept. Build or install it again"
+	lostRevoked    = "Could not take back what lies in a directory that is no longer granted (the user can, with `loomtools undo`)"
 	lostOutside    = "Could not take back what was written outside the workspace"
 	lostUnsaved    = "Could not take back what changed without being saved"
 	lostContents   = "Could not restore, since " + whyNotKept

@@ -10,6 +10,7 @@ import (
 	"example.com/loomtools/internal/files/tree"
 	"example.com/loomtools/internal/files/workspace"
 	"example.com/loomtools/internal/history/disk"
+	"example.com/loomtools/internal/history/gitloss"
 )
 
 // scan is one refresh.
@@ -43,6 +44,9 @@ func (s *scan) update(ctx context.Context, top name, area *tree.Follower) error 
 	}
 
 	stale := s.staleNodes(top, update)
+	if update.Rescan {
+		s.rescans++
+	}
 	var unreadable []name
 	for _, found := range update.Found {
 		path := top.Child(found.Path)
@@ -56,10 +60,24 @@ func (s *scan) update(ctx context.Context, top name, area *tree.Follower) error 
 		}
 		hadEvent := stale[path]
 		delete(stale, path)
+		if n == nil && s.adopt(path, found) {
+			continue
+		}
 		if n == nil || n.racy || hadEvent || n.stamp() != found.Stamp {
 			s.queue(path)
-		} else if len(s.quiet) > 0 && s.isQuiet(path) {
-			n.class = s.classes.of(path, false) // it comes from the cache
+		}
+		if n != nil {
+			n.rescan = s.rescans
+		}
+		if n != nil && n.unclassed && gitloss.IsIndex(path.Base()) {
+			s.classOf(path, n) // this reads what is tracked, before a command can change it
+		}
+	}
+	if update.Rescan {
+		for path, n := range s.nodes {
+			if n.rescan != s.rescans && path.Within(top) {
+				stale[path] = false
+			}
 		}
 	}
 	for path := range stale {
@@ -70,22 +88,38 @@ func (s *scan) update(ctx context.Context, top name, area *tree.Follower) error 
 	return nil
 }
 
-// staleNodes returns the nodes that are gone unless they are found again. Those with
-// an event of their own are true.
+// adopt makes a node of build output that was there all along from what the walk saw.
+// There may be very much of it, and none is copied.
+func (s *scan) adopt(path name, found tree.Found) bool {
+	isPlain := found.Kind == workspace.File && found.Stamp.Inode != 0 && !found.Racy
+	if !isPlain || !s.isQuiet(path) || builtDir(string(path), false) == "" {
+		return false
+	}
+	if s.classes.of(path, false) != built || !s.classes.surelyBuilt(path) {
+		return false
+	}
+	seen := state{
+		Kind: workspace.File, Mode: found.Mode, UID: found.UID, GID: found.GID, Linked: found.Linked,
+		Inode: found.Stamp.Inode, Size: found.Stamp.Size, Mtime: found.Stamp.Mtime,
+	}
+	s.nodes[path] = &node{state: seen, ctime: found.Stamp.Ctime, class: built, rescan: s.rescans}
+	return true
+}
+
+// staleNodes returns the nodes that events have made void, unless they are found again.
+// Those with an event of their own are true.
 func (s *scan) staleNodes(top name, update tree.Update) map[name]bool {
 	stale := make(map[name]bool)
 	dirs := make(map[name]bool)
 	for _, dir := range update.StaleDirs {
 		dirs[top.Child(dir)] = true
 	}
-	if update.Rescan || len(dirs) > 0 {
+	if len(dirs) > 0 {
 		for path := range s.nodes {
-			below := update.Rescan && path.Within(top)
 			for dir := range path.Parents {
-				below = below || dirs[dir]
-			}
-			if below {
-				stale[path] = false
+				if dirs[dir] {
+					stale[path] = false
+				}
 			}
 		}
 	}
@@ -109,7 +143,7 @@ func (s *scan) remove(path name) {
 	if n.closed && !s.isQuiet(path) {
 		s.unsaved = append(s.unsaved, path)
 	}
-	s.replace(path, &node{class: n.class})
+	s.replace(path, &node{})
 	delete(s.nodes, path)
 }
 
@@ -128,11 +162,12 @@ func (s *scan) replace(path name, now *node) {
 	if s.isQuiet(path) || plainlySame(old.state, now.state) {
 		return
 	}
+	class := s.classOf(path, old)
 	s.rulesChanged = s.rulesChanged || tree.ShapesRules(path.Base())
 	// git only renews the time of an object that it would write again.
-	renewed := old.class == inGit && old.Inode == now.Inode && old.Size == now.Size && isGitObject(path, s.repos)
+	renewed := class == inGit && old.Inode == now.Inode && old.Size == now.Size && isGitObject(path, s.repos)
 	if !renewed {
-		s.changes.add(change{Path: path, Before: old.state, After: now.state, Class: old.class})
+		s.changes.add(change{Path: path, Before: old.state, After: now.state, Class: class})
 	}
 }
 
@@ -181,7 +216,16 @@ func (s *scan) read(ctx context.Context) error {
 	if len(s.toRead) == 0 {
 		return nil
 	}
-	paths := slices.Sorted(maps.Keys(s.toRead))
+	// If room runs out, what may be build output goes without a copy, and not the sources.
+	var paths, output []name
+	for _, path := range slices.Sorted(maps.Keys(s.toRead)) {
+		if builtDir(string(path), false) != "" && s.classes.of(path, false) == built {
+			output = append(output, path)
+		} else {
+			paths = append(paths, path)
+		}
+	}
+	paths = append(paths, output...)
 	s.toRead = nil
 	fresh := make([]*node, len(paths))
 	began := tree.Clock()
@@ -207,19 +251,22 @@ func (s *scan) read(ctx context.Context) error {
 
 // readOne returns nil for a path that has gone again, of which an event follows.
 func (s *scan) readOne(path name, p *packer, b *buffers) *node {
-	seen, err := s.gently(path).Look()
+	seen, err := disk.Path{Workspace: s.ws, Name: path, Held: &b.dir}.Look()
 	if err != nil || !seen.Exists() {
 		return nil
 	}
 	n := &node{state: seen.State, ctime: seen.Ctime, class: s.classes.of(path, seen.IsDir())}
 	n.closed = seen.IsDir() && !s.enters(path)
+	if seen.IsDir() && !n.closed && n.class != inGit {
+		s.classes.enter(path) // for the files in it that have no class yet
+	}
 	if old := s.nodes[path]; old != nil && old.IsHashed() && !old.racy && old.stamp() == n.stamp() && old.stored > 0 {
 		n.Hash = old.Hash
 		return n
 	}
 	isObject := n.class == inGit && isGitObject(path, s.repos)
 	// A change that does not fit is still hashed, so that undo can tell whose it is.
-	if s.wantsCopy(path, n) && !isObject && (p.hasRoom() || !s.isQuiet(path)) {
+	if s.wantsCopy(path, n) && !isObject && (p.hasRoom() || !s.isQuiet(path) && n.class != built) {
 		p.read(s.gently(path), &n.state, true, b)
 	}
 	return n
@@ -241,7 +288,7 @@ func (s *scan) accept(path name, n *node, p *packer) {
 	}
 	n.stored = s.storedSize(n.state)
 	old := s.nodes[path]
-	if wanted && n.stored == 0 && p.room <= 0 && (old == nil || old.stamp() != n.stamp()) {
+	if wanted && n.class != built && n.stored == 0 && p.room <= 0 && (old == nil || old.stamp() != n.stamp()) {
 		s.overflow++
 	}
 	s.replace(path, n)
@@ -254,6 +301,7 @@ func (s *scan) applyNewRules(ctx context.Context) error {
 	opened := false
 	for path, n := range s.nodes {
 		n.class = s.classes.of(path, n.IsDir())
+		n.unclassed = false
 		if c, changed := s.changes[path]; changed && !c.Before.Exists() {
 			c.Class = n.class
 			s.changes[path] = c

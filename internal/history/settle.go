@@ -104,11 +104,7 @@ func (r *Recording) takeDue() (due []*touch) {
 		return nil
 	}
 	r.unsettled = slices.DeleteFunc(r.unsettled, func(t *touch) bool {
-		wait := quickTick / 2
-		if t.contended {
-			wait = patience
-		}
-		isDue := now.Sub(t.heardAt) >= wait
+		isDue := now.Sub(t.heardAt) >= quickTick/2
 		if isDue {
 			t.queued = false
 			due = append(due, t)
@@ -129,11 +125,11 @@ func (r *Recording) settle(batch []*touch) {
 		if r.touched[t.Path] != t || t.Settled || t.queued {
 			continue
 		}
+		// This comes before the look, which must show all that those calls did.
+		returned := time.Since(t.heardAt) >= patience || t.callsReturned()
 		seen, err := r.gently(t.Path).Look()
-		if err == nil && r.isOver(t, seen) {
-			t.After = seen.State
-			t.last = seen.Stamp()
-			t.Settled = true
+		if err == nil && r.isOver(t, seen, returned) {
+			r.fixAfter(t, seen)
 			settled = append(settled, t)
 		} else if err == nil && (!seen.Linked || time.Since(t.heardAt) < patience) {
 			r.enqueue(t)
@@ -147,17 +143,29 @@ func (r *Recording) settle(batch []*touch) {
 }
 
 // isOver reports whether the writes that were heard of can no longer change a path.
-func (r *Recording) isOver(t *touch, seen disk.Seen) bool {
+// returned means that their system calls are over.
+func (r *Recording) isOver(t *touch, seen disk.Seen, returned bool) bool {
 	if seen.Linked || slices.Contains(r.arrivals, t.Path) { // it can change through another name
 		return false
 	}
-	// These change for other reasons than the write, or before it holds the file open.
-	misleading := seen.IsDir() && seen.Inode == t.last.Inode || seen.IsFile() && (seen.Size == 0 || !isSmall(seen.State))
-	happened := seen.Stamp() != t.last && !misleading && !t.contended
-	if !happened && time.Since(t.heardAt) < patience {
+	// Only its time names a large file's contents, and programs set that after closing it.
+	if !isSmall(seen.State) && time.Since(t.heardAt) < patience {
 		return false
 	}
-	return !seen.IsFile() || r.gently(t.Path).Writers() == disk.NoWriters
+	// These change for other reasons than the write, or before it holds the file open.
+	misleading := seen.IsDir() && seen.Inode == t.last.Inode || seen.IsFile() && seen.Size == 0
+	happened := seen.Stamp() != t.last && !misleading && !t.contended
+	if !happened && !returned {
+		return false
+	}
+	if !seen.IsFile() {
+		return true
+	}
+	if r.gently(t.Path).Writers() != disk.NoWriters {
+		return false
+	}
+	again, err := r.gently(t.Path).Look() // the last write may have come just before it was closed
+	return err == nil && again.Stamp() == seen.Stamp()
 }
 
 // readAfters hashes the new files that are worth it. It stores those that a diff,

@@ -112,7 +112,7 @@ func TestDestroyedIgnoredFilesAreNamedAndAreAStep(t *testing.T) {
 
 func TestWhatWasNotCopiedBeforehandIsNamed(t *testing.T) {
 	r := newRig(t, Options{})
-	r.sh("echo 'build/' > .gitignore; mkdir build; touch build/o big gone; printf small > a")
+	r.sh("echo 'build/' > .gitignore; mkdir build; touch build/a.o big gone; printf small > a")
 	for _, rel := range []string{"big", "gone"} {
 		r.must(os.Truncate(r.at(rel), workspace.MaxFileSize+1))
 	}

@@ -20,11 +20,28 @@ type Path struct {
 	// Insist gets past the modes of the user's own files and directories, by
 	// widening them for a moment. It must not be set while a command could notice.
 	Insist bool
+	// Held, if set, spares opening the same directory again.
+	Held *HeldDir
+}
+
+// HeldDir keeps open the directory that was last used. It is for one goroutine, and
+// for so short a time that the directory cannot have been moved. The zero value is ready.
+type HeldDir struct {
+	name Name // "" if none is open
+	fd   int
+}
+
+// Close lets go of the directory. The HeldDir can be used again.
+func (h *HeldDir) Close() {
+	if h.name != "" {
+		unix.Close(h.fd)
+		h.name = ""
+	}
 }
 
 func (p Path) abs() string { return p.Workspace.At(string(p.Name)).Abs }
 
-func (p Path) at(name Name) Path { return Path{p.Workspace, name, p.Insist} }
+func (p Path) at(name Name) Path { return Path{Workspace: p.Workspace, Name: name, Insist: p.Insist} }
 
 // In runs do with the directory that holds the path, and the path's name there.
 // do may run twice.
@@ -47,12 +64,20 @@ func (p Path) in(do func(dirFD int, base string) error) error {
 	if p.Name == "." {
 		return do(unix.AT_FDCWD, p.abs())
 	}
-	fd, err := p.Workspace.OpenDir(string(p.Name.Parent()))
-	if err != nil {
-		return err
+	held := p.Held
+	if held == nil {
+		held = new(HeldDir)
+		defer held.Close()
 	}
-	defer unix.Close(fd)
-	return do(fd, p.Name.Base())
+	if dir := p.Name.Parent(); held.name != dir {
+		held.Close()
+		fd, err := p.Workspace.OpenDir(string(dir))
+		if err != nil {
+			return err
+		}
+		*held = HeldDir{dir, fd}
+	}
+	return do(held.fd, p.Name.Base())
 }
 
 // widen adds bits to the mode, if it can, and returns how to take them away.
@@ -129,7 +154,7 @@ func seenOf(st *unix.Stat_t) Seen {
 
 // openFD never blocks, and follows no link.
 func (p Path) openFD(flags int) (fd int, err error) {
-	if flags == unix.O_RDONLY { // this takes one system call instead of three
+	if flags == unix.O_RDONLY && p.Held == nil { // this takes one system call instead of three
 		fd, err = p.Workspace.OpenFD(string(p.Name))
 		if !p.Insist || !errors.Is(err, unix.EACCES) {
 			return fd, err
