@@ -20,9 +20,13 @@ type Program struct {
 	Dir string
 	// A nil file is /dev/null.
 	Stdin, Stdout, Stderr *os.File
+	// ExtraFiles become the program's descriptors 3, 4 and so on, and a nil one is closed.
+	// A directory is left out, with a note, since it would lead past the sandbox's mounts.
+	ExtraFiles []*os.File
 	// Attach puts the program in this process's place: it gets the signals that are
 	// sent to this process and, if Stdin and Stdout are this process's terminal, its
 	// size and job control. Suspending the program then suspends this process too.
+	// ExtraFiles are closed here once the program has them, so that it can end a pipe.
 	Attach bool
 }
 
@@ -54,7 +58,7 @@ func (t *Toolset) Exec(ctx context.Context, p Program) (exit Exit, err error) {
 	err = t.whileOpen(ctx, func(ctx context.Context) error {
 		t.engines.Grants.Poll()
 		ctx = grants.WithProgram(ctx, p.Args)
-		command := box.Command{Args: p.Args, Dir: p.Dir, Stdin: p.Stdin, Stdout: p.Stdout, Stderr: p.Stderr}
+		command := box.Command{Args: p.Args, Dir: p.Dir, Stdin: p.Stdin, Stdout: p.Stdout, Stderr: p.Stderr, Extra: p.ExtraFiles}
 		ended, err := builtin.Exec(ctx, &t.engines, command, p.Attach)
 		exit = Exit(ended)
 		return err

@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"path/filepath"
+	"slices"
 	"strings"
 	"syscall"
 	"time"
@@ -46,6 +47,7 @@ func Exec(ctx context.Context, e *Engines, command box.Command, attached bool) (
 	if attached {
 		run = attach.Run
 	}
+	withheld := attach.WithholdDirectories(&command)
 	finishOutput, err := attach.PipeFiles(&command)
 	if err != nil {
 		recording.End()
@@ -58,7 +60,7 @@ func Exec(ctx context.Context, e *Engines, command box.Command, attached bool) (
 		return Exit{}, classifyStart(err, command)
 	}
 	exit.Code, exit.Signal = process.Wait()
-	exit.Notes = append(e.explainAndAsk(ctx, process.Untold()), report.Notes...)
+	exit.Notes = slices.Concat(withheld, e.explainAndAsk(ctx, process.Untold()), report.Notes)
 	if outputErr != nil {
 		return exit, fault.Prefix("Cannot write the program's output", outputErr)
 	}

@@ -15,6 +15,7 @@ import (
 	"example.com/loomtools"
 	"example.com/loomtools/internal/base/fault"
 	"example.com/loomtools/internal/base/hostpath"
+	"example.com/loomtools/internal/run/attach"
 )
 
 // The exit codes of exec when the program did not run, as env(1) has them.
@@ -36,19 +37,20 @@ func (a *app) exec() *cobra.Command {
 		Use:   "exec [flags] -- PROGRAM [ARGS…]",
 		Short: "Run any program under the sandbox and the history",
 		Long: "Run a script, an MCP server or a whole agent under the sandbox and the history.\n" +
-			"Its input, output, terminal, signals and exit code pass through. 'loomtools undo'\n" +
+			"Its open files, terminal, signals and exit code pass through. 'loomtools undo'\n" +
 			"takes back its last burst of changes.",
 		Example: `  loomtools exec -- make install
   loomtools exec --allow-net example.com --pass-env MY_TOKEN -- bash`,
 		Args: cobra.MinimumNArgs(1),
 		RunE: func(cmd *cobra.Command, args []string) error {
+			inherited := attach.Inherited()
 			var exit loomtools.Exit
 			err := a.withTools(func(tools *loomtools.Toolset) (err error) {
 				if err := cmd.Context().Err(); err != nil {
 					return err
 				}
 				// From here on, signals are the program's to answer.
-				exit, err = tools.Exec(context.WithoutCancel(cmd.Context()), a.program(tools, args))
+				exit, err = tools.Exec(context.WithoutCancel(cmd.Context()), a.program(tools, args, inherited))
 				return err
 			})
 			for _, note := range exit.Notes {
@@ -62,8 +64,8 @@ func (a *app) exec() *cobra.Command {
 }
 
 // program starts in the current directory if that is in the workspace.
-func (a *app) program(tools *loomtools.Toolset, args []string) loomtools.Program {
-	p := loomtools.Program{Args: args, Stdin: os.Stdin, Stdout: os.Stdout, Stderr: os.Stderr, Attach: true}
+func (a *app) program(tools *loomtools.Toolset, args []string, inherited []*os.File) loomtools.Program {
+	p := loomtools.Program{Args: args, Stdin: os.Stdin, Stdout: os.Stdout, Stderr: os.Stderr, ExtraFiles: inherited, Attach: true}
 	here := hostpath.Real(".")
 	for _, root := range append([]string{tools.Root()}, a.options.AddDirs...) {
 		if hostpath.Within(here, hostpath.Real(hostpath.Env(os.Environ()).Expand(root))) {

@@ -72,6 +72,24 @@ func TestExecWithItsOutputInAFile(t *testing.T) {
 	})
 }
 
+func TestExecPassesFurtherDescriptors(t *testing.T) {
+	testkit.Need(t, "bash")
+	inEachMode(t, func(t *testing.T, root string, env []string) {
+		// The reader of descriptor 8 answers only once the program has closed it.
+		const script = `mkfifo "$HOME/answer"
+loomtools exec -- bash -c 'cat <&3; cat "$0"; echo log >&200; [ -e /dev/fd/4 -o -e /dev/fd/5 ] && echo leaked
+  exec 8>&-; cat' <(echo piped) 3<sub/a 5</ 200>"$HOME/log" < <(cat "$HOME/answer"; echo closed) 8>"$HOME/answer" 2>&1
+cat "$HOME/log"`
+		shell := exec.CommandContext(t.Context(), "bash", "-c", script)
+		shell.Dir = root
+		shell.Env = env
+		const want = "preciouspiped\nclosed\nloomtools: Descriptor 5 is a directory, and was not passed on.\nlog\n"
+		if got := run(t, shell); got != want {
+			t.Errorf("got %q", got)
+		}
+	})
+}
+
 func TestExecPassesSignalsAndLeavesNothingRunning(t *testing.T) {
 	inEachMode(t, func(t *testing.T, root string, env []string) {
 		const script = `for s in INT HUP USR1; do trap "echo $s" $s; done; trap 'exit 3' TERM
@@ -220,6 +238,7 @@ func TestExecOnATerminal(t *testing.T) {
 			s.press("\x03", "outer> ")
 			s.press("echo code$?\n", "code130", "outer> ")
 		}
+		s.press("loomtools exec -- sh -c '[ /dev/fd/7 -ef /dev/fd/1 ] && echo same$? >&7' 7>&1\n", "same0\r\n", "outer> ")
 		s.press("stty -g >after; echo done$?\n", "done0")
 		if read(t, filepath.Join(root, "before")) != read(t, filepath.Join(root, "after")) {
 			t.Error("the terminal's modes were not restored")

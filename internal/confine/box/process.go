@@ -28,6 +28,8 @@ type Command struct {
 	Env                   []string
 	Stdin, Stdout, Stderr *os.File
 	Terminal              bool
+	// Extra holds descriptor 3 and those after it. A nil file is closed.
+	Extra []*os.File
 	// Console, if set, is a terminal for a person, in place of the files that are nil.
 	Console *helper.Console
 	// Writes, if set, hears of the command's changes to files. See Box.Hears.
@@ -96,6 +98,7 @@ func (b *Box) start(ctx context.Context, c *Command) (*Process, error) {
 			Dir:      c.Dir,
 			Env:      p.session.env.With(p.proxyVariables()...).With(c.Env...),
 			Files:    [3]*os.File{c.Stdin, c.Stdout, c.Stderr},
+			Extra:    c.Extra,
 			Terminal: c.Terminal,
 			Console:  c.Console,
 			Judge:    p.witness,

@@ -18,6 +18,8 @@ import (
 type Console struct {
 	Modes unix.Termios
 	Size  unix.Winsize
+	// Also lists the descriptors above 2 that lead to it.
+	Also []int `json:",omitempty"`
 }
 
 // ConsoleLike returns one with the modes and the size of a terminal.
@@ -56,6 +58,9 @@ func (c *Console) open(attr *syscall.ProcAttr, given [3]bool) (terminal, inner *
 		if !given[i] {
 			attr.Files[i] = inner.Fd()
 		}
+	}
+	for _, number := range c.Also {
+		place(attr, number, inner.Fd())
 	}
 	attr.Sys.Setsid = false
 	attr.Sys.Foreground = true

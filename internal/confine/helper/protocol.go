@@ -61,7 +61,9 @@ type runnerRequest struct {
 	// A runner keeps the last Env that it was sent.
 	Args, Env, Dir []byte `json:",omitempty"`
 	// Files says which of stdin, stdout and stderr come with the message.
-	Files    [3]bool  `json:",omitzero"`
+	Files [3]bool `json:",omitzero"`
+	// Extra holds the numbers that the command has for the descriptors which come after those.
+	Extra    []int    `json:",omitempty"`
 	Terminal bool     `json:",omitempty"`
 	Console  *Console `json:",omitempty"`
 }

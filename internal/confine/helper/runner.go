@@ -121,6 +121,12 @@ func (r *runner) start(request *runnerRequest, fds []int) (terminal *os.File, er
 		attr.Files = []uintptr{inner.Fd(), inner.Fd(), inner.Fd()}
 		attr.Sys.Setctty = true
 	}
+	if len(fds) != len(request.Extra) {
+		return nil, syscall.EMFILE // the kernel has dropped those that found no room
+	}
+	for i, number := range request.Extra {
+		place(attr, number, uintptr(fds[i]))
+	}
 	if request.Console != nil {
 		var inner *os.File
 		if terminal, inner, err = request.Console.open(attr, request.Files); err != nil {
@@ -133,6 +139,15 @@ func (r *runner) start(request *runnerRequest, fds []int) (terminal *os.File, er
 		terminal.Close()
 	}
 	return terminal, err
+}
+
+// place gives a program a descriptor by a number. Lower numbers that have none are closed.
+func place(attr *syscall.ProcAttr, number int, fd uintptr) {
+	const closed = ^uintptr(0)
+	for len(attr.Files) <= number {
+		attr.Files = append(attr.Files, closed)
+	}
+	attr.Files[number] = fd
 }
 
 // wait reaps the command's processes, and reports on them. Its errors are left to

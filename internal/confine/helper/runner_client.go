@@ -34,6 +34,8 @@ type Command struct {
 	Env []string
 	// Files are stdin, stdout and stderr. A nil file is /dev/null.
 	Files [3]*os.File
+	// Extra holds descriptor 3 and those after it. A nil file is closed.
+	Extra []*os.File
 	// Terminal gives the command a new terminal instead of those files.
 	Terminal bool
 	Console  *Console
@@ -48,6 +50,8 @@ func (e StartError) Error() string { return string(e) }
 
 // ErrNotInPath is the StartError of a program that was looked for, and not found.
 const ErrNotInPath StartError = "it is not in PATH"
+
+const errTooManyFiles StartError = "it has too many open files to pass on"
 
 // Spawn starts a runner. It returns before the runner is ready.
 func (in *Init) Spawn() (*Runner, error) {
@@ -121,6 +125,16 @@ func (r *Runner) Start(c *Command) (terminal *os.File, err error) {
 			request.Files[i] = true
 			files = append(files, int(f.Fd()))
 		}
+	}
+	for i, f := range c.Extra {
+		if f != nil {
+			request.Extra = append(request.Extra, len(c.Files)+i)
+			files = append(files, int(f.Fd()))
+		}
+	}
+	if len(files) > wire.MaxDescriptors {
+		r.env = nil // it has not been sent
+		return nil, errTooManyFiles
 	}
 	_ = r.conn.SetDeadline(time.Now().Add(replyTimeout)) // Send reports a closed socket
 	err = r.conn.Send(request, files...)

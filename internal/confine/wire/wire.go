@@ -13,8 +13,9 @@ import (
 )
 
 const (
-	maxSize        = 32 << 20
-	maxDescriptors = 3
+	maxSize = 32 << 20
+	// MaxDescriptors is how many one message can carry, on Linux.
+	MaxDescriptors = 253
 )
 
 // Conn is one end of a connection. It sends messages of type Out, and receives
@@ -83,7 +84,7 @@ func (c Conn[Out, In]) Send(message Out, fds ...int) error {
 // Receive returns the next message. The caller closes its descriptors.
 func (c Conn[Out, In]) Receive() (message In, fds []int, err error) {
 	var length [4]byte
-	rights := make([]byte, syscall.CmsgSpace(maxDescriptors*4))
+	rights := make([]byte, syscall.CmsgSpace(MaxDescriptors*4))
 	n, rightsSize, _, _, err := c.ReadMsgUnix(length[:], rights)
 	if err != nil {
 		return message, nil, err

@@ -31,6 +31,7 @@ func UntilSignalled(ctx context.Context) (context.Context, context.CancelFunc) {
 // left of it. If its stdin and stdout are this process's terminal, it gets a terminal
 // inside the sandbox that is joined to that one. Otherwise it gets the files themselves.
 func Run(ctx context.Context, sandbox *box.Box, command box.Command) (*box.Process, error) {
+	extra := command.Extra
 	outer := findTerminal(command.Stdin, command.Stdout)
 	heeded := slices.Concat(toGroup, toProgram)
 	if outer == nil {
@@ -46,6 +47,7 @@ func Run(ctx context.Context, sandbox *box.Box, command box.Command) (*box.Proce
 	if err != nil {
 		return nil, err
 	}
+	closeAll(extra)
 	if outer != nil {
 		defer outer.join(process.Terminal())()
 	}

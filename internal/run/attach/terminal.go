@@ -4,6 +4,7 @@ import (
 	"errors"
 	"io"
 	"os"
+	"slices"
 	"sync/atomic"
 	"time"
 
@@ -27,11 +28,7 @@ type terminal struct {
 // in the foreground. In a pipeline, another program may be reading the keys.
 func findTerminal(in, out *os.File) *terminal {
 	const selectLimit = 1024
-	if !isTerminal(in) || !isTerminal(out) || in.Fd() >= selectLimit {
-		return nil
-	}
-	foreground, err := unix.IoctlGetInt(int(in.Fd()), unix.TIOCGPGRP)
-	if err != nil || foreground != unix.Getpgrp() {
+	if !isTerminal(in) || !isTerminal(out) || in.Fd() >= selectLimit || !isInForeground(in) {
 		return nil
 	}
 	return &terminal{in: in, out: out}
@@ -42,12 +39,28 @@ func isTerminal(f *os.File) bool { return f != nil && term.IsTerminal(int(f.Fd()
 // describe asks for a terminal like this one, in place of the command's files that are this one.
 func (t *terminal) describe(command *box.Command) (err error) {
 	command.Console, err = helper.ConsoleLike(int(t.in.Fd()))
+	if err != nil {
+		return err
+	}
 	command.Stdin = nil
 	command.Stdout = nil
 	if isTerminal(command.Stderr) {
 		command.Stderr = nil
 	}
-	return err
+	command.Extra = slices.Clone(command.Extra)
+	for i, f := range command.Extra {
+		if isTerminal(f) && isInForeground(f) {
+			command.Extra[i] = nil
+			command.Console.Also = append(command.Console.Also, firstExtra+i)
+		}
+	}
+	return nil
+}
+
+// isInForeground reports whether a terminal is this process's own, and has it in the foreground.
+func isInForeground(f *os.File) bool {
+	foreground, err := unix.IoctlGetInt(int(f.Fd()), unix.TIOCGPGRP)
+	return err == nil && foreground == unix.Getpgrp()
 }
 
 // join copies both ways. The function that it returns, for when the program has
