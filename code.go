@@ -66,7 +66,8 @@ func (t *Toolset) openCode() error {
 	}
 	// A server runs what the workspace tells it to, such as a build script.
 	if t.selects("bash") || t.selects("code") && !t.hasCustom("code") {
-		options.OpenSandbox = func() (*box.Box, error) { return t.openServerSandbox(options.Languages) }
+		options.OpenSandbox = t.openServerSandbox
+		options.Allowed = func() policy.Allowed { return t.allowedToServers(options.Languages) }
 	}
 	t.engines.Code = code.New(t.engines.Workspace, options)
 	t.engines.OffersCode = func() bool { return t.selects("code") && t.isYielding("code") }
@@ -110,9 +111,8 @@ func (l Language) forEngine(env hostpath.Env) code.Language {
 	return language
 }
 
-// openServerSandbox returns a sandbox that is as strict as that of commands, and has
-// neither their network nor their right to write.
-func (t *Toolset) openServerSandbox(languages []code.Language) (*box.Box, error) {
+// allowedToServers returns the grants of commands, less their network and their right to write.
+func (t *Toolset) allowedToServers(languages []code.Language) policy.Allowed {
 	granted := t.engines.Grants.Values()
 	readable := withoutDeps(granted[grants.Read])
 	for _, language := range languages {
@@ -122,7 +122,12 @@ func (t *Toolset) openServerSandbox(languages []code.Language) (*box.Box, error)
 			}
 		}
 	}
-	servers, err := box.New(policy.Config{
+	return policy.Allowed{Read: readable, Dirs: granted[grants.Dir], Env: granted[grants.Env]}
+}
+
+// openServerSandbox returns a sandbox that is as strict as that of commands, and read-only.
+func (t *Toolset) openServerSandbox() (*box.Box, error) {
+	return box.New(policy.Config{
 		Mode:      policy.Mode(t.options.Sandbox.Mode),
 		Root:      t.Root(),
 		ReadOnly:  true,
@@ -135,11 +140,6 @@ func (t *Toolset) openServerSandbox(languages []code.Language) (*box.Box, error)
 		MaxTmp:    t.options.Sandbox.MaxTmp,
 		MaxCache:  t.options.Sandbox.MaxCache,
 	})
-	if err != nil {
-		return nil, err
-	}
-	// Unlike New, this does not follow a link that a command has put at a granted path.
-	return servers, servers.Update(policy.Allowed{Read: readable, Env: granted[grants.Env]})
 }
 
 // isYielding reports whether a name is that of a built-in tool which would give it up.

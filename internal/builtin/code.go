@@ -66,8 +66,11 @@ func (e *Engines) code(ctx context.Context, req *tool.Request, in codeInput) (*c
 	return &codeOutput{Locations: answer.Locations, shown: describeAnswer(answer, req)}, nil
 }
 
-// scope resolves the file or directory that a call is about.
+// scope resolves the file or directory that a call is about. With none, it is about every root.
 func (e *Engines) scope(name string) (workspace.Path, error) {
+	if name == "" {
+		return code.Everywhere(), nil
+	}
 	scope, err := e.Workspace.Resolve(name)
 	if err == nil && scope.Kind == workspace.Absent {
 		err = e.Workspace.Explain(scope, syscall.ENOENT)

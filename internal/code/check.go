@@ -104,6 +104,7 @@ func (s *Service) Brought(ctx context.Context, changes []workspace.Change) Repor
 	}
 	ctx, cancel := context.WithTimeout(ctx, s.Timing.Wait)
 	defer cancel()
+	s.dropRevoked()
 	var all collection
 	var checks []*check
 	for checker, written := range s.assign(ctx, changes, &all) {
@@ -262,6 +263,16 @@ func (s *Service) takeFinished() (finished []*check) {
 		}
 	}
 	return finished
+}
+
+// dropRevoked forgets the pending answers about roots that are roots no longer.
+func (s *Service) dropRevoked() {
+	for _, p := range s.allProjects() {
+		if !s.isInRoots(p.root) {
+			s.dropOverdue(p)
+			p.stopIfFree()
+		}
+	}
 }
 
 // collect waits for a check until ctx ends, and then leaves it for a later call. It does not

@@ -14,8 +14,10 @@ import (
 )
 
 func TestAChangeIsToldOnlyTheErrorsThatItBrought(t *testing.T) {
+	t.Parallel()
 	for _, manner := range []string{"pull", "push", "versioned"} {
 		t.Run(manner, func(t *testing.T) {
+			t.Parallel()
 			f := open(t, texts{"a.x": "BAD old\n", "b.x": "BAD other\n"}, Options{Languages: fakeLanguage(t, manner)})
 			f.expect(f.write(texts{"a.x": "moved\nBAD old\n"}))
 			f.expect(f.write(texts{"a.x": "moved\nBAD old\nBAD new\n"}), "a.x:3")
@@ -46,6 +48,7 @@ func (f *fixture) openGate() {
 }
 
 func TestALateAnswerComesOnceWithALaterCall(t *testing.T) {
+	t.Parallel()
 	f := impatient(t)
 	f.write(texts{"b.x": "BAD two\n"})
 	f.openGate()
@@ -57,6 +60,7 @@ func TestALateAnswerComesOnceWithALaterCall(t *testing.T) {
 }
 
 func TestAnotherCheckDoesNotAnswerForOneThatIsPending(t *testing.T) {
+	t.Parallel()
 	f := impatient(t)
 	f.Timing.Wait = ample
 	if report := f.write(texts{"a.json": "[]"}); report.Complete || !report.Pending {
@@ -65,6 +69,7 @@ func TestAnotherCheckDoesNotAnswerForOneThatIsPending(t *testing.T) {
 }
 
 func TestALateAnswerIsNeverStale(t *testing.T) {
+	t.Parallel()
 	f := impatient(t)
 	f.openGate()
 	f.writeOutside(texts{"a.x": "mended\n\nBAD elsewhere\n"})
@@ -113,6 +118,7 @@ func (f *fixture) server(rel string) *process {
 }
 
 func TestAServerIsRestartedAtOnceAndThenWithBackoff(t *testing.T) {
+	t.Parallel()
 	f := open(t, nil, Options{Languages: fakeLanguage(t, "pull"), Timing: Timing{Backoff: time.Hour}})
 	kill := func() {
 		server := f.server("a.x")
@@ -131,12 +137,14 @@ func TestAServerIsRestartedAtOnceAndThenWithBackoff(t *testing.T) {
 }
 
 func TestAnIdleServerIsStoppedAndStartsAgain(t *testing.T) {
+	t.Parallel()
 	f := open(t, nil, Options{Languages: fakeLanguage(t, "pull"), Timing: Timing{Idle: 20 * time.Millisecond}})
 	testkit.Eventually(t, "the server to end", f.server("a.x").hasExited)
 	f.expect(f.write(texts{"a.x": "BAD\n"}), "a.x:1")
 }
 
 func TestEachRootHasItsServerUpToALimit(t *testing.T) {
+	t.Parallel()
 	f := open(t, nil, Options{Languages: fakeLanguage(t, "pull")})
 	var servers []*process
 	for n := range maxServers + 1 {
@@ -150,6 +158,7 @@ func TestEachRootHasItsServerUpToALimit(t *testing.T) {
 }
 
 func TestCancellingEndsTheWaitForAServer(t *testing.T) {
+	t.Parallel()
 	f := open(t, texts{"a.x": "AWAIT never\n"}, Options{Languages: fakeLanguage(t, "pull")})
 	ctx, cancel := context.WithTimeout(t.Context(), 200*time.Millisecond)
 	defer cancel()
@@ -159,6 +168,7 @@ func TestCancellingEndsTheWaitForAServer(t *testing.T) {
 }
 
 func TestARenameThatWouldChangeMoreIsRefused(t *testing.T) {
+	t.Parallel()
 	f := open(t, texts{"a.x": "def one(): two\n"}, Options{Languages: fakeLanguage(t, "pull")})
 	if _, err := f.Rename(t.Context(), f.query("one", "", 0), "three"); !fault.Is(err, fault.Conflict) {
 		t.Fatal(err)
@@ -166,6 +176,7 @@ func TestARenameThatWouldChangeMoreIsRefused(t *testing.T) {
 }
 
 func TestSyntaxIsCheckedWithoutAServer(t *testing.T) {
+	t.Parallel()
 	testkit.Need(t, "python3", "node", "bash")
 	f := open(t, nil, Options{Mode: Syntax})
 	for _, c := range []struct {
@@ -194,6 +205,7 @@ func TestSyntaxIsCheckedWithoutAServer(t *testing.T) {
 }
 
 func TestWhatCannotBeCheckedIsNotCalledClean(t *testing.T) {
+	t.Parallel()
 	testkit.Need(t, "node")
 	f := open(t, nil, Options{Mode: Syntax})
 	for name, text := range (texts{
@@ -207,6 +219,7 @@ func TestWhatCannotBeCheckedIsNotCalledClean(t *testing.T) {
 }
 
 func TestSubtractTellsTwinsApartByTheirLines(t *testing.T) {
+	t.Parallel()
 	at := func(line int, message, source string) Diagnostic {
 		return Diagnostic{Line: line, Message: message, source: source}
 	}

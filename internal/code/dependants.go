@@ -4,7 +4,6 @@ import (
 	"context"
 	"maps"
 	"path"
-	"path/filepath"
 	"slices"
 	"strings"
 
@@ -232,42 +231,4 @@ func moduleName(rel string) string {
 		return path.Base(path.Dir(rel))
 	}
 	return name
-}
-
-// dependentProjects returns the other projects of the language that may use this one: those
-// that are running, and those whose manifests name its directory or its package.
-func (p *project) dependentProjects(ctx context.Context) (others []*project, whole bool) {
-	s := p.service
-	if len(p.language.Manifests) == 0 {
-		return nil, true
-	}
-	pattern, err := anyOf("", p.language.Manifests)
-	if err != nil {
-		return nil, false
-	}
-	manifests, err := s.list(ctx, ".", pattern)
-	for _, manifest := range manifests {
-		dir := path.Dir(manifest.Path)
-		if dir == p.root {
-			continue
-		}
-		other, _ := s.projectAt(p.language, dir) // one without a server cannot be checked
-		if other == nil || other == p || slices.Contains(others, other) {
-			continue
-		}
-		if other.running.Load() || p.isNamedBy(manifest.Path) {
-			others = append(others, other)
-		}
-	}
-	const most = maxServers - 1
-	return others[:min(len(others), most)], err == nil && len(others) <= most
-}
-
-func (p *project) isNamedBy(manifest string) bool {
-	text, _ := readSource(p.service.ws, manifest) // then it names nothing
-	relative, _ := filepath.Rel(path.Dir(manifest), p.root)
-	if p.root == "." {
-		return strings.Contains(text, relative)
-	}
-	return mentionsAny(text, []string{path.Base(p.root)})
 }

@@ -213,7 +213,7 @@ func (s *session) diagnoseProject(ctx context.Context, files []string) (findings
 
 // isBuilt reports whether gopls checks a file. Of one that it does not, it says as little as of a clean one.
 func (s *session) isBuilt(ctx context.Context, rel string) (bool, error) {
-	for name := range strings.SplitSeq(strings.TrimPrefix(rel, s.root+"/"), "/") {
+	for name := range strings.SplitSeq(s.service.relative(s.root, rel), "/") {
 		if name == "testdata" || name[0] == '_' || name[0] == '.' {
 			return false, nil
 		}

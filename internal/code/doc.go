@@ -11,7 +11,7 @@
 //   - A manifest is a file, such as go.mod, that marks the root of a project.
 //   - A project is one language in one root. It has at most one server, and does one
 //     thing at a time.
-//   - A session is one run of a project's server. It has its own mirror of the tree, and
+//   - A session is one run of a project's server. It has its own mirror of each root, and
 //     begins each piece of work by passing on what has changed. That is why no answer is stale.
 //   - A dependant is a file, or another project, that a change may have broken.
 //   - A check finds the errors that some writes brought. Its base is what the written

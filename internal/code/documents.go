@@ -7,7 +7,6 @@ import (
 	"maps"
 	"path"
 	"slices"
-	"strings"
 
 	"example.com/loomtools/internal/base/fault"
 	"example.com/loomtools/internal/base/words"
@@ -58,9 +57,9 @@ func readSource(ws *workspace.Workspace, rel string) (string, error) {
 }
 
 // visible returns the workspace's name for a file that a server has named, and false if it
-// is hidden or lies outside.
+// is hidden or lies in no root.
 func visible(ws *workspace.Workspace, file string) (string, bool) {
-	resolved, err := ws.Resolve(file)
+	resolved, err := ws.ResolveInRoots(file)
 	return resolved.Rel, err == nil && resolved.Kind == workspace.File
 }
 
@@ -126,15 +125,21 @@ func (s *session) closeOldest(keep int) {
 
 // sync tells the server of every change on disk since it was last told.
 func (s *session) sync(ctx context.Context) error {
+	if !isSameAllowed(s.allowed, s.service.allowed()) {
+		return errRestart
+	}
 	if err := s.awaitUnversioned(ctx); err != nil {
 		return err
 	}
 	s.closeOldest(maxOpen)
-	diff, err := s.mirror.Update(ctx)
+	diff, err := s.mirrors.update(ctx)
+	touched := slices.Concat(diff.Added, diff.Changed, diff.Removed)
+	if err != nil && len(touched) > 0 {
+		return errors.Join(errRestart, err) // the mirrors would not name these changes again
+	}
 	if err != nil {
 		return err
 	}
-	touched := slices.Concat(diff.Added, diff.Changed, diff.Removed)
 	mayHaveModules := s.lacksModules && s.service.commandsRun.Load() != s.commandsBefore
 	if mayHaveModules || slices.ContainsFunc(touched, s.needsRestart) {
 		return errRestart
@@ -147,7 +152,7 @@ func (s *session) sync(ctx context.Context) error {
 			s.refresh(rel)
 		})
 		if err := s.catchUp(ctx, diff); err != nil {
-			return errors.Join(errRestart, err) // the mirror would not name these changes again
+			return errors.Join(errRestart, err) // as above
 		}
 	}
 	return s.await(ctx, s.inbox.isReady)
@@ -160,11 +165,8 @@ func (s *session) needsRestart(rel string) bool {
 	}
 	isSettings := s.language.isManifest(rel) && !s.language.isSource(rel) && !s.language.rereadsManifest
 	dir := path.Dir(rel)
-	return (isSettings || s.language.isLock(rel)) && (within(dir, s.root) || within(s.root, dir))
+	return (isSettings || s.language.isLock(rel)) && (s.service.within(dir, s.root) || s.service.within(s.root, dir))
 }
-
-// within reports whether a relative path is dir, or lies below it.
-func within(rel, dir string) bool { return dir == "." || rel == dir || strings.HasPrefix(rel, dir+"/") }
 
 func (s *session) announce(diff tree.Diff) {
 	var events []lsp.Object

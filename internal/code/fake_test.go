@@ -127,6 +127,9 @@ func (f *fake) obey(line string) (message string) {
 		time.Sleep(time.Minute)
 	case "WRITE":
 		return fmt.Sprint("wrote: ", os.WriteFile(operand, nil, 0o600) == nil)
+	case "READ":
+		data, _ := os.ReadFile(operand) // what it cannot read is no error
+		return string(data)
 	case "DIAL":
 		_, err := net.DialTimeout("tcp", operand, 5*time.Second)
 		return fmt.Sprint("connected: ", err == nil)

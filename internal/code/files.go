@@ -21,9 +21,6 @@ const maxListed = 100_000
 var errTooManyFiles = fault.New(fault.TooLarge, "More than %d files would have to be looked at", maxListed).
 	WithHint("Narrow it with path.")
 
-var errOutsideRoot = fault.New(fault.Invalid, "Only directories below the workspace's root can be searched for code").
-	WithHint("Give the path of a file, or use grep.")
-
 // anyOf returns a glob for the names, or with a prefix of "*" the extensions, in a list.
 func anyOf(prefix string, names []string) (*glob.Pattern, error) {
 	return glob.Compile(prefix + "{" + strings.Join(names, ",") + "}")
@@ -35,21 +32,43 @@ func (s *Service) directory(rel string) workspace.Path {
 	return dir
 }
 
+// eachTree calls visit with the tree that holds a directory, or with every root.
+func (s *Service) eachTree(dir string, visit func(*workspace.Workspace, workspace.Path) error) error {
+	if dir != everywhere {
+		return visit(s.ws.Enter(s.directory(dir)))
+	}
+	for _, root := range s.trees() {
+		if err := visit(root, workspace.Path{Abs: root.Root(), Rel: ".", Kind: workspace.Dir}); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
 // list returns the files below a directory that match a glob and are not ignored.
-func (s *Service) list(ctx context.Context, dir string, pattern *glob.Pattern) ([]tree.Item, error) {
-	if path.IsAbs(dir) {
-		return nil, errOutsideRoot
-	}
-	listing, err := tree.List(ctx, s.ws, s.directory(dir), tree.ListOptions{Recursive: true, Pattern: pattern, Limit: maxListed})
-	if err != nil {
-		return nil, err
-	}
-	if listing.Truncated {
-		return nil, errTooManyFiles
-	}
-	return slices.DeleteFunc(listing.Items, func(item tree.Item) bool {
-		return item.Kind != workspace.File || isForeign(strings.TrimPrefix(item.Path, dir+"/"))
-	}), nil
+func (s *Service) list(ctx context.Context, dir string, pattern *glob.Pattern) (files []tree.Item, err error) {
+	listed := make(map[string]bool) // one root can hold another
+	err = s.eachTree(dir, func(root *workspace.Workspace, start workspace.Path) error {
+		listing, err := tree.List(ctx, root, start, tree.ListOptions{Recursive: true, Pattern: pattern, Limit: maxListed})
+		if err != nil {
+			return err
+		}
+		if listing.Truncated {
+			return errTooManyFiles
+		}
+		for _, item := range listing.Items {
+			if item.Kind != workspace.File || isForeign(strings.TrimPrefix(item.Path, start.Rel+"/")) {
+				continue
+			}
+			item.Path = s.nameIn(root, item.Path)
+			if !listed[item.Path] {
+				listed[item.Path] = true
+				files = append(files, item)
+			}
+		}
+		return nil
+	})
+	return files, err
 }
 
 // mentioning returns the files below a directory in which one of names stands as a word.
@@ -57,14 +76,16 @@ func (s *Service) mentioning(ctx context.Context, dir string, extensions, names 
 	if len(names) == 0 {
 		return nil, nil
 	}
-	if path.IsAbs(dir) {
-		return nil, errOutsideRoot
-	}
 	var quoted []string
 	for _, name := range names {
 		quoted = append(quoted, regexp.QuoteMeta(name))
 	}
-	pattern, err := linematch.Compile(`(?:^|\W)(?:`+strings.Join(quoted, "|")+`)(?:\W|$)`, false, false)
+	return s.matching(ctx, dir, extensions, `(?:^|\W)(?:`+strings.Join(quoted, "|")+`)(?:\W|$)`)
+}
+
+// matching returns the files below a directory in which a line matches an expression.
+func (s *Service) matching(ctx context.Context, dir string, extensions []string, expression string) (files []string, err error) {
+	pattern, err := linematch.Compile(expression, false, false)
 	if err != nil {
 		return nil, err
 	}
@@ -73,20 +94,25 @@ func (s *Service) mentioning(ctx context.Context, dir string, extensions, names 
 		return nil, err
 	}
 	options := grep.Options{Pattern: pattern, Globs: []*glob.Pattern{only}, FilesOnly: true, Limit: maxListed}
-	result, err := grep.Search(ctx, s.ws, s.directory(dir), options)
-	if err != nil {
-		return nil, err
-	}
-	if result.TotalFiles > maxListed {
-		return nil, errTooManyFiles
-	}
-	var files []string
-	for _, f := range result.Files {
-		if !isForeign(strings.TrimPrefix(f.Path, dir+"/")) {
-			files = append(files, f.Path)
+	listed := make(map[string]bool) // as in list
+	err = s.eachTree(dir, func(root *workspace.Workspace, start workspace.Path) error {
+		result, err := grep.Search(ctx, root, start, options)
+		if err != nil {
+			return err
 		}
-	}
-	return files, nil
+		if result.TotalFiles > maxListed {
+			return errTooManyFiles
+		}
+		for _, f := range result.Files {
+			name := s.nameIn(root, f.Path)
+			if !listed[name] && !isForeign(strings.TrimPrefix(f.Path, start.Rel+"/")) {
+				listed[name] = true
+				files = append(files, name)
+			}
+		}
+		return nil
+	})
+	return files, err
 }
 
 // isForeign picks the files that are no part of a project even where no rule ignores them.
@@ -101,11 +127,17 @@ func isForeign(rel string) bool {
 
 // owns reports whether a file belongs to this project, and not to one inside or beside it.
 func (p *project) owns(rel string) bool {
-	if !within(rel, p.root) || p.service.languageOf(rel) != p.language {
+	if !p.service.within(rel, p.root) || p.service.languageOf(rel) != p.language {
 		return false
 	}
-	root, _ := p.language.rootOf(p.service.ws.Root(), path.Dir(rel))
+	root, _ := p.service.rootOf(p.language, path.Dir(rel))
 	return root == p.root
+}
+
+// isCurrent is false once the project's root has been revoked, or has become part of another project.
+func (p *project) isCurrent() bool {
+	root, found := p.service.rootOf(p.language, p.root)
+	return found && root == p.root
 }
 
 // ownOnly keeps the project's own among files.

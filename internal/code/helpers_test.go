@@ -7,6 +7,7 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+	"sync/atomic"
 	"testing"
 	"time"
 
@@ -28,17 +29,36 @@ type texts = map[string]string
 // fixture is a service on a workspace of its own.
 type fixture struct {
 	*Service
-	t    *testing.T
-	root string
+	t       *testing.T
+	root    string
+	further *furtherRoots
 }
+
+// furtherRoots is a workspace.Access that opens some directories, and nothing else.
+type furtherRoots struct{ dirs atomic.Value }
+
+func (r *furtherRoots) Dirs() []string {
+	dirs, _ := r.dirs.Load().([]string)
+	return dirs
+}
+
+func (*furtherRoots) Writable() []string           { return nil }
+func (*furtherRoots) Readable() []string           { return nil }
+func (*furtherRoots) Closed() []string             { return nil }
+func (*furtherRoots) Private() []workspace.Private { return nil }
+
+// grant makes these the further roots.
+func (f *fixture) grant(dirs ...string) { f.further.dirs.Store(dirs) }
 
 // open starts a service whose programs run in a real sandbox. hide lists globs.
 func open(t *testing.T, files texts, options Options, hide ...string) *fixture {
 	t.Helper()
-	root := testkit.Dir(t, files)
+	root := filepath.Join(testkit.Dir(t, texts{"app/": ""}), "app")
+	testkit.Write(t, root, files)
+	further := &furtherRoots{}
 	state := filepath.Join(hostpath.Real(t.TempDir()), "state")
 	env := testkit.ServerEnv(t)
-	ws, err := workspace.Open(root, workspace.Options{Env: env, StateDir: state, Hide: hide})
+	ws, err := workspace.Open(root, workspace.Options{Env: env, StateDir: state, Hide: hide, Access: further})
 	testkit.Must(t, err)
 	self, err := os.Executable()
 	testkit.Must(t, err)
@@ -51,9 +71,10 @@ func open(t *testing.T, files texts, options Options, hide ...string) *fixture {
 		testkit.Lacks(t, "there is no sandbox: %v", err)
 	}
 	options.OpenSandbox = func() (*box.Box, error) { return probe, nil }
+	options.Allowed = func() policy.Allowed { return policy.Allowed{Read: config.AllowRead, Dirs: further.Dirs()} }
 	options.Timing.Wait = cmp.Or(options.Timing.Wait, ample)
 	options.Timing.Patience = cmp.Or(options.Timing.Patience, ample)
-	f := &fixture{Service: New(ws, options), t: t, root: root}
+	f := &fixture{Service: New(ws, options), t: t, root: root, further: further}
 	t.Cleanup(func() {
 		testkit.Must(t, cmp.Or(f.Close(), probe.Close(), ws.Close()))
 	})
@@ -98,13 +119,16 @@ func (f *fixture) read(rel string) string {
 
 func (f *fixture) present() Report {
 	f.t.Helper()
-	report, err := f.Present(f.t.Context(), f.directory("."))
+	report, err := f.Present(f.t.Context(), Everywhere())
 	testkit.Must(f.t, err)
 	return report
 }
 
 func (f *fixture) query(symbol, path string, line int) Query {
 	f.t.Helper()
+	if path == "" {
+		return Query{symbol, Everywhere(), line}
+	}
 	scope, err := f.ws.Resolve(path)
 	testkit.Must(f.t, err)
 	return Query{symbol, scope, line}

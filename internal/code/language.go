@@ -9,7 +9,6 @@ import (
 	"slices"
 	"strings"
 
-	"example.com/loomtools/internal/base/hostpath"
 	"example.com/loomtools/internal/code/lsp"
 )
 
@@ -203,34 +202,6 @@ func (l *Language) idOf(rel string) string {
 		return "cpp"
 	}
 	return l.Name
-}
-
-// rootOf returns the root of the project that a directory belongs to. A manifest above
-// the workspace makes the whole workspace one project.
-func (l *Language) rootOf(workspaceRoot, dir string) (root string, found bool) {
-	has := func(dir, name string) bool { return hostpath.Exists(filepath.Join(workspaceRoot, dir, name)) }
-	for ; ; dir = path.Dir(dir) {
-		isRoot := !found && slices.ContainsFunc(l.Manifests, func(name string) bool { return has(dir, name) })
-		if isRoot || l.umbrella != "" && has(dir, l.umbrella) {
-			root = dir
-			found = true
-		}
-		if dir == "." {
-			break
-		}
-	}
-	if found {
-		return root, true
-	}
-	if !l.needsManifest {
-		return ".", true
-	}
-	for above := ".."; strings.Count(above, "..") < strings.Count(workspaceRoot, "/"); above += "/.." {
-		if has(above, l.Manifests[0]) {
-			return ".", true
-		}
-	}
-	return "", false
 }
 
 // findProgram returns the path of an executable in one of dirs, or "".

@@ -91,11 +91,19 @@ func listed(targets []target) string {
 	return words.OneLine(strings.Join(lines, "; "))
 }
 
-func (f *finder) notFound() error {
-	where := "the workspace"
-	if f.Scope.Rel != "." {
-		where = f.Scope.Rel
+// describe names a scope in a sentence.
+func describe(scope workspace.Path) string {
+	switch scope.Rel {
+	case everywhere:
+		return "the workspace"
+	case ".":
+		return scope.Abs
 	}
+	return scope.Rel
+}
+
+func (f *finder) notFound() error {
+	where := describe(f.Scope)
 	if f.Line > 0 {
 		where = fmt.Sprintf("line %d of %s", f.Line, where)
 	}
@@ -162,7 +170,8 @@ func (f *finder) fits(t target) bool {
 	if !slices.Equal(label[len(label)-shared:], f.parts[len(f.parts)-shared:]) {
 		return false
 	}
-	places := identifiers(path.Join(path.Base(f.service.ws.Root()), strings.TrimSuffix(t.path, path.Ext(t.path))))
+	aboveRoot := path.Dir(f.service.abs(f.service.topOf(path.Dir(t.path))))
+	places := identifiers(f.service.relative(aboveRoot, strings.TrimSuffix(t.path, path.Ext(t.path))))
 	for _, part := range f.parts[:len(f.parts)-shared] {
 		if !slices.Contains(places, part) {
 			return false
@@ -251,9 +260,9 @@ func (f *finder) withoutServer(ctx context.Context) ([]target, error) {
 	if len(here) > 0 || err != nil {
 		return here, err
 	}
-	everywhere := *f
-	everywhere.Query = Query{Symbol: f.Symbol, Scope: f.service.directory(".")}
-	return everywhere.declared(ctx)
+	wider := *f
+	wider.Query = Query{Symbol: f.Symbol, Scope: Everywhere()}
+	return wider.declared(ctx)
 }
 
 // isSpelledOut reports whether the text before a use ends with the query's last qualifier, as for fmt.Println.

@@ -1,7 +1,6 @@
 package code
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"maps"
@@ -44,9 +43,6 @@ func (s *Service) Present(ctx context.Context, scope workspace.Path) (Report, er
 	limited, cancel := context.WithTimeout(ctx, longestSurvey)
 	defer cancel()
 	byProject, reasons := v.group(files)
-	byRoot := func(a, b *project) int {
-		return cmp.Or(cmp.Compare(a.root, b.root), cmp.Compare(a.language.Name, b.language.Name))
-	}
 	served := make(map[string]bool)
 	for _, p := range slices.SortedFunc(maps.Keys(byProject), byRoot) {
 		err := v.askProject(limited, p, byProject[p])
@@ -66,7 +62,7 @@ func (s *Service) Present(ctx context.Context, scope workspace.Path) (Report, er
 		v.leaveOut("Not all could be checked in %v. Ask again, or narrow it with path.", longestSurvey)
 	}
 	if !v.checked && !v.Pending {
-		reasons = append(reasons, fault.New(fault.Unavailable, "Nothing in %s can be checked", scope.Abs))
+		reasons = append(reasons, fault.New(fault.Unavailable, "Nothing in %s can be checked", describe(scope)))
 		return Report{}, fault.From(reasons[0]).WithHint("Build it or run its tests instead.")
 	}
 	for _, reason := range reasons {
@@ -124,7 +120,7 @@ func (v *survey) askProject(ctx context.Context, p *project, files []string) err
 	})
 	v.checked = v.checked || err == nil
 	for rel, diagnostics := range found {
-		if within(rel, v.scope.Rel) || p.language.isManifest(rel) {
+		if v.service.within(rel, v.scope.Rel) || p.language.isManifest(rel) {
 			v.Diagnostics = append(v.Diagnostics, diagnostics...)
 		}
 	}
@@ -134,7 +130,7 @@ func (v *survey) askProject(ctx context.Context, p *project, files []string) err
 	if p.language.caveat != "" {
 		v.leaveOut("%s", p.language.caveat)
 	}
-	if v.scope.Rel == "." {
+	if v.scope.Rel == everywhere || v.scope.Rel == "." && len(v.service.trees()) == 1 {
 		v.service.dropOverdue(p)
 	}
 	return nil

@@ -40,7 +40,7 @@ type startup struct {
 }
 
 // errRestart means that a server cannot be trusted to follow a change, such as one to its settings.
-var errRestart = errors.New("the project's settings or libraries keep changing")
+var errRestart = errors.New("the project's settings, libraries or permissions keep changing")
 
 // with runs work on a server that knows of every change made so far. work may be run
 // again, if the server has to be restarted.
@@ -52,6 +52,10 @@ func (p *project) with(ctx context.Context, work func(*session) error) error {
 	const attempts = 3
 	var err error
 	for range attempts {
+		if !p.service.isInRoots(p.root) {
+			p.stop()
+			return errOutsideRoots
+		}
 		if err := p.ensureRunning(ctx); err != nil {
 			return err
 		}

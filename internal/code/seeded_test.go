@@ -48,7 +48,8 @@ type realProject struct {
 
 var goProject = realProject{
 	name: "go-yaml", extension: ".go", share: 2, parameter: "added int, ", comment: "// A remark.\n", stopsEarly: true,
-	judge:   []string{"go", "vet", "-atomic", "./..."}, // its other checks give warnings, not errors
+	// Its other checks give warnings, not errors. Without -trimpath, each new copy is compiled anew.
+	judge:   []string{"go", "vet", "-trimpath", "-atomic", "./..."},
 	verdict: regexp.MustCompile(`(?m)^(?:vet: )?(?:\./)?(\S+\.go):(\d+):`),
 	copyTo: func(t *testing.T, root string) {
 		testkit.Installed(t, "bin/gopls")
@@ -388,8 +389,10 @@ func (r *trial) round(mayNest bool) {
 }
 
 func TestSeededChangesAgreeWithTheCompilers(t *testing.T) {
+	t.Parallel()
 	for _, project := range realProjects {
 		t.Run(project.name, func(t *testing.T) {
+			t.Parallel()
 			r := newTrial(t, project)
 			r.present()
 			for r.tally["changes"] < count("LOOMTOOLS_CHANGES", 10)*project.share/5 && r.hasTime() {
@@ -403,6 +406,7 @@ func TestSeededChangesAgreeWithTheCompilers(t *testing.T) {
 }
 
 func TestSeededRenamesCompile(t *testing.T) {
+	t.Parallel()
 	r := newTrial(t, goProject)
 	for r.tally["renames"] < count("LOOMTOOLS_RENAMES", 2) && r.hasTime() {
 		rel, symbol := r.pick()

@@ -78,6 +78,7 @@ var (
 )
 
 func TestRealServers(t *testing.T) {
+	t.Parallel()
 	for _, c := range []struct {
 		sample
 		program string
@@ -94,6 +95,7 @@ func TestRealServers(t *testing.T) {
 		{rustSample, "bin/rust-analyzer", nil, true},
 	} {
 		t.Run(filepath.Base(c.program), func(t *testing.T) {
+			t.Parallel()
 			if _, err := os.Stat(filepath.Join(os.Getenv(testkit.ServersVariable), c.program)); err != nil && c.optional {
 				t.Skipf("%s is not in $%s", c.program, testkit.ServersVariable)
 			}
@@ -176,6 +178,7 @@ func (s sample) tryRename(f *fixture) {
 }
 
 func TestAMonorepoIsCheckedAcrossItsModules(t *testing.T) {
+	t.Parallel()
 	testkit.Installed(t, "bin/gopls")
 	f := open(t, texts{
 		"lib/go.mod":     "module lib\n\ngo 1.22\n",
@@ -200,6 +203,7 @@ func TestAMonorepoIsCheckedAcrossItsModules(t *testing.T) {
 }
 
 func TestARenameCrossesModules(t *testing.T) {
+	t.Parallel()
 	testkit.Installed(t, "bin/gopls")
 	f := open(t, texts{
 		"lib/go.mod":  "module lib\n\ngo 1.22\n",
@@ -216,6 +220,7 @@ func TestARenameCrossesModules(t *testing.T) {
 }
 
 func TestALineMeansItsDeclarationUnlessTheSymbolSaysOtherwise(t *testing.T) {
+	t.Parallel()
 	testkit.Installed(t, "bin/gopls")
 	f := open(t, texts{"go.mod": "module m\n", "a.go": "package a\n\nimport \"errors\"\n\nvar Is = errors.Is\n"}, Options{})
 	for symbol, want := range (texts{"Is": "a.go", "errors.Is": "/errors/wrap.go"}) {
@@ -227,6 +232,7 @@ func TestALineMeansItsDeclarationUnlessTheSymbolSaysOtherwise(t *testing.T) {
 }
 
 func TestAFileOutsideTheBuildIsNotCalledClean(t *testing.T) {
+	t.Parallel()
 	testkit.Installed(t, "bin/gopls")
 	f := open(t, texts{"go.mod": "module m\n", "a.go": "package a\n"}, Options{})
 	const broken = "\npackage a\n\nvar _ = missing\n"
@@ -239,6 +245,7 @@ func TestAFileOutsideTheBuildIsNotCalledClean(t *testing.T) {
 }
 
 func TestPyrightKeepsNoErrorThatItMetOnTheWay(t *testing.T) {
+	t.Parallel()
 	testkit.Installed(t, "node_modules/.bin/pyright-langserver")
 	const good = "class Version: ...\n"
 	f := open(t, texts{
@@ -255,6 +262,7 @@ func TestPyrightKeepsNoErrorThatItMetOnTheWay(t *testing.T) {
 }
 
 func TestIgnoredLibrariesAreFollowed(t *testing.T) {
+	t.Parallel()
 	testkit.Installed(t, "node_modules/.bin/tsc")
 	f := open(t, texts{".gitignore": "node_modules\n", "tsconfig.json": "{}", "a.ts": "import {n} from 'dep'\nn.toFixed()\n"}, Options{})
 	f.expect(f.present(), "a.ts:1")
@@ -263,6 +271,7 @@ func TestIgnoredLibrariesAreFollowed(t *testing.T) {
 }
 
 func TestALargeProjectIsCheckedThroughTheNamesThatChanged(t *testing.T) {
+	t.Parallel()
 	testkit.Installed(t, "node_modules/.bin/tsc")
 	files := texts{
 		"tsconfig.json": "{}",

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"maps"
 	"path"
 	"path/filepath"
 	"slices"
@@ -13,6 +14,7 @@ import (
 
 	"example.com/loomtools/internal/base/fault"
 	"example.com/loomtools/internal/confine/box"
+	"example.com/loomtools/internal/confine/policy"
 	"example.com/loomtools/internal/files/workspace"
 )
 
@@ -33,6 +35,9 @@ type Options struct {
 	Languages []Language
 	// OpenSandbox returns a new sandbox for servers and interpreters. If it is nil, no program runs.
 	OpenSandbox func() (*box.Box, error)
+	// Allowed, if set, returns the further roots, and the paths and variables that programs
+	// may read. It is asked before each piece of work, and a change restarts the servers.
+	Allowed func() policy.Allowed
 	// LocalServers allows a server that is installed inside the workspace.
 	LocalServers bool
 	// Timing is for tests. What is zero in it has its usual value.
@@ -67,6 +72,8 @@ type Service struct {
 	background sync.WaitGroup
 
 	commandsRun atomic.Int64
+	// updating keeps older grants from reaching the sandbox after newer ones.
+	updating sync.Mutex
 
 	mu       sync.Mutex
 	box      *box.Box
@@ -124,7 +131,18 @@ func (s *Service) NoServers() string {
 // CommandRan notes that a command may have downloaded dependencies, which leaves no trace in the tree.
 func (s *Service) CommandRan() { s.commandsRun.Add(1) }
 
+// sandbox returns the programs' sandbox, with the grants as they are now.
 func (s *Service) sandbox() (*box.Box, error) {
+	opened, err := s.openedSandbox()
+	if err != nil || s.Allowed == nil {
+		return opened, err
+	}
+	s.updating.Lock()
+	defer s.updating.Unlock()
+	return opened, opened.Update(s.allowed())
+}
+
+func (s *Service) openedSandbox() (*box.Box, error) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if s.box != nil {
@@ -138,11 +156,11 @@ func (s *Service) sandbox() (*box.Box, error) {
 func (s *Service) allProjects() []*project {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	var all []*project
-	for _, p := range s.projects {
-		all = append(all, p)
-	}
-	return all
+	return slices.SortedFunc(maps.Values(s.projects), byRoot)
+}
+
+func byRoot(a, b *project) int {
+	return cmp.Or(cmp.Compare(a.root, b.root), cmp.Compare(a.language.Name, b.language.Name))
 }
 
 // languageOf returns the language of a source file, or nil.
@@ -158,6 +176,8 @@ func (s *Service) languageOf(rel string) *Language {
 // errNoServer is the cause of each error that says that a file has no server at all.
 var errNoServer = errors.New("no language server")
 
+var errOutsideRoots = fault.New(fault.Unavailable, "There is %w outside the workspace and its added directories", errNoServer)
+
 // projectOf returns the project of a source file, if a server is installed for it.
 func (s *Service) projectOf(rel string) (*project, error) {
 	language := s.languageOf(rel)
@@ -172,10 +192,10 @@ func (s *Service) projectAt(language *Language, dir string) (*project, error) {
 	if needs := s.NoServers(); needs != "" {
 		return nil, fault.New(fault.Unavailable, "There is %w without %s", errNoServer, needs)
 	}
-	if path.IsAbs(dir) {
-		return nil, fault.New(fault.Unavailable, "There is %w outside the workspace's root", errNoServer)
+	if !s.isInRoots(dir) {
+		return nil, errOutsideRoots
 	}
-	root, found := language.rootOf(s.ws.Root(), dir)
+	root, found := s.rootOf(language, dir)
 	if !found {
 		return nil, fault.New(fault.Unavailable, "There is %w without a %s", errNoServer, language.Manifests[0])
 	}
@@ -206,11 +226,8 @@ func (s *Service) searchPath() []string { return filepath.SplitList(s.ws.Env().G
 func (s *Service) commands(language *Language, root string) (found [][]string) {
 	var local []string
 	if s.LocalServers && language.localBin != "" {
-		for dir := root; ; dir = path.Dir(dir) {
-			local = append(local, filepath.Join(s.ws.At(dir).Abs, language.localBin))
-			if dir == "." {
-				break
-			}
+		for _, dir := range s.toolDirs(root) {
+			local = append(local, filepath.Join(s.abs(dir), language.localBin))
 		}
 	}
 	global := append(s.searchPath(), s.ws.Env().Expand(language.userBin))

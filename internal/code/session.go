@@ -11,19 +11,21 @@ import (
 
 	"example.com/loomtools/internal/base/hostpath"
 	"example.com/loomtools/internal/code/lsp"
-	"example.com/loomtools/internal/files/tree"
+	"example.com/loomtools/internal/confine/policy"
 	"example.com/loomtools/internal/files/workspace"
 )
 
 // session is one run of a server. Only the holder of its project's turn uses it.
 type session struct {
 	*project
-	ws        *workspace.Workspace
-	program   string
-	server    *process
-	conn      *lsp.Conn
-	inbox     *inbox
-	mirror    *tree.Mirror
+	ws      *workspace.Workspace
+	program string
+	server  *process
+	conn    *lsp.Conn
+	inbox   *inbox
+	mirrors *mirrors
+	// allowed is what its sandbox let it read when it started.
+	allowed   policy.Allowed
 	startedAt time.Time
 	answered  bool
 	// commandsBefore counts the commands that had run when it started, and lacksModules
@@ -53,18 +55,19 @@ func startSession(ctx context.Context, p *project, command []string) (*session, 
 		project:        p,
 		ws:             p.service.ws,
 		program:        filepath.Base(command[0]),
+		allowed:        p.service.allowed(),
 		startedAt:      time.Now(),
 		commandsBefore: p.service.commandsRun.Load(),
 		open:           make(map[string]*document),
 	}
-	// The mirror comes first, so that nothing can change unseen after the server has read it.
-	s.mirror = tree.NewMirror(s.ws, s.follows)
-	_, err := s.mirror.Update(ctx)
+	// The mirrors come first, so that nothing can change unseen after the server has read it.
+	s.mirrors = p.service.newMirrors(s.follows)
+	_, err := s.mirrors.update(ctx)
 	if err == nil {
 		s.server, err = p.service.startProcess(ctx, p.root, slices.Concat(p.language.launcher, command))
 	}
 	if err != nil {
-		s.mirror.Close()
+		s.mirrors.close()
 		return nil, err
 	}
 	s.inbox = newInbox(s.settings(), s.folders())
@@ -76,7 +79,7 @@ func startSession(ctx context.Context, p *project, command []string) (*session, 
 	return s, nil
 }
 
-// follows is the filter of the mirror. It takes the whole workspace, ignored files
+// follows is the filter of the mirrors. It takes the whole workspace, ignored files
 // included, since a project can import from anywhere.
 func (s *session) follows(rel string, kind workspace.Kind) (report, enter bool) {
 	if kind == workspace.Dir {
@@ -95,15 +98,15 @@ func (s *session) folders() []lsp.Object {
 
 // settings adds to those of the language what depends on the project.
 func (s *session) settings() map[string]any {
-	for dir := s.root; s.language.Name == "python" && s.service.LocalServers; dir = path.Dir(dir) {
+	if s.language.Name != "python" || !s.service.LocalServers {
+		return s.language.Settings
+	}
+	for _, dir := range s.service.toolDirs(s.root) {
 		for _, environment := range []string{".venv", "venv"} {
 			python := filepath.Join(s.ws.At(dir).Abs, environment, "bin", "python")
 			if hostpath.Exists(python) {
 				return overlaid(lsp.Object{"python": lsp.Object{"pythonPath": python}}, s.language.Settings)
 			}
-		}
-		if dir == "." {
-			break
 		}
 	}
 	return s.language.Settings
@@ -173,7 +176,7 @@ func (s *session) explain(err error) error {
 func (s *session) close() {
 	s.conn.Close(errors.New("it was stopped"))
 	s.server.end()
-	s.mirror.Close()
+	s.mirrors.close()
 }
 
 // await waits until the server has sent what makes ready true.

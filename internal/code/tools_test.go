@@ -61,6 +61,7 @@ func TestEachToolThatWritesSaysWhatItBroke(t *testing.T) {
 }
 
 func TestOffChecksNothing(t *testing.T) {
+	t.Parallel()
 	tools := openTools(t, nil, &loomtools.Options{Diagnostics: loomtools.DiagnosticsOff})
 	if result, _ := testkit.OK[diagnosed](t, tools, "write_file", args{"path": "a.json", "content": "["}); result.Diagnostics != nil {
 		t.Fatalf("got %+v", result)
@@ -69,6 +70,7 @@ func TestOffChecksNothing(t *testing.T) {
 }
 
 func TestPendingDiagnosticsComeWithAnyLaterCall(t *testing.T) {
+	t.Parallel()
 	tools := openTools(t, nil, withFake(t))
 	result, text := testkit.OK[diagnosed](t, tools, "write_file", args{"path": "a.x", "content": "AWAIT gate\nBAD one\n"})
 	if !result.Pending || result.Diagnostics != nil || !strings.Contains(text, "pending") {
@@ -82,6 +84,7 @@ func TestPendingDiagnosticsComeWithAnyLaterCall(t *testing.T) {
 }
 
 func TestAServerCanNeitherWriteNorConnectWhereCommandsCan(t *testing.T) {
+	t.Parallel()
 	host := testkit.Listen(t).Addr().String()
 	options := withFake(t)
 	options.Sandbox.AllowNet = []string{host}
@@ -91,6 +94,7 @@ func TestAServerCanNeitherWriteNorConnectWhereCommandsCan(t *testing.T) {
 }
 
 func TestAServerIsStoppedAtItsMemoryLimit(t *testing.T) {
+	t.Parallel()
 	options := withFake(t)
 	options.Sandbox.MaxMemory = 200 << 20
 	tools := openTools(t, map[string]string{"a.x": "HOARD\n"}, options)
@@ -98,6 +102,7 @@ func TestAServerIsStoppedAtItsMemoryLimit(t *testing.T) {
 }
 
 func TestNoProgramRunsUnlessBashOrCodeIsOnOffer(t *testing.T) {
+	t.Parallel()
 	options := withFake(t)
 	options.Only = []string{"write_file"}
 	tools := openTools(t, nil, options)
@@ -110,6 +115,7 @@ func TestNoProgramRunsUnlessBashOrCodeIsOnOffer(t *testing.T) {
 }
 
 func TestACustomToolKeepsANewName(t *testing.T) {
+	t.Parallel()
 	mine := func(name string) tool.Tool {
 		return tool.New(name, "Mine.", func(context.Context, *tool.Request, struct{}) (args, error) { return args{"mine": true}, nil })
 	}
@@ -125,6 +131,7 @@ func TestACustomToolKeepsANewName(t *testing.T) {
 }
 
 func TestALargeFileHasASmallOutline(t *testing.T) {
+	t.Parallel()
 	var source strings.Builder
 	for class := range 40 {
 		fmt.Fprintf(&source, "class Class%d:\n", class)
@@ -148,6 +155,7 @@ func TestALargeFileHasASmallOutline(t *testing.T) {
 }
 
 func TestRenamePassesTooltest(t *testing.T) {
+	t.Parallel()
 	testkit.Installed(t, "node_modules/.bin/tsc")
 	tools := openTools(t, map[string]string{"a.ts": "export const old = 1\n"}, nil)
 	rename, _ := tools.Lookup("rename")
@@ -156,6 +164,7 @@ func TestRenamePassesTooltest(t *testing.T) {
 }
 
 func TestARenameIsApprovedAndUndoneWhole(t *testing.T) {
+	t.Parallel()
 	testkit.Installed(t, "node_modules/.bin/tsc")
 	files := map[string]string{"a.ts": "export const old = 1\n", "b.ts": "import {old} from './a'\nexport const o = {old}\n"}
 	verdict := errors.New("not now")
