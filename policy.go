@@ -111,7 +111,7 @@ func (t *Toolset) middleware() []tool.Middleware {
 	if t.audit != nil {
 		all = append(all, t.auditing)
 	}
-	all = append(all, t.explainWithheld, t.naming)
+	all = append(all, t.explainWithheld, t.naming, builtin.Accounting)
 	if t.options.Approve != nil {
 		all = append(all, t.approving)
 	}

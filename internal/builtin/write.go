@@ -31,7 +31,7 @@ func (w writer) approval(ctx context.Context, req *tool.Request) func(workspace.
 func (w writer) update(ctx context.Context, req *tool.Request, write workspace.Write) (workspace.Written, error) {
 	write.CallID = req.Call.ID
 	write.Approve = w.approval(ctx, req)
-	return w.Workspace.Update(ctx, write)
+	return updateOnCredit(ctx, w.Workspace, write)
 }
 
 // resolveFile resolves a path that a file is to be written at.

@@ -38,8 +38,15 @@ func (p *Pool) IsFree(bytes int64) bool { return bytes <= p.free }
 // Take waits for a share. One larger than the pool gets all of it. giveBack must be
 // called, but under [UntilReplied] it leaves the share with the front end.
 func (p *Pool) Take(ctx context.Context, bytes int64) (giveBack func(), err error) {
+	giveBack, _, err = p.take(ctx, bytes)
+	return giveBack, err
+}
+
+// take also returns a function that makes the share smaller, which may be called once,
+// before giveBack.
+func (p *Pool) take(ctx context.Context, bytes int64) (giveBack func(), keepOnly func(int64), err error) {
 	if p.IsFree(bytes) {
-		return func() {}, nil
+		return func() {}, func(int64) {}, nil
 	}
 	r, kept := ctx.Value(replyKey{}).(*reply)
 	if kept {
@@ -47,13 +54,18 @@ func (p *Pool) Take(ctx context.Context, bytes int64) (giveBack func(), err erro
 	}
 	bytes = min(bytes, p.size)
 	if err := p.taken.Acquire(ctx, bytes); err != nil {
-		return nil, err
+		return nil, nil, err
+	}
+	keepOnly = func(needed int64) {
+		spare := max(bytes-needed, 0)
+		bytes -= spare
+		p.taken.Release(spare)
 	}
 	release := sync.OnceFunc(func() { p.taken.Release(bytes) })
 	if kept {
-		return func() { r.swap(release) }, nil
+		return func() { r.swap(release) }, keepOnly, nil
 	}
-	return release, nil
+	return release, keepOnly, nil
 }
 
 type replyKey struct{}

@@ -2,6 +2,7 @@ package budget
 
 import (
 	"context"
+	"strings"
 	"testing"
 )
 
@@ -56,5 +57,17 @@ func TestAShareLastsUntilTheReply(t *testing.T) {
 	take()
 	if isFull(p) {
 		t.Error("a share that ended after the reply was kept")
+	}
+}
+
+func TestABodyOfUnknownSizeKeepsOnlyWhatItNeeds(t *testing.T) {
+	p := newPool(100, 10)
+	_, giveBack, err := p.ReadAll(t.Context(), strings.NewReader(strings.Repeat("x", 30)), -1, 100, 1)
+	if err != nil || !p.taken.TryAcquire(70) || !isFull(p) {
+		t.Fatalf("it does not hold exactly its size: %v", err)
+	}
+	giveBack()
+	if !p.taken.TryAcquire(30) || !isFull(p) {
+		t.Error("it did not give back exactly its size")
 	}
 }

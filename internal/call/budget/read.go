@@ -24,11 +24,12 @@ func (p *Pool) ReadAll(
 	if declared >= 0 {
 		expected = min(declared, limit)
 	}
-	giveBack, err = p.Take(ctx, copies*expected)
+	giveBack, keepOnly, err := p.take(ctx, copies*expected)
 	if err != nil {
 		return nil, nothing, err
 	}
 	read.Grow(int(max(min(declared, limit), 0)))
 	_, err = read.ReadFrom(io.LimitReader(r, limit-n))
+	keepOnly(copies * int64(read.Len())) // the work that follows may take long
 	return read.Bytes(), giveBack, err
 }

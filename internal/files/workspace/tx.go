@@ -120,6 +120,14 @@ func tooLarge(name string) error {
 		WithHint("Handle a file of this size with a command.")
 }
 
+// Size returns how many bytes of old and new contents the transaction holds.
+func (tx *Tx) Size() (size int64) {
+	for _, e := range tx.order {
+		size += int64(len(e.Before.Data) + len(e.After.Data))
+	}
+	return size
+}
+
 // Stat returns what is at rel so far, without reading a file.
 func (tx *Tx) Stat(rel string) (Node, error) {
 	e, err := tx.lookup(rel)
