@@ -9,6 +9,7 @@ import (
 	"path"
 	"path/filepath"
 	"slices"
+	"strings"
 
 	"example.com/loomtools/internal/base/fault"
 	"example.com/loomtools/internal/base/hostpath"
@@ -20,6 +21,7 @@ const (
 	maxEntries  = 200_000
 	maxFileSize = 256 << 20 // a file passes through memory on its way into the workspace
 	maxSize     = 8 << 30
+	maxNames    = 64 << 20 // names and the targets of links all stay in memory
 )
 
 // Incoming is an archive that has been received whole, and waits in a file with no name.
@@ -29,14 +31,17 @@ type Incoming struct {
 	Skipped []string
 
 	spool   *os.File
-	size    int64
-	entries []entry
-	special []string
+	spooled int64
+	// unpacked counts a file again for each hard link to it.
+	unpacked int64
+	entries  []entry
+	special  []string
 }
 
 type entry struct {
 	name string
 	node workspace.Node
+	size int64
 }
 
 // Receive reads a tar stream, so that a slow or broken one never holds up the
@@ -64,7 +69,8 @@ func (in *Incoming) Close() error { return in.spool.Close() }
 func (in *Incoming) receive(stream io.Reader) error {
 	counted := &countingReader{Reader: stream}
 	archive := tar.NewReader(counted)
-	files := make(map[string]workspace.Node)
+	files := make(map[string]entry)
+	names := 0
 	for count := 0; ; count++ {
 		before := counted.total
 		header, err := archive.Next()
@@ -85,21 +91,43 @@ func (in *Incoming) receive(stream io.Reader) error {
 		case !filepath.IsLocal(header.Name):
 			return fault.New(fault.Outside, "The archive names a path outside its directory: %q", header.Name)
 		}
-		name := path.Clean(header.Name)
-		node, err := in.node(header, archive, files)
+		names += len(header.Name) + len(header.Linkname)
+		if names > maxNames {
+			return tooLarge("The archive's names come to more than " + words.Size(maxNames))
+		}
+		e := entry{name: strings.Clone(path.Clean(header.Name)), size: header.Size} // not a part of a larger header
+		if header.Typeflag == tar.TypeLink {
+			e.size = files[path.Clean(header.Linkname)].size
+		}
+		if err := in.count(e); err != nil {
+			return err
+		}
+		e.node, err = in.node(header, archive, files)
 		if err != nil {
 			return err
 		}
-		if node.Kind == workspace.Special {
-			in.special = append(in.special, name)
+		if e.node.Kind == workspace.Special {
+			in.special = append(in.special, e.name)
 			continue
 		}
-		files[name] = node
-		in.entries = append(in.entries, entry{name, node})
+		files[e.name] = e
+		in.entries = append(in.entries, e)
 	}
 }
 
-func (in *Incoming) node(header *tar.Header, contents io.Reader, earlier map[string]workspace.Node) (workspace.Node, error) {
+// count refuses an entry that is too large, alone or with those before it.
+func (in *Incoming) count(e entry) error {
+	in.unpacked += max(e.size, 0)
+	switch {
+	case e.size > maxFileSize:
+		return tooLarge(e.name + " is larger than " + words.Size(maxFileSize))
+	case in.unpacked > maxSize:
+		return tooLarge("The archive holds more than " + words.Size(maxSize))
+	}
+	return nil
+}
+
+func (in *Incoming) node(header *tar.Header, contents io.Reader, earlier map[string]entry) (workspace.Node, error) {
 	mode := uint32(header.Mode) & 0o777
 	switch header.Typeflag {
 	case tar.TypeDir:
@@ -107,7 +135,7 @@ func (in *Incoming) node(header *tar.Header, contents io.Reader, earlier map[str
 	case tar.TypeSymlink:
 		return workspace.Node{Kind: workspace.Symlink, Data: []byte(header.Linkname)}, nil
 	case tar.TypeLink: // it becomes a copy
-		original := earlier[path.Clean(header.Linkname)]
+		original := earlier[path.Clean(header.Linkname)].node
 		if !original.IsLeaf() {
 			return original, damaged(errors.New("a hard link leads to nothing before it"))
 		}
@@ -121,14 +149,8 @@ func (in *Incoming) node(header *tar.Header, contents io.Reader, earlier map[str
 
 // keep copies a file's contents to the spool, and returns how to read them back.
 func (in *Incoming) keep(header *tar.Header, contents io.Reader) (func() ([]byte, error), error) {
-	start, size := in.size, header.Size
-	in.size += size
-	switch {
-	case size > maxFileSize:
-		return nil, tooLarge(header.Name + " is larger than " + words.Size(maxFileSize))
-	case in.size > maxSize:
-		return nil, tooLarge("The archive holds more than " + words.Size(maxSize))
-	}
+	start, size := in.spooled, header.Size
+	in.spooled += size
 	if _, err := io.Copy(in.spool, contents); errors.Is(err, io.ErrUnexpectedEOF) {
 		return nil, damaged(err)
 	} else if err != nil {
