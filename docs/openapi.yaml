@@ -32,6 +32,7 @@ paths:
       parameters:
         - $ref: "#/components/parameters/Key"
         - $ref: "#/components/parameters/Progress"
+        - $ref: "#/components/parameters/TextOnly"
       requestBody:
         required: true
         content:
@@ -252,6 +253,11 @@ components:
       in: query
       description: With false, a stream holds only the reply and empty lines.
       schema: { type: boolean, default: true }
+    TextOnly:
+      name: text_only
+      in: query
+      description: With true, a large result may be cut to about what the text shows, for a client that uses only the text.
+      schema: { type: boolean, default: false }
     Dir:
       name: dir
       in: query

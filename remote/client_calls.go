@@ -17,6 +17,7 @@ import (
 	"example.com/loomtools/internal/base/fault"
 	"example.com/loomtools/internal/base/jsontext"
 	"example.com/loomtools/internal/call/batch"
+	"example.com/loomtools/internal/call/budget"
 	"example.com/loomtools/internal/content/jsonl"
 	"example.com/loomtools/tool"
 )
@@ -89,8 +90,12 @@ func (c *Client) forwarding(next tool.Handler) tool.Handler {
 func (c *Client) runOnce(ctx context.Context, route string, body []byte, report func(tool.Progress)) ([]byte, error) {
 	var reply []byte
 	r := request{method: http.MethodPost, route: route, key: rand.Text(), body: body, lines: true}
+	r.query = url.Values{}
 	if report == nil {
-		r.query = url.Values{"progress": {"false"}}
+		r.query.Set("progress", "false")
+	}
+	if budget.TextOnly(ctx) {
+		r.query.Set("text_only", "true")
 	}
 	r.read = func(stream io.Reader) (err error) {
 		reply, err = readStream(stream, report)

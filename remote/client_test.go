@@ -17,6 +17,7 @@ import (
 	"time"
 
 	"example.com/loomtools"
+	"example.com/loomtools/internal/call/budget"
 	"example.com/loomtools/internal/testkit"
 	"example.com/loomtools/modelapi"
 	"example.com/loomtools/remote"
@@ -227,5 +228,15 @@ func TestDialSaysWhatIsWrong(t *testing.T) {
 		if e := tool.AsError(err); e == nil || !strings.Contains(e.Message+e.Hint, c.want) || strings.Contains(e.Message, "secret") {
 			t.Errorf("%s: %#v", c.address, e)
 		}
+	}
+}
+
+func TestAClientThatShowsOnlyTextGetsNoLargeResult(t *testing.T) {
+	f := serve(t, map[string]string{"a": strings.Repeat("line\n", 200_000)}, loomtools.Options{}, nil)
+	outcome := testkit.Call(budget.WithTextOnly(t.Context()), f.dial(), "read_file", testkit.Args{"path": "a"})
+	var result struct{ Contents string }
+	testkit.Must(t, outcome.Decode(&result))
+	if len(result.Contents) > 4*tool.DefaultMaxText {
+		t.Errorf("%d bytes were sent", len(result.Contents))
 	}
 }

@@ -32,6 +32,8 @@ type ServerOptions struct {
 type Server struct {
 	sessions *sessions
 	replies  *replies
+	// bulky holds one for each request that has whole files in memory.
+	bulky chan struct{}
 }
 
 // NewServer returns a server that calls open once for each client, and closes what
@@ -44,6 +46,7 @@ func NewServer(open func() (*loomtools.Toolset, error), options *ServerOptions) 
 	return &Server{
 		sessions: &sessions{open: open, idle: idle, byClient: make(map[string]*session)},
 		replies:  &replies{budget: keptReplyBytes},
+		bulky:    make(chan struct{}, maxBulky),
 	}
 }
 
@@ -64,11 +67,27 @@ var routes = map[string]map[string]func(*exchange) error{
 	"/v1/calls":        {http.MethodPost: (*exchange).call, http.MethodDelete: (*exchange).cancel},
 	"/v1/session":      {http.MethodGet: (*exchange).noContent, http.MethodDelete: (*exchange).endSession},
 	"/v1/history":      {http.MethodGet: (*exchange).history},
-	"/v1/history/diff": {http.MethodGet: (*exchange).entryDiff},
-	"/v1/diff":         {http.MethodGet: (*exchange).netDiff},
-	"/v1/changes":      {http.MethodGet: (*exchange).compare},
+	"/v1/history/diff": {http.MethodGet: inTurn((*exchange).entryDiff)},
+	"/v1/diff":         {http.MethodGet: inTurn((*exchange).netDiff)},
+	"/v1/changes":      {http.MethodGet: inTurn((*exchange).compare)},
 	"/v1/undo":         {http.MethodPost: (*exchange).undo},
 	"/v1/files":        {http.MethodGet: (*exchange).download, http.MethodPut: (*exchange).upload},
+}
+
+// maxBulky is how many diffs are worked out at once, for all clients together.
+const maxBulky = 2
+
+// inTurn makes a handler wait until there is memory for it.
+func inTurn(handle func(*exchange) error) func(*exchange) error {
+	return func(x *exchange) error {
+		select {
+		case x.bulky <- struct{}{}:
+			defer func() { <-x.bulky }()
+			return handle(x)
+		case <-x.r.Context().Done():
+			return x.r.Context().Err()
+		}
+	}
 }
 
 // ServeHTTP implements http.Handler.

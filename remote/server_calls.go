@@ -27,7 +27,11 @@ func (x *exchange) call() error {
 			WithHint(`A call looks like {"id":"1","name":"read_file","arguments":{"path":"README.md"}}`)
 	}
 	tools := x.session.tools
+	textOnly := x.r.URL.Query().Get("text_only") == "true"
 	return x.runOnce(body, func(ctx context.Context) ([]byte, error) {
+		if textOnly {
+			ctx = budget.WithTextOnly(ctx)
+		}
 		return encodeOutcome(tools.Execute(ctx, call))
 	})
 }
