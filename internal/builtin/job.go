@@ -159,7 +159,8 @@ func listJobs(e *Engines) jobOutput {
 	for _, j := range e.Jobs.List() {
 		state := stateOf(j)
 		list.Jobs = append(list.Jobs, listedJob{state, j.Label})
-		p.printf("%s\t%s\t%s\n", j.ID, state, words.Shorten(strings.Join(strings.Fields(j.Label), " "), 120))
+		label := words.Shorten(strings.Join(strings.Fields(j.Label), " "), 120)
+		p.printf("%s\t%s\t%s\n", j.ID, state, words.OneLine(label))
 	}
 	if len(list.Jobs) == 0 {
 		p.printf("There are no jobs.")

@@ -2,6 +2,7 @@ package cli
 
 import (
 	"bytes"
+	"context"
 	"encoding/json"
 	"fmt"
 	"io"
@@ -31,7 +32,7 @@ func (a *app) call() *cobra.Command {
 		Args:              cobra.MinimumNArgs(1),
 		ValidArgsFunction: a.completeCall,
 		RunE: func(cmd *cobra.Command, args []string) error {
-			arguments, err := a.arguments(args[1:])
+			arguments, err := a.arguments(cmd.Context(), args[1:])
 			if err != nil {
 				return err
 			}
@@ -59,10 +60,9 @@ func (a *app) call() *cobra.Command {
 }
 
 // arguments gives each value as a string, which the registry types by the schema.
-func (a *app) arguments(args []string) (json.RawMessage, error) {
+func (a *app) arguments(ctx context.Context, args []string) (json.RawMessage, error) {
 	if len(args) == 1 && args[0] == "-" {
-		data, err := io.ReadAll(io.LimitReader(textfile.NewReader(a.stdin), jsontext.MaxCall+1))
-		return data, err
+		return a.readArguments(ctx)
 	}
 	if len(args) == 1 && strings.HasPrefix(strings.TrimSpace(args[0]), "{") {
 		return json.RawMessage(args[0]), nil
@@ -83,6 +83,23 @@ func (a *app) arguments(args []string) (json.RawMessage, error) {
 		}
 	}
 	return jsontext.Marshal(fields)
+}
+
+// readArguments reads all of stdin. It ends with ctx, although a read cannot.
+func (a *app) readArguments(ctx context.Context) (json.RawMessage, error) {
+	var data []byte
+	done := make(chan error, 1)
+	go func() {
+		var err error
+		data, err = io.ReadAll(io.LimitReader(textfile.NewReader(a.stdin), jsontext.MaxCall+1))
+		done <- err
+	}()
+	select {
+	case err := <-done:
+		return data, err
+	case <-ctx.Done():
+		return nil, ctx.Err()
+	}
 }
 
 // showProgress copies a command's output to the terminal as it comes.

@@ -8,10 +8,12 @@ import (
 	"os"
 	"os/signal"
 	"slices"
+	"strings"
 	"syscall"
 
 	"example.com/loomtools/internal/base/fault"
 	"example.com/loomtools/internal/base/outlet"
+	"example.com/loomtools/internal/base/words"
 )
 
 // The exit codes.
@@ -83,7 +85,7 @@ func (a *app) fail(command string, err error) int {
 		return exitFailure
 	}
 	if !a.running {
-		fmt.Fprintf(a.stderr, "Error: %v\nRun '%s --help' for usage.\n", err, command)
+		fmt.Fprintf(a.stderr, "Error: %s\nRun '%s --help' for usage.\n", usageText(err), command)
 		return exitUsage
 	}
 	fmt.Fprintln(a.stderr, "Error:", fault.Text(err))
@@ -91,4 +93,13 @@ func (a *app) fail(command string, err error) int {
 		return exitUsage
 	}
 	return exitFailure
+}
+
+// usageText keeps the words of the command line from acting, and leaves the lines of cobra's suggestions.
+func usageText(err error) string {
+	const suggesting = "\n\nDid you mean this?\n"
+	if text := err.Error(); strings.HasPrefix(text, "unknown command ") && strings.Contains(text, suggesting) {
+		return text // cobra has quoted the command
+	}
+	return words.OneLine(err.Error())
 }

@@ -122,3 +122,34 @@ func TestASignalEndsRunAndMCPWhileTheyWaitForInput(t *testing.T) {
 		}
 	}
 }
+
+func TestASignalEndsCallWhileItWaitsForItsArguments(t *testing.T) {
+	cmd := command(t, testkit.Dir(t, nil), testkit.Env(t), "call", "list_files", "-")
+	in, _ := cmd.StdinPipe()
+	testkit.Must(t, cmd.Start())
+	_, err := in.Write(make([]byte, 1<<20)) // more than a pipe holds, so it is being read
+	testkit.Must(t, err)
+	testkit.Must(t, cmd.Process.Signal(syscall.SIGTERM))
+	if _ = cmd.Wait(); cmd.ProcessState.ExitCode() != 1 {
+		t.Error(cmd.ProcessState)
+	}
+}
+
+func TestAHostileNameStaysTextOnTheCommandLine(t *testing.T) {
+	const hostile = "a\n[forged]\x1b[2J"
+	root := filepath.Join(testkit.Dir(t, map[string]string{hostile + "/a": ""}), hostile)
+	env := testkit.Env(t)
+	for _, args := range [][]string{
+		{"history"},
+		{"history", hostile},
+		{"history", "--" + hostile},
+		{"allow"},
+		{"allow", "net", "example.com", "--always"},
+		{"revoke", "net", "example.com"},
+	} {
+		out, _ := command(t, root, env, args...).CombinedOutput() // some of them fail
+		if text := string(out); !strings.Contains(text, `a\n[forged]\x1b[2J`) || strings.Contains(text, "\x1b") {
+			t.Errorf("%q printed %q", args, text)
+		}
+	}
+}

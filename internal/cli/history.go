@@ -34,7 +34,7 @@ func (a *app) history() *cobra.Command {
 				}
 				id, err := strconv.Atoi(args[0])
 				if err != nil || id < 1 {
-					return fmt.Errorf("the history has no entry %s", args[0])
+					return fmt.Errorf("the history has no entry %s", words.Name(args[0]))
 				}
 				flags.query.ID = id
 			}
@@ -76,7 +76,7 @@ func (a *app) printHistory(ctx context.Context, tools remote.Tools, flags histor
 	}
 	if len(page.Entries) == 0 && flags.query.Before == 0 {
 		const advice = "If the agent's workspace is another directory, name it with -w."
-		fmt.Fprintf(a.stdout, "No call has changed %s. %s\n", tools.Root(), advice)
+		fmt.Fprintf(a.stdout, "No call has changed %s. %s\n", words.Name(tools.Root()), advice)
 	}
 	if page.Next > 0 {
 		fmt.Fprintf(a.stdout, "Older entries: loomtools history --limit %d --before %d\n", flags.query.Limit, page.Next)

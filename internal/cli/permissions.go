@@ -107,6 +107,7 @@ func completeGrant(_ *cobra.Command, args []string, _ string) ([]string, cobra.S
 	return nil, cobra.ShellCompDirectiveDefault
 }
 
+// withPermissions gives do the root as it is to be shown.
 func (a *app) withPermissions(
 	do func(permissions *loomtools.Permissions, root string, args []string) error,
 ) func(*cobra.Command, []string) error {
@@ -115,7 +116,7 @@ func (a *app) withPermissions(
 		if err != nil {
 			return usageError{err}
 		}
-		return do(loomtools.PermissionsOf(root, &a.options), root, args)
+		return do(loomtools.PermissionsOf(root, &a.options), words.Name(root), args)
 	}
 }
 
