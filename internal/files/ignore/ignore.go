@@ -46,9 +46,7 @@ type Rules struct {
 	sealed  bool
 	dir     string // where the file is, from the top, with a final slash; "" for the top
 	rules   []rule
-	// Most rules end in a literal byte, and need be tried only on names that do.
-	byLastByte map[byte][]int32
-	others     []int32
+	index
 }
 
 type rule struct {
@@ -94,7 +92,7 @@ func (r *Rules) AddFromTop(dir, file string) *Rules {
 	if file == "" {
 		return r
 	}
-	next := &Rules{repo: r.repo, tracker: r.tracker, parent: r, byLastByte: make(map[byte][]int32)}
+	next := &Rules{repo: r.repo, tracker: r.tracker, parent: r}
 	if dir != "" {
 		next.dir = strings.TrimSuffix(dir, "/") + "/"
 	}
@@ -102,22 +100,14 @@ func (r *Rules) AddFromTop(dir, file string) *Rules {
 		file = strings.ReplaceAll(Fold(file), "[:upper:]", "[:lower:]")
 	}
 	for line := range strings.Lines(strings.TrimPrefix(file, "\ufeff")) {
-		parsed, ok := parse(line)
-		if !ok {
-			continue
+		if parsed, ok := parse(line); ok {
+			next.rules = append(next.rules, parsed)
 		}
-		i := int32(len(next.rules))
-		if parsed.suffix == "" {
-			next.others = append(next.others, i)
-		} else {
-			last := parsed.suffix[len(parsed.suffix)-1]
-			next.byLastByte[last] = append(next.byLastByte[last], i)
-		}
-		next.rules = append(next.rules, parsed)
 	}
 	if len(next.rules) == 0 {
 		return r
 	}
+	next.index = newIndex(next.rules, len(next.rules) >= manyRules)
 	return next
 }
 
@@ -181,6 +171,9 @@ func (r *Rules) matches(rel string, isDir bool) bool {
 		below := rel[len(r.dir):]
 		last := r.lastMatch(r.byLastByte[rel[len(rel)-1]], -1, below, name, isDir)
 		last = r.lastMatch(r.others, last, below, name, isDir)
+		for rest := below; r.byGram != nil && len(rest) >= gramSize; rest = rest[1:] {
+			last = r.lastMatch(r.byGram[rest[:gramSize]], last, below, name, isDir)
+		}
 		if last >= 0 {
 			return !r.rules[last].negated
 		}

@@ -14,9 +14,12 @@ func TestManyStarsTakeNoExponentialTime(t *testing.T) {
 	}
 }
 
-// The shortcuts by prefix, suffix and last byte may not change a verdict.
+// The shortcuts by prefix, suffix, last byte and gram may not change a verdict.
 func FuzzIgnores(f *testing.F) {
 	f.Add("*.[oa]\n!keep.o\n/a/**/b\\ \n[[:digit:]-]?/\n", "a/c/b ")
+	f.Add("**/name\n", "name")
+	f.Add("*.json\n!/data/**/keep?[0-9]x.json\n", "data/keep_1x.json")
+	f.Add("[abcde]\\long*tail\n", "along-tail")
 	f.Fuzz(func(t *testing.T, file, path string) {
 		name := path[strings.LastIndexByte(path, '/')+1:]
 		if name == "" || name == ".git" || len(file) > 500 {
@@ -29,8 +32,12 @@ func FuzzIgnores(f *testing.F) {
 				want = !r.negated
 			}
 		}
-		if got := (*Rules)(nil).Add(".", file).Ignores(path, true); got != want {
-			t.Fatalf("%q for %q: %v", file, path, got)
+		rules := In(Repository{}).Add(".", file)
+		for _, useGrams := range []bool{false, true} {
+			rules.index = newIndex(rules.rules, useGrams)
+			if got := rules.Ignores(path, true); got != want {
+				t.Fatalf("%q for %q, with grams %v: %v", file, path, useGrams, got)
+			}
 		}
 	})
 }
