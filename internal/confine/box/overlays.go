@@ -4,6 +4,7 @@ import (
 	"os"
 	"slices"
 	"sync"
+	"time"
 
 	"example.com/loomtools/internal/confine/kernel"
 	"example.com/loomtools/internal/confine/plan"
@@ -14,9 +15,10 @@ import (
 // refreshed. Only commands look things up, so the time to refresh is when the last
 // has ended, and the next then has nothing to wait for. The box's lock guards it.
 type freshness struct {
-	handles    []*os.File // nil until the second command
-	isFresh    bool
-	refreshing sync.WaitGroup
+	handles []*os.File // nil until the second command
+	// refreshOnce returns when the refresh that follows the last command is over.
+	// It is nil while commands run.
+	refreshOnce func()
 }
 
 // freshenOverlays is called before each command but an init's first. The box is locked.
@@ -35,11 +37,17 @@ func (b *Box) freshenOverlays(live *session) {
 			return false
 		})
 	}
-	f.refreshing.Wait()
-	if !f.isFresh {
+	if f.refreshOnce == nil {
 		f.refresh()
 	}
-	f.isFresh = false
+	f.finishRefresh()
+}
+
+func (f *freshness) finishRefresh() {
+	if f.refreshOnce != nil {
+		f.refreshOnce()
+		f.refreshOnce = nil
+	}
 }
 
 func (f *freshness) refresh() {
@@ -50,17 +58,17 @@ func (f *freshness) refresh() {
 
 // refreshLater is called when no command runs any more.
 func (f *freshness) refreshLater() {
-	if len(f.handles) > 0 {
-		f.isFresh = true
-		f.refreshing.Go(f.refresh)
+	const replied = 2 * time.Millisecond // a refresh interrupts every processor, so the reply goes first
+	if len(f.handles) > 0 && f.refreshOnce == nil {
+		f.refreshOnce = sync.OnceFunc(f.refresh)
+		time.AfterFunc(replied, f.refreshOnce)
 	}
 }
 
 func (f *freshness) close() {
-	f.refreshing.Wait()
+	f.finishRefresh()
 	for _, handle := range f.handles {
 		handle.Close()
 	}
 	f.handles = nil
-	f.isFresh = false
 }
