@@ -132,16 +132,22 @@ func (s *RuleSet) knownIndexes() []*gitIndex {
 // Base returns the rules that the root inherits.
 func (s *RuleSet) Base() *ignore.Rules { return s.base }
 
+// noGitFiles stands for the descriptor of a directory that has neither .git nor an ignore file.
+const noGitFiles = -1
+
 // Enter returns the rules for the entries of an open directory, given those for the
 // directory itself. It must be called for each directory on the way down.
 func (s *RuleSet) Enter(inherited *ignore.Rules, dirFD int, rel string) *ignore.Rules {
 	rules := inherited
 	switch {
 	case rel == ".":
-	case s.isRepository(dirFD, rel):
+	case dirFD != noGitFiles && s.isRepository(dirFD, rel):
 		rules = s.start(s.ws.At(rel).Abs, rel+"/", "")
 	case inherited.Matches(rel, true):
 		return inherited.Sealed()
+	}
+	if dirFD == noGitFiles {
+		return rules
 	}
 	return rules.Add(rel, readIgnoreFile(dirFD))
 }
@@ -181,7 +187,7 @@ func (s *RuleSet) inside(dir string, known map[string]*ignore.Rules) *ignore.Rul
 	if err == nil {
 		defer unix.Close(fd)
 	} else {
-		fd = -1 // in which nothing is found
+		fd = noGitFiles
 	}
 	known[dir] = s.Enter(inherited, fd, dir)
 	return known[dir]
