@@ -17,10 +17,10 @@ func source(lines int) string {
 	return text.String()
 }
 
-// workspace makes a git repository with a file of some lines and a directory of some files.
+// workspace makes a git repository with a Go file of some lines and a directory of some files.
 func (b *bench) workspace(lines, files int) string {
 	root := must(os.MkdirTemp(b.scratch, "ws"))
-	check(os.WriteFile(filepath.Join(root, "a.go"), []byte(source(lines)), 0o644))
+	check(os.WriteFile(filepath.Join(root, "a.go"), []byte("package a\n\nfunc f() {\n"+source(lines)+"}\n"), 0o644))
 	check(os.Mkdir(filepath.Join(root, "many"), 0o755))
 	for n := range files {
 		name := filepath.Join(root, "many", fmt.Sprintf("file%d.txt", n))

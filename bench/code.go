@@ -109,9 +109,7 @@ func (b *bench) warmEdits(project codeProject, root string) {
 
 func (b *bench) syntaxCheck() {
 	editor := func(mode string) (*client, func() time.Duration) {
-		root := b.workspace(0, 0)
-		check(os.WriteFile(filepath.Join(root, "a.go"), []byte("package a\n\nfunc f() {\n"+source(200)+"}\n"), 0o644))
-		c := b.ours(root, "--diagnostics", mode)
+		c := b.ours(b.workspace(200, 0), "--diagnostics", mode)
 		return c, editing(c, "edit_file", "a.go", "old_str", "new_str")
 	}
 	checking, checked := editor("syntax")

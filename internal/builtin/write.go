@@ -31,6 +31,7 @@ func (w writer) approval(ctx context.Context, req *tool.Request) func(workspace.
 func (w writer) update(ctx context.Context, req *tool.Request, write workspace.Write) (workspace.Written, error) {
 	write.CallID = req.Call.ID
 	write.Approve = w.approval(ctx, req)
+	write.Committing = w.Code.Expect
 	return updateOnCredit(ctx, w.Workspace, write)
 }
 

@@ -6,11 +6,13 @@ import (
 	"fmt"
 	"strings"
 	"sync"
+	"sync/atomic"
 
 	"example.com/loomtools/internal/base/fault"
 	"example.com/loomtools/internal/base/words"
 	"example.com/loomtools/internal/code/lsp"
 	"example.com/loomtools/internal/code/syntax"
+	"example.com/loomtools/internal/files/workspace"
 )
 
 // syntaxChecker checks files one by one, without a server.
@@ -18,6 +20,62 @@ type syntaxChecker struct {
 	service *Service
 	// failing holds the interpreters whose failure has been mentioned.
 	failing sync.Map
+	// expected is the latest write that Expect was told of.
+	expected atomic.Pointer[expectation]
+}
+
+// rewrite is a file's text before and after a write.
+type rewrite struct {
+	rel  string
+	was  former
+	text string
+}
+
+// expectation is a check that began before its write was committed.
+type expectation struct {
+	rewrite
+	brought func() ([]Diagnostic, error)
+}
+
+// Expect is told of a write that is about to be committed. It parses the usual kind, one
+// small file, while that is being synced, which Brought then need not wait for.
+func (s *Service) Expect(changes []workspace.Change) {
+	const small = 256 << 10
+	if s.Mode == Off || len(changes) != 1 || !syntax.MayCheck(changes[0].Path) {
+		return
+	}
+	change := changes[0]
+	isAtHand := func(n workspace.Node) bool { return n.Load == nil && len(n.Data) <= small }
+	if change.After.Kind != workspace.File || !isAtHand(change.Before) || !isAtHand(change.After) {
+		return
+	}
+	was, readable := formerOf(change)
+	text, err := decode(change.Path, change.After.Data)
+	checker, found := syntax.For(change.Path, was.text, text)
+	if !readable || err != nil || !found || checker.Program != "" {
+		return
+	}
+	next := &expectation{rewrite: rewrite{change.Path, was, text}}
+	next.brought = sync.OnceValues(func() ([]Diagnostic, error) { return s.syntax.compare(s.ctx, checker, next.rewrite) })
+	s.syntax.expected.Store(next)
+	s.background.Go(func() { _, _ = next.brought() }) // Brought gets both
+}
+
+// brought returns the syntax errors that a file has now, and did not have before.
+func (x *syntaxChecker) brought(ctx context.Context, checker syntax.Checker, r rewrite) ([]Diagnostic, error) {
+	if expected := x.expected.Load(); expected != nil && expected.rewrite == r {
+		return expected.brought()
+	}
+	return x.compare(ctx, checker, r)
+}
+
+func (x *syntaxChecker) compare(ctx context.Context, checker syntax.Checker, r rewrite) ([]Diagnostic, error) {
+	now, err := x.diagnose(ctx, checker, r.rel, r.text)
+	if len(now) == 0 || !r.was.existed {
+		return now, err
+	}
+	before, _ := x.diagnose(ctx, checker, r.rel, r.was.text) // then all count as new
+	return subtract(now, before), nil
 }
 
 // errUnchecked means that there is no way to check a file here.
@@ -33,15 +91,11 @@ func (x *syntaxChecker) run(ctx context.Context, c *check) outcome {
 			continue
 		}
 		o.texts[rel] = text
-		now, err := x.diagnose(ctx, checker, rel, text)
-		var before []Diagnostic
-		if len(now) > 0 && was.existed {
-			before, _ = x.diagnose(ctx, checker, rel, was.text) // then all count as new
-		}
+		brought, err := x.brought(ctx, checker, rewrite{rel, was, text})
 		switch {
 		case err == nil:
 			o.checked = true
-			o.diagnostics = append(o.diagnostics, subtract(now, before)...)
+			o.diagnostics = append(o.diagnostics, brought...)
 		case errors.Is(err, errUnchecked):
 		default:
 			o.incomplete = true

@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"example.com/loomtools/internal/base/fault"
+	"example.com/loomtools/internal/files/workspace"
 	"example.com/loomtools/internal/testkit"
 )
 
@@ -202,6 +203,16 @@ func TestSyntaxIsCheckedWithoutAServer(t *testing.T) {
 	f.expect(f.write(texts{"a.go": "// It is as broken as it was.\npackage a\n\nfunc f( {}\n"}))
 	f.writeOutside(texts{"odd.json": "// It had comments.\n[]"})
 	f.expect(f.write(texts{"odd.json": "// It has comments.\n[1]"}))
+}
+
+func TestAnEarlyParseDoesNotAnswerForOtherContents(t *testing.T) {
+	t.Parallel()
+	f := open(t, texts{"a.json": "{}"}, Options{Mode: Syntax})
+	file := func(text string) workspace.Node { return workspace.Node{Kind: workspace.File, Data: []byte(text)} }
+	changes := []workspace.Change{{Path: "a.json", Before: file("{}"), After: file("[]")}}
+	f.Expect(changes)
+	f.writeOutside(texts{"a.json": "[\n}"})
+	f.expect(f.Brought(t.Context(), changes), "a.json:2")
 }
 
 func TestWhatCannotBeCheckedIsNotCalledClean(t *testing.T) {

@@ -102,7 +102,7 @@ func (f *fixture) write(files texts) Report {
 
 func (f *fixture) update(plan func(*workspace.Tx) error) Report {
 	f.t.Helper()
-	written, err := f.ws.Update(f.t.Context(), workspace.Write{Plan: plan})
+	written, err := f.ws.Update(f.t.Context(), workspace.Write{Plan: plan, Committing: f.Expect})
 	testkit.Must(f.t, err)
 	return f.Brought(f.t.Context(), written.Changes)
 }

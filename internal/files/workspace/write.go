@@ -16,6 +16,9 @@ type Write struct {
 	Plan func(*Tx) error
 	// Approve, unless nil, is asked after Plan, with the workspace unlocked.
 	Approve func(Proposal) error
+	// Committing, unless nil, is told of the changes just before they are made, so that
+	// other work can overlap the wait for the disk. They may still fail.
+	Committing func([]Change)
 	// DryRun makes every check. It asks nobody, and writes nothing.
 	DryRun bool
 	// Unrecorded keeps the write out of the history.
@@ -151,7 +154,12 @@ func (tx *Tx) recordAndCommit(ctx context.Context, write Write, changed []*entry
 	if err := ctx.Err(); err != nil {
 		return err
 	}
-	commit := func() error { return tx.commit(ctx, changed) }
+	commit := func() error {
+		if write.Committing != nil {
+			write.Committing(changesOf(changed))
+		}
+		return tx.commit(ctx, changed)
+	}
 	worthRecording := len(changed) > 0 || tx.memo != nil
 	if tx.w.recorder == nil || write.Unrecorded || !worthRecording {
 		return commit()
