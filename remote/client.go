@@ -109,6 +109,7 @@ func (c *Client) aimAt(address string, o *Options) error {
 		MaxIdleConnsPerHost: 16,
 		IdleConnTimeout:     90 * time.Second,
 		DisableCompression:  true,
+		ReadBufferSize:      usualReply,
 		Protocols:           new(http.Protocols),
 	}
 	connect := o.Connect

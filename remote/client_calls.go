@@ -12,6 +12,7 @@ import (
 	"net/http"
 	"net/url"
 	"slices"
+	"sync"
 	"time"
 
 	"example.com/loomtools/internal/base/fault"
@@ -132,8 +133,12 @@ func (c *Client) cancelCall(waiting context.Context, giveUp context.CancelFunc, 
 	_ = c.do(ctx, request{method: http.MethodDelete, route: "/v1/calls", key: key})
 }
 
+var lineReaders = sync.Pool{New: func() any { return bufio.NewReaderSize(nil, usualReply) }}
+
 func readStream(stream io.Reader, report func(tool.Progress)) ([]byte, error) {
-	lines := bufio.NewReader(stream)
+	lines := lineReaders.Get().(*bufio.Reader)
+	lines.Reset(stream)
+	defer lineReaders.Put(lines)
 	for {
 		data, err := readLine(lines)
 		if err != nil {

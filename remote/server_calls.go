@@ -3,10 +3,7 @@ package remote
 import (
 	"bytes"
 	"context"
-	"io"
 	"net/http"
-	"strings"
-	"time"
 
 	"example.com/loomtools/internal/base/fault"
 	"example.com/loomtools/internal/base/jsontext"
@@ -73,90 +70,52 @@ func (x *exchange) runOnce(body []byte, work func(context.Context) ([]byte, erro
 			if err != nil {
 				return err
 			}
-			return x.await(joined, func() []byte { return x.replies.get(joined) })
+			return x.await(joined)
 		}
 	}
-	var reply []byte
-	x.sessions.hold(x.session)
-	go func() {
-		defer x.sessions.leave(x.session)
-		defer close(fresh.done)
-		defer cancel()
-		var err error
-		reply, err = work(ctx)
-		if err != nil {
-			fresh.failure = failureOf(err)
-		}
-		if key != "" {
-			x.replies.keep(fresh, reply)
-			x.session.keys.finish(key, fresh)
-		}
-	}()
-	return x.await(fresh, func() []byte { return reply })
+	// The work runs on the connection's goroutine, whose stack has grown already.
+	endStream := x.streamDuring(fresh)
+	reply, err := work(ctx)
+	cancel()
+	if err != nil {
+		fresh.failure = failureOf(err)
+	}
+	if key != "" {
+		x.replies.keep(fresh, reply)
+		x.session.keys.finish(key, fresh)
+	}
+	close(fresh.done)
+	endStream()
+	return x.answer(fresh, reply)
 }
 
-func (x *exchange) wantsStream() bool { return strings.Contains(x.r.Header.Get("Accept"), linesType) }
-
-// await sends a task's progress, if the client asked for it, and then its reply.
-func (x *exchange) await(t *task, reply func() []byte) error {
-	result := func() ([]byte, *failure) {
-		data := reply()
-		if data == nil && t.failure == nil {
-			return nil, failureOf(errReplyGone)
-		}
-		return data, t.failure
-	}
-	if x.wantsStream() {
-		x.stream(t, result)
-		return nil
-	}
+// await answers a request that has joined another's task.
+func (x *exchange) await(t *task) error {
+	endStream := x.streamDuring(t)
 	select {
 	case <-t.done:
 	case <-x.r.Context().Done():
-		return x.r.Context().Err()
 	}
-	data, failed := result()
-	if failed != nil {
-		return failed.err()
+	endStream()
+	if err := x.r.Context().Err(); err != nil {
+		return err
 	}
-	send(x.w, http.StatusOK, data)
-	return nil
+	return x.answer(t, x.replies.get(t))
 }
 
-// stream ignores the errors of its writes: a client that has gone ends the request's context.
-func (x *exchange) stream(t *task, result func() ([]byte, *failure)) {
-	x.w.Header().Set("Content-Type", linesType)
-	x.w.Header().Set("X-Accel-Buffering", "no") // or nginx holds the lines back
-	control := http.NewResponseController(x.w)
-	write := func(l line) {
-		data, _ := jsontext.Marshal(l) // strings and bytes always marshal
-		_, _ = x.w.Write(append(data, '\n'))
+// answer sends the reply of a finished task.
+func (x *exchange) answer(t *task, reply []byte) error {
+	failed := t.failure
+	if reply == nil && failed == nil {
+		failed = failureOf(errReplyGone)
 	}
-	quiet := time.NewTicker(keepAlive)
-	defer quiet.Stop()
-	for {
-		select {
-		case <-x.r.Context().Done():
-			return
-		case <-quiet.C:
-			_, _ = io.WriteString(x.w, "\n")
-		case update := <-t.updates:
-			write(line{Progress: &update})
-		case <-t.done:
-			for update := range drained(t.updates) {
-				write(line{Progress: &update})
-			}
-			data, failed := result()
-			if failed != nil {
-				write(line{Failure: failed})
-				return
-			}
-			// The reply is JSON already, and may be large: encoding would scan it again.
-			_, _ = io.WriteString(x.w, `{"reply":`)
-			_, _ = x.w.Write(data)
-			_, _ = io.WriteString(x.w, "}\n")
-			return
-		}
-		_ = control.Flush()
+	switch {
+	case x.wantsStream():
+		x.endWith(t, reply, failed)
+	case failed != nil:
+		return failed.err()
+	default:
+		send(x.w, http.StatusOK, reply)
 	}
+	return nil
 }

@@ -79,13 +79,6 @@ func (s *sessions) enter(client, id string) (*session, error) {
 	return current, nil
 }
 
-// hold keeps a session that is in use from expiring until leave is called.
-func (s *sessions) hold(current *session) {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	current.users++
-}
-
 func (s *sessions) leave(current *session) {
 	s.mu.Lock()
 	defer s.mu.Unlock()

@@ -23,6 +23,9 @@ const (
 	tarType   = "application/x-tar"
 	linesType = "application/x-ndjson"
 
+	// usualReply is a size that most replies stay under.
+	usualReply = 64 << 10
+
 	// keepAlive is how often a stream with nothing to say gets an empty line.
 	keepAlive = 10 * time.Second
 	// silence is how long either side waits for the other's next byte.
