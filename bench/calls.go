@@ -67,6 +67,16 @@ func (b *bench) calls() {
 	f := race(9, starting(commands[0]), starting(commands[1]), starting(commands[2]))
 	beside("Start, to the reply to `initialize`", f, 0.05)
 
+	firstCommand := func(command []string) func() time.Duration {
+		return func() time.Duration {
+			c := b.startMCP(command...)
+			defer c.close()
+			return c.call("bash", object{"command": "echo first"}, "first")
+		}
+	}
+	f = race(15, firstCommand(commands[0]), firstCommand(commands[2]))
+	b.row("The first command (ours sets the sandbox up)", f[0], f[1], "pi, which has no sandbox", 0)
+
 	const rounds = 300
 	ours := b.startMCP(commands[0]...)
 	fs := b.startMCP(commands[1]...)
@@ -82,14 +92,8 @@ func (b *bench) calls() {
 
 	f = race(rounds,
 		ours.calling("list_files", object{"path": "many"}, "file199"),
-		fs.calling("list_directory", object{"path": many}, "file199"),
-		p.calling("ls", object{"path": "many"}, "file199"))
-	beside("List 200 files (ours with sizes)", f, 0.8)
-
-	f = race(rounds,
-		ours.calling("list_files", object{"path": "many"}, "file199"),
 		fs.calling("list_directory_with_sizes", object{"path": many}, "file199"))
-	b.row("List 200 files (both with sizes)", f[0], f[1], "filesystem", 0)
+	b.row("List 200 files with their sizes", f[0], f[1], "filesystem", 0.5)
 
 	f = race(rounds,
 		editing(ours, "edit_file", "a.go", "old_str", "new_str"),
@@ -103,8 +107,8 @@ func (b *bench) calls() {
 		p.calling("bash", object{"command": "true"}, ""))
 	b.row("`true` (ours confined and tracked)", f[0], f[1], "bare `bash -c true`", 1.5)
 	b.row("`true` (ours confined and tracked)", f[0], f[2], "pi", 0)
-	beside("Peak memory after those calls", []figure{ours.peak(), fs.peak(), p.peak()}, 0.3)
-	beside("The same, with the sandbox's helpers", []figure{ours.together(), fs.peak(), p.peak()}, 0)
+	beside("Peak memory after those calls, with the sandbox's helpers", []figure{ours.together(), fs.peak(), p.peak()}, 0.3)
+	beside("The part of it that no other process shares", []figure{ours.private(), fs.private(), p.private()}, 0)
 	for _, c := range []*client{ours, fs, p} {
 		c.close()
 	}

@@ -128,3 +128,12 @@ func (c *client) together() figure {
 	}
 	return total
 }
+
+// private adds up the memory of the family that is not mapped from files.
+func (c *client) private() figure {
+	total := figure{unit: "MiB"}
+	for _, pid := range c.family() {
+		total.value += mebibytes(pid, "RssAnon").value
+	}
+	return total
+}

@@ -10,6 +10,7 @@ package main
 import (
 	"flag"
 	"fmt"
+	"math/rand/v2"
 	"os"
 	"path/filepath"
 	"slices"
@@ -123,12 +124,14 @@ func median(samples []time.Duration) figure {
 }
 
 // race runs the contenders in turn, so that a slow moment of the machine falls on
-// all alike, and returns their medians. The first round only warms up.
+// all alike, and returns their medians. The first round only warms up. Each round has
+// its own order, since whoever follows a heavy contender finds the caches cold.
 func race(rounds int, contenders ...func() time.Duration) []figure {
 	samples := make([][]time.Duration, len(contenders))
+	random := rand.New(rand.NewPCG(1, 1))
 	for round := range rounds + 1 {
-		for i, run := range contenders {
-			if took := run(); round > 0 {
+		for _, i := range random.Perm(len(contenders)) {
+			if took := contenders[i](); round > 0 {
 				samples[i] = append(samples[i], took)
 			}
 		}

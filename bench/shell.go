@@ -3,7 +3,6 @@ package main
 import (
 	"context"
 	"path/filepath"
-	"time"
 
 	"example.com/loomtools/sandbox"
 )
@@ -20,13 +19,6 @@ func (b *bench) shell() {
 	f := race(500, timing(func() { run(box) }), bareShell("true"))
 	b.row("`true` through package sandbox", f[0], f[1], "bare", 1.5)
 	check(box.Close())
-
-	first := race(15, func() time.Duration {
-		c := b.ours(root)
-		defer c.close()
-		return c.call("bash", object{"command": "true"}, "exit code 0")
-	})
-	b.row("The first command, which sets the sandbox up", first[0], figure{30, "ms"}, "limit", 1)
 
 	const script = `XDG_STATE_HOME=$2/state XDG_CONFIG_HOME=$2/config exec "$1" exec -- true`
 	underExec := func() { sh(root, script, b.binary, b.scratch) }
