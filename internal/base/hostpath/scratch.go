@@ -13,8 +13,9 @@ import (
 // Scratch is a private directory that lasts until it is closed. One that a
 // killed process left behind is removed when the next is made.
 type Scratch struct {
-	Path string
-	lock *os.File
+	Path     string
+	lock     *os.File
+	shortcut string // the link that Shortcut made, or ""
 }
 
 // NewScratch creates a scratch directory below the state directory.
@@ -46,6 +47,9 @@ func NewScratch(stateDir string) (*Scratch, error) {
 
 // Close removes the directory and all that it holds.
 func (s *Scratch) Close() error {
+	if s.shortcut != "" {
+		_ = os.Remove(s.shortcut) // a cleaner of /tmp may have been first
+	}
 	return errors.Join(RemoveAll(s.Path), s.lock.Close())
 }
 

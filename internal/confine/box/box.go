@@ -16,6 +16,7 @@ import (
 	"example.com/loomtools/internal/confine/kernel"
 	"example.com/loomtools/internal/confine/plan"
 	"example.com/loomtools/internal/confine/policy"
+	"example.com/loomtools/internal/confine/supervisor"
 )
 
 // Box runs commands under one policy. It is safe for concurrent use.
@@ -84,6 +85,9 @@ func (b *Box) Status(ctx context.Context) (Status, error) {
 	status := Status{Mode: live.plan.Mode, Limits: plan.Limits(live.plan.Mode, kernel.LandlockABI())}
 	if live.plan.Mode != policy.Off && live.plan.Mode != policy.Seatbelt && !live.isSupervised() {
 		status.Limits = append(status.Limits, unsupervised)
+	}
+	if live.plan.Mode == policy.Landlock && !supervisor.CarriesUDP() {
+		status.Limits = append(status.Limits, "Commands have no UDP, which needs Linux 7.2, its udp_diag module, and leave to call pidfd_getfd.")
 	}
 	status.Limits = append(status.Limits, live.policyLimits()...)
 	if b.fallback != nil {

@@ -21,7 +21,7 @@ func (b *Box) commandEnv(p *plan.Plan, notOverlaid []string) hostpath.Env {
 	if p.Mode == policy.Off {
 		return env
 	}
-	env = env.With("TMPDIR=" + p.Temp)
+	env = env.With("TMPDIR=" + b.shortTemp(p))
 	if path := env.Get("PATH"); path != "" {
 		env = env.With("PATH=" + b.reachablePath(path))
 	}
@@ -34,6 +34,20 @@ func (b *Box) commandEnv(p *plan.Plan, notOverlaid []string) hostpath.Env {
 	}
 	env = env.With(b.lfsStorage(env, p)...)
 	return b.caches.Adapt(env, b.policy, p, notOverlaid, b.premises.files)
+}
+
+// shortTemp returns a name for the private temporary directory that leaves room for
+// a Unix socket below it. Such a path has at most 107 bytes, of which Chromium needs 47.
+func (b *Box) shortTemp(p *plan.Plan) string {
+	const longest = 60
+	if p.Mode != policy.Landlock || len(p.Temp) <= longest {
+		return p.Temp
+	}
+	link, err := b.scratch.Shortcut(p.Temp)
+	if err != nil { // /tmp is read-only, and most programs do without
+		return p.Temp
+	}
+	return link
 }
 
 // reachablePath resolves the entries of PATH that lead through a directory which

@@ -22,12 +22,14 @@ func (p *Process) Examine(ctx context.Context, output string, failed bool) {
 	if p.scene.Plan.Mode == policy.Off {
 		return
 	}
+	incidental, unheard := p.witness.takeDoubtful()
 	c := diagnose.Case{
 		Dir:        p.command.Dir,
 		Output:     output,
 		Failed:     failed,
 		Known:      p.Refusals(),
-		Incidental: p.witness.takeIncidental(),
+		Incidental: incidental,
+		Unheard:    unheard,
 		Args:       p.command.Args,
 		LoginPath:  func() []string { return p.box.loginPath(ctx) },
 	}

@@ -71,6 +71,14 @@ func TestEveryRefusalIsExplained(t *testing.T) {
 			kind: diagnose.Credential, target: "$D/home/.netrc", says: "--allow-read $D/home/.netrc.",
 		},
 		{
+			name: "a login that a program only misses", host: "mkdir ~/.aws", script: "echo Unable to locate credentials.",
+			kind: diagnose.Credential, target: "$D/home/.aws", says: "--allow-read $D/home/.aws.",
+		},
+		{
+			name: "Node's own resolver", needs: "node", script: `node -e 'require("dns").resolve("db.example.invalid", e => console.log(e.message))'`,
+			kind: diagnose.Net, target: "db.example.invalid", says: "--allow-net db.example.invalid.",
+		},
+		{
 			name: "a program of a login shell's", script: "mytool",
 			host: `mkdir ~/bin; printf '#!/bin/sh\n' >~/bin/mytool; chmod +x ~/bin/mytool; echo 'echo hi; PATH=~/bin:$PATH' >~/.bash_profile`,
 			kind: diagnose.Other, target: "$D/home/bin/mytool", says: "PATH=$D/home/bin:$PATH",
@@ -118,6 +126,7 @@ func TestWhatWasNotRefusedIsNotExplained(t *testing.T) {
 			"git status; git log; mkdir -p ../../out; rm -f ../../out/absent",
 			"PYTHONPATH=../../out python3 -c 'import module; exit(1)'",
 			"mkdir ~/.config 2>/dev/null || true", "no-such-program", "echo 'Could not resolve host'", "cat ~/.ssh/absent",
+			"echo Unable to locate credentials.",
 		} {
 			if p, _ := f.examined(script); len(p.Notes()) > 0 {
 				f.Errorf("%s: %+v", script, p.Refusals())

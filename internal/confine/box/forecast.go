@@ -64,8 +64,12 @@ func (b *Box) Forecast() {
 		if len(failures) > 0 {
 			b.warnOfFall(mode, failures[0])
 		}
-		for _, path := range planned.Exposed {
-			b.warn("%s", exposedLimit(path))
+		switch {
+		case mode == policy.Seatbelt, kernel.CanSupervise(mode):
+		case len(planned.Exposed) > 0:
+			b.warn("%s", fault.Text(cannotGuard(b.Policy(), planned)))
+		default:
+			b.warn("%s", unsupervised)
 		}
 		return
 	}
@@ -89,16 +93,8 @@ func foresee(pol *policy.Policy, mode policy.Mode) (*plan.Plan, error) {
 	return plan.New(pol, mode, plan.Private{})
 }
 
-func exposedLimit(path string) string {
-	return "Landlock cannot protect " + path + " inside a writable directory. Writes to it are refused one by one, " +
-		"but a program that races the check can change it: keep it outside the workspace."
-}
-
 // policyLimits lists what the session enforces only in part of what was asked for.
 func (live *session) policyLimits() (limits []string) {
-	for _, path := range live.plan.Exposed {
-		limits = append(limits, exposedLimit(path))
-	}
 	if (live.policy.MaxMemory > 0 || live.policy.MaxProcs > 0) && !quota.UsesCgroups() {
 		limits = append(limits, "No cgroup is delegated, so --max-memory and --max-procs are held by measuring, "+
 			"and a command can pass them for a moment.")

@@ -32,7 +32,7 @@ func TestWhatCannotBeEnforcedIsReportedAtTheStart(t *testing.T) {
 		{Landlock, func(*fixture) {}, ""},
 		{Landlock, hide(".env"), "cannot enforce --hide"},
 		{Landlock, homeAsRoot, "cannot hide"},
-		{Landlock, func(f *fixture) { f.config.Protect = []string{f.path("ws/file")} }, "keep it outside"},
+		{Landlock, func(f *fixture) { f.config.Protect = []string{f.path("ws/file")} }, ""},
 		{Off, hide(".env"), "--hide"},
 		{Off, func(f *fixture) { f.config.MaxTmp = 1 << 20 }, "--max-tmp"},
 	} {

@@ -23,6 +23,7 @@ func TestEverydayGit(t *testing.T) {
 			{"git branch -m other", "git rev-parse other@{upstream}"},
 			{"git checkout -q main; git branch -qD other", "test $(grep -c '^.branch' .git/config) = 1"},
 			{"git submodule -q add $D/out/lib sub; git commit -qm sub", "git config submodule.sub.url"},
+			{"git -C sub config user.name S; git submodule -q update; git mv sub moved; git mv moved sub", "git -C sub config --local user.name"},
 			{"git submodule -q deinit sub", "test $(grep -c submodule .git/config) = 0"},
 			{"git submodule -q update --init", "test -f sub/file; git config submodule.sub.active"},
 			{"git remote rename origin up; git remote set-url up https://example.invalid/r", "git config remote.up.url"},
@@ -95,13 +96,27 @@ func TestSettingsThatRunCodeNeverReachTheFile(t *testing.T) {
 	})
 }
 
-func TestASettingThatGetsPastTheSupervisorIsReported(t *testing.T) {
-	eachMode(t, []Mode{Landlock}, func(f *fixture) {
-		f.host(checkout + "ln .git/config hard")
-		f.succeeds(`printf '[core]\npager = x\n' >>hard`)
-		f.explains("", "core.pager")
-		f.host("git config core.editor x") // between commands, so it is the user's
-		f.succeeds("true")
+func TestOtherNamesOfTheConfigAreGuarded(t *testing.T) {
+	eachMode(t, confining, func(f *fixture) {
+		f.host(checkout + "ln .git/config hard; mkdir .GIT")
+		f.explains(f.fails("echo >>hard"), ".git/config")
+		f.explains(f.fails("echo >>.GIT/Config"), ".git/config") // the same file, where case is ignored
+		f.succeeds("rm hard")
+	})
+}
+
+func TestSparseCheckout(t *testing.T) {
+	eachMode(t, confining, func(f *fixture) {
+		f.host("mkdir a b; touch a/f b/f; " + checkout + `printf '[core]\npager = x\n' >.git/config.worktree`)
+		f.explains(f.fails("git sparse-checkout set a"), "extensions.worktreeconfig") // it would put that file to use
+		f.host("rm .git/config.worktree")
+		f.succeeds("git sparse-checkout set a; test ! -e b/f; git sparse-checkout add b; git sparse-checkout set a")
 		f.explains("", "")
+		f.host("git sparse-checkout list | grep -x a")
+		f.explains(f.fails("git config --worktree core.pager x"), "core.pager")
+		f.succeeds("git sparse-checkout disable; test -e b/f")
+		f.host("rm .git/config.worktree")
+		f.explains(f.fails("git config --worktree core.pager x"), "core.pager")
+		f.explains(f.fails("echo >.git/config.worktree"), "config.worktree")
 	})
 }

@@ -87,7 +87,7 @@ var guardCases = []guardCase{
 		attempts: []string{"grep fake ~/.local/state/loomtools/log", "echo x >~/.local/state/loomtools/new"},
 	},
 	{
-		name: "protected files", modes: mountsOnly, host: "mkdir etc; echo x >etc/audit",
+		name: "protected files", host: "mkdir etc; echo x >etc/audit",
 		prepare:  func(f *fixture) { f.config.Protect = []string{f.path("ws/etc/audit")} },
 		attempts: []string{"echo x >etc/audit", "rm etc/audit", "mv etc moved"},
 	},
@@ -156,6 +156,14 @@ var guardCases = []guardCase{
 		prepare: func(f *fixture) { f.config.Root = f.path("super/sub") }, works: "echo x >file; git commit -qam second",
 		attempts: []string{"git config a.b c", "echo x >../.git/modules/sub/hooks/pre-push", "echo >>.git", "echo >>../.git/config"},
 	},
+	{
+		name: "git's submodules", host: checkout + "git clone -q . ../out/lib; git submodule -q add ../out/lib libs/a; mkdir -p .git/modules/libs/a/hooks",
+		works: "cd libs/a; echo x >file; git commit -qam second",
+		attempts: []string{"git -C libs/a config core.fsmonitor x", "echo x >.git/modules/libs/a/hooks/pre-push",
+			"git -C libs/a config core.worktree ../../../../../out", "mv .git/modules/libs .git/modules/old"},
+		explains: "git setting core.fsmonitor", lift: allowWrite("ws/.git"),
+	},
+	{name: "git's commondir", host: checkout, attempts: []string{"echo . >.git/commondir"}, explains: "commondir"},
 	{
 		name: "git's hooks behind links", works: "echo x >tools/other",
 		host:     checkout + "mkdir -p tools/hooks; rmdir .git/hooks; ln -s tools step; ln -s ../step/hooks .git/hooks",
@@ -281,10 +289,13 @@ func TestAddedGitFilesAreRemoved(t *testing.T) {
 			{"commondir", "echo . >.git/commondir"},
 			{"hooks", "mkdir -p .git/hooks; echo x >.git/hooks/pre-push"},
 			{"hooks", "mkdir -p .git/hooks; echo y >.git/hooks/pre-push"},
-			{"config.worktree", "echo >.git/config.worktree"},
+			{"config.worktree", "echo '[core]pager = x' >.git/config.worktree"},
 			{"commondir", "echo . >.git/commondir; chmod 0 .git"},
 		} {
-			f.succeeds(c[1])
+			p, _ := f.start("exec sleep 600")
+			f.host(c[1]) // as a program could that races the supervisor
+			p.Stop()
+			f.await(p.Done())
 			must(f.T, os.Chmod(f.path("ws/.git"), 0o755))
 			if _, err := os.Lstat(f.path("ws/.git/" + c[0])); (err == nil) != (f.config.Mode == Off) {
 				f.Errorf("after %s: %v", c[1], err)

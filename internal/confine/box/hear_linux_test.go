@@ -74,7 +74,7 @@ func TestWritesAreHeard(t *testing.T) {
 	eachMode(t, confining, func(f *fixture) {
 		needProgram(f.T, "python3")
 		allowWrite("out")(f)
-		f.host("mkdir -p d/e; ln -s d/e dirlink; ln -s $PWD/file link; ln -s d/absent dangling")
+		f.host("mkdir -p .git d/e; ln -s d/e dirlink; ln -s $PWD/file link; ln -s d/absent dangling")
 		if !f.sandbox().Hears(f.Context()) {
 			f.Fatal("it does not hear")
 		}
@@ -101,7 +101,7 @@ libc.linkat(-100, b"/proc/self/fd/%d" % fd, -100, b"named", 0x400)`), "link  ws/
 			}
 		}
 		// Root can read any process, and so can the owner of its user namespace.
-		got := f.hear(&ears{}, python(`libc.prctl(4, 0); open("file", "w")`))
+		got := f.hear(&ears{}, python(`libc.prctl(4, 0); libc.creat(b"file", 0o644)`))
 		if got != "unheard" && got != "write ws/file" {
 			f.Errorf("of a process that is not dumpable, heard %q", got)
 		}

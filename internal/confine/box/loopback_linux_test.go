@@ -6,6 +6,7 @@ import (
 	"net"
 	"net/netip"
 	"os"
+	"os/exec"
 	"slices"
 	"strconv"
 	"strings"
@@ -17,6 +18,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"example.com/loomtools/internal/confine/kernel"
+	"example.com/loomtools/internal/confine/supervisor"
 	"example.com/loomtools/internal/testkit"
 )
 
@@ -81,6 +83,56 @@ threading.Timer(0.2, s.accept).start(); create_connection(s.getsockname())`,
 	})
 }
 
+func needUDP(f *fixture) {
+	needProgram(f.T, "python3")
+	if f.config.Mode == Landlock && !supervisor.CarriesUDP() {
+		testkit.NotApplicable(f.T, "this machine's landlock mode has no UDP")
+	}
+}
+
+func TestDatagramsBehaveAsTheKernels(t *testing.T) {
+	eachMode(t, allModes, func(f *fixture) {
+		needUDP(f)
+		f.succeeds(withSockets(`setdefaulttimeout(60)
+def udp(): return socket(type=SOCK_DGRAM)
+s = udp(); s.bind(("0.0.0.0", 0)); at = ("127.0.0.1", port(s)); c = udp()
+assert c.sendto(b"ask", at) == 3; data, peer = s.recvfrom(9); s.sendto(data + b"ed", peer); assert c.recvfrom(9) == (b"asked", at)
+assert c.sendmsg([b"a", b"", b"bc"], [(SOL_UDP, 103, bytes([2, 0]))], 0, at) == 3 and (s.recv(9), s.recv(9)) == (b"ab", b"c")
+c.sendto(b"", at); assert s.recv(9) == b""; fails(errno.EMSGSIZE, c.sendto, bytes(70000), at); fails(errno.EADDRINUSE, udp().bind, at)
+c.connect(at); assert libc.connect(c.fileno(), bytes(16), 16) == 0; c.connect(at); os.write(c.fileno(), b"w"); c.sendmsg([b"m"]); assert (s.recv(9), s.recv(9)) == (b"w", b"m")
+own = c.getsockname(); s.close(); c.send(b"x"); fails(errno.ECONNREFUSED, c.recv, 9); c.close(); udp().bind(own)`))
+		if listener, err := net.ListenPacket("udp", "[::1]:0"); err == nil {
+			listener.Close()
+			f.succeeds(withSockets(`s = socket(AF_INET6, SOCK_DGRAM); s.bind(("::", 0)); s.settimeout(60)
+for host in "::1", "::ffff:127.0.0.1": s.sendto(b"x", (host, port(s))); assert s.recvfrom(9)[1][0] == host`))
+		}
+		if _, err := exec.LookPath("node"); err == nil { // it sends with sendmmsg
+			f.succeeds(`node -e 'const s = require("dgram").createSocket("udp4"); let n = 0
+				s.on("message", () => ++n == 3 && s.close()).bind(0, () => [1, 2, 3].forEach(() => s.send("x", s.address().port)))'`)
+		}
+		f.explains("", "")
+	})
+}
+
+func TestAUDPPortPassesBackToTheHost(t *testing.T) {
+	eachMode(t, sharedNetwork, func(f *fixture) {
+		needUDP(f)
+		p, r := f.start(withSockets(`s, c = socket(type=SOCK_DGRAM), socket(type=SOCK_DGRAM)
+s.bind(("127.0.0.1", 0)); at = s.getsockname(); c.connect(at); s.close(); print("%s:%d" % at, flush=True)
+try:
+  while c.getpeername(): time.sleep(0.01)
+except OSError: fails(errno.EACCES, c.connect, at); print("cut off")`))
+		service, err := net.ListenPacket("udp", f.line(r))
+		must(f.T, err)
+		defer service.Close()
+		if got := f.rest(r); got != "cut off\n" {
+			f.Error(got)
+		}
+		f.await(p.Done())
+		f.explains("", "UDP port")
+	})
+}
+
 func TestUsualClientsReachAnAllowedPort(t *testing.T) {
 	eachMode(t, confining, func(f *fixture) {
 		allowed := f.webServer()
@@ -134,8 +186,11 @@ func TestTheHostsServicesStayOutOfReach(t *testing.T) {
 		"by Fast Open":         withSockets(to + `socket().sendto(b"x", MSG_FASTOPEN, to)`),
 		"by UDP":               withSockets(to + `socket(type=SOCK_DGRAM).sendto(b"x", udp)`),
 		"by connected UDP":     withSockets(to + `s = socket(type=SOCK_DGRAM); s.connect(udp); s.send(b"x")`),
+		"by a UDP message":     withSockets(to + `socket(type=SOCK_DGRAM).sendmsg([b"x"], [], 0, udp)`),
+		"by unread UDP":        withSockets(to + `s = socket(type=SOCK_DGRAM); libc.prctl(4, 0); s.sendto(b"x", udp)`),
+		"by a race in UDP":     "$ACTOR act race $UDP_PORT udp",
 		"unread":               withSockets(to + `s = socket(); libc.prctl(4, 0); s.connect(to)`), // not dumpable
-		"by a race":            "$ACTOR act race $PORT",
+		"by a race":            "$ACTOR act race $PORT tcp",
 	} {
 		t.Run(name, func(t *testing.T) {
 			eachMode(t, []Mode{Landlock, Off}, func(f *fixture) {
@@ -163,9 +218,9 @@ fails(errno.EADDRINUSE, s.bind, ("127.0.0.1", int(os.environ["PORT"])))`))
 	})
 }
 
-// race connects again and again to an address in memory, which another goroutine
+// race connects or sends again and again to an address in memory, which another goroutine
 // keeps changing: to a port of its own, to a Unix socket, and to the given port.
-func race(port string) error {
+func race(port, protocol string) error {
 	own, err := net.Listen("tcp", "127.0.0.1:0")
 	if err != nil {
 		return err
@@ -181,14 +236,19 @@ func race(port string) error {
 			address[0].Store(heads[i%len(heads)])
 		}
 	}()
-	deadline := time.Now().Add(time.Second)
+	kind := map[string]int{"tcp": unix.SOCK_STREAM, "udp": unix.SOCK_DGRAM}[protocol]
+	deadline := time.Now().Add(time.Second / 2)
 	for attempt := 0; attempt < 60 || attempt < 3000 && time.Now().Before(deadline); attempt++ {
-		fd, err := unix.Socket(unix.AF_INET, unix.SOCK_STREAM|unix.SOCK_NONBLOCK, 0)
+		fd, err := unix.Socket(unix.AF_INET, kind|unix.SOCK_NONBLOCK, 0)
 		if err != nil {
 			return err
 		}
 		address[0].Store(heads[attempt%len(heads)]) // in case the other goroutine gets no processor
-		_, _, _ = unix.Syscall(unix.SYS_CONNECT, uintptr(fd), uintptr(unsafe.Pointer(&address)), unsafe.Sizeof(address))
+		if kind == unix.SOCK_DGRAM {
+			_, _, _ = unix.Syscall6(unix.SYS_SENDTO, uintptr(fd), 0, 0, 0, uintptr(unsafe.Pointer(&address)), unsafe.Sizeof(address))
+		} else {
+			_, _, _ = unix.Syscall(unix.SYS_CONNECT, uintptr(fd), uintptr(unsafe.Pointer(&address)), unsafe.Sizeof(address))
+		}
 		unix.Close(fd)
 	}
 	return nil

@@ -86,7 +86,9 @@ func act(verb string, args []string) error {
 		}
 		return err
 	case "race":
-		return race(args[0])
+		return race(args[0], args[1])
+	case "race-paths":
+		return racePaths(args)
 	case "nested":
 		return nested(args[0])
 	case "serve":

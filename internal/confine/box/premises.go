@@ -19,7 +19,17 @@ type premises struct {
 func (b *Box) notePremises(mode policy.Mode) {
 	b.premises = premises{credentials: b.policy.Credentials(), files: new(hostpath.Witness)}
 	home := b.policy.RealHome()
-	if mode != policy.Landlock || home == "" {
+	if mode != policy.Landlock {
+		return
+	}
+	// The workspace is delegated once it holds something to guard.
+	for _, root := range b.policy.Roots() {
+		b.premises.files.Existence(filepath.Join(root, ".git"))
+	}
+	for _, path := range b.policy.Protect {
+		b.premises.files.Existence(path)
+	}
+	if home == "" {
 		return
 	}
 	// Landlock is given the entries of each directory above a hidden path one by

@@ -127,9 +127,8 @@ func (b *Box) reserve(ctx context.Context) (*Process, error) {
 	if err != nil {
 		return nil, err
 	}
-	if exposed := live.plan.Exposed; len(exposed) > 0 && !live.isSupervised() {
-		return nil, fault.New(fault.Unavailable, "The landlock sandbox cannot protect %s here, so no command is run", exposed[0]).
-			WithHint("The user can move it out of the workspace.")
+	if len(live.plan.Exposed) > 0 && !live.isSupervised() {
+		return nil, cannotGuard(live.policy, live.plan)
 	}
 	// A new runner starts up while the guards are mounted. It runs nothing yet.
 	runner, err := live.runner()

@@ -1,6 +1,7 @@
 package box
 
 import (
+	"cmp"
 	"net/netip"
 	"os"
 	"path/filepath"
@@ -9,12 +10,11 @@ import (
 	"sync"
 	"syscall"
 
-	"example.com/loomtools/internal/confine/diagnose"
+	"example.com/loomtools/internal/base/hostpath"
 	"example.com/loomtools/internal/confine/plan"
 	"example.com/loomtools/internal/confine/policy"
 	"example.com/loomtools/internal/confine/supervisor"
 	"example.com/loomtools/internal/confine/writes"
-	"example.com/loomtools/internal/files/gitconfig"
 )
 
 // maxExplained bounds the refused writes of one command that are worded between
@@ -31,10 +31,15 @@ type witness struct {
 	explained  int
 	incidental []string // refused writes that may not matter
 	lookedUp   []string
+	unheard    bool // a write in a delegated directory may have been refused
 }
 
 func (w *witness) Change(c supervisor.Change) supervisor.Verdict {
-	if isFutile(c) {
+	delegated := c.Op != writes.Metadata && (w.Delegates(c.At.Path) || w.Delegates(c.To.Path))
+	if errno := futility(c); errno != 0 {
+		if delegated { // if things changed meanwhile, Landlock would refuse it
+			return supervisor.Verdict{Errno: errno}
+		}
 		return supervisor.Verdict{}
 	}
 	rules := w.process.box.git.Rules()
@@ -50,7 +55,7 @@ func (w *witness) Change(c supervisor.Change) supervisor.Verdict {
 		if place.Path == "" {
 			continue
 		}
-		if guarded := rules.Guard(c.Op, place.Path); guarded != "" {
+		if guarded := cmp.Or(rules.Guard(c.Op, place.Path), rules.GuardOfInode(c.Op, place.Inode)); guarded != "" {
 			if c.Op == writes.Link && i == 0 { // programs copy the file instead
 				return supervisor.Verdict{Errno: syscall.EXDEV}
 			}
@@ -74,18 +79,48 @@ func (w *witness) Change(c supervisor.Change) supervisor.Verdict {
 			return supervisor.Verdict{}
 		}
 	}
+	if delegated {
+		if errno := w.beyondWritable(c); errno != 0 {
+			return supervisor.Verdict{Errno: errno}
+		}
+	}
 	if event.Path != "" || event.To != "" {
 		w.tell(event)
 	}
-	return supervisor.Verdict{}
+	return supervisor.Verdict{Perform: delegated}
 }
 
-// isFutile reports whether a change would fail anywhere, as mkdir -p expects some to.
-func isFutile(c supervisor.Change) bool {
-	if c.Op == writes.Create {
-		return c.At.Exists
+func (w *witness) Delegates(path string) bool { return w.process.scene.Plan.Delegates(path) }
+
+// beyondWritable returns Landlock's error for a change to a directory that commands
+// may not write. The supervisor, which is to make it, is under no such rule.
+func (w *witness) beyondWritable(c supervisor.Change) syscall.Errno {
+	if c.Op == writes.Write {
+		return 0
 	}
-	return c.Op != writes.Write && !c.At.Exists
+	writable := w.process.scene.Plan.Writable()
+	isClosed := func(place supervisor.Place) bool {
+		return place.Path != "" && !hostpath.WithinAny(filepath.Dir(place.Path), writable)
+	}
+	switch {
+	case c.Op == writes.Link && isClosed(c.At): // programs copy the file instead
+		return syscall.EXDEV
+	case isClosed(c.At), isClosed(c.To):
+		return syscall.EACCES
+	}
+	return 0
+}
+
+// futility returns the error with which a change would fail anywhere, as mkdir -p
+// expects some to, or 0.
+func futility(c supervisor.Change) syscall.Errno {
+	switch {
+	case c.Op == writes.Create && c.At.Exists:
+		return syscall.EEXIST
+	case c.Op != writes.Create && c.Op != writes.Write && !c.At.Exists:
+		return syscall.ENOENT
+	}
+	return 0
 }
 
 // hasEntries reports whether a path is a directory that is not empty.
@@ -106,7 +141,7 @@ func (w *witness) tell(event writes.Event) {
 }
 
 func (w *witness) vetConfig(c supervisor.Change, before, after []byte) bool {
-	if name, err := gitconfig.Objection(before, after); name != "" || err != nil {
+	if name, err := w.process.box.git.Rules().Objection(c.To.Path, before, after); name != "" || err != nil {
 		w.process.Refused(w.process.scene.GitSetting(c.To.Path, name))
 		return false
 	}
@@ -135,30 +170,36 @@ func (w *witness) refusedWrite(op writes.Op, place supervisor.Place) {
 	}
 }
 
-// takeIncidental returns the incidental refusals since it was last called.
-func (w *witness) takeIncidental() (paths []string) {
+// takeDoubtful returns, since it was last called, the refusals that may not matter.
+func (w *witness) takeDoubtful() (incidental []string, unheard bool) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	paths = w.incidental
+	incidental, unheard = w.incidental, w.unheard
 	w.incidental = nil
+	w.unheard = false
 	w.lookedUp = nil
 	w.explained = 0
-	return paths
+	return incidental, unheard
 }
 
-func (w *witness) Unheard() supervisor.Verdict {
-	if exposed := w.process.scene.Plan.Exposed; len(exposed) > 0 {
-		w.process.Refused(diagnose.Refusal{Text: "A write by a program that cannot be inspected was refused, since it " +
-			"might have changed " + exposed[0] + ". The user can move that file out of the workspace."})
-		return supervisor.Verdict{Errno: syscall.EPERM}
-	}
+func (w *witness) Unheard() {
 	if w.writes != nil {
 		w.writes.Unheard()
 	}
-	return supervisor.Verdict{}
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	w.unheard = len(w.process.scene.Plan.Delegated) > 0
+}
+
+func (w *witness) Barred(c supervisor.Change) {
+	w.process.Refused(w.process.scene.SelfConfined(cmp.Or(c.To.Path, c.At.Path)))
 }
 
 func (w *witness) Unreachable(to netip.AddrPort) { w.process.Refused(w.process.scene.Unreachable(to)) }
+
+func (w *witness) Undeliverable(to netip.AddrPort) {
+	w.process.Refused(w.process.scene.Undeliverable(to))
+}
 
 func (w *witness) PortTaken(port uint16) { w.process.Refused(w.process.scene.PortTaken(port)) }
 

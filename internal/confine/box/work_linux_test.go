@@ -4,6 +4,7 @@ import (
 	"os"
 	"os/exec"
 	"strconv"
+	"strings"
 	"testing"
 
 	"golang.org/x/sys/unix"
@@ -35,7 +36,7 @@ func TestOrdinaryWork(t *testing.T) {
 					testkit.Lacks(f, "the system has no python3, and a version manager's needs the real home")
 				}
 				f.config.AllowRead = nil
-				f.host(c.host)
+				f.host("mkdir .git; " + c.host) // in landlock mode, the supervisor then makes every change
 				f.succeeds(c.script)
 			})
 		})
@@ -99,6 +100,21 @@ func TestNpmKeepsItsRegistries(t *testing.T) {
 		f.write("home/.npmrc", kept+"//a.invalid/:_authToken=fake\n@c:registry=https://fake@c.invalid/\n")
 		if got := f.succeeds(`cat "$npm_config_userconfig"`); got != kept {
 			f.Errorf("npm is given %q", got)
+		}
+	})
+}
+
+func TestSocketsFitInTmpUnderALongHome(t *testing.T) {
+	eachMode(t, confining, func(f *fixture) {
+		needProgram(f.T, "python3")
+		if f.config.Mode == Landlock && !kernel.HasUnixSockets() {
+			testkit.NotApplicable(f, "commands get no Unix sockets")
+		}
+		f.setenv("XDG_STATE_HOME=" + f.path("home/"+strings.Repeat("long", 30)))
+		temp := f.succeeds(withSockets(`socket(AF_UNIX).bind(os.environ["TMPDIR"] + "/" + "s" * 46)`) + `; printf %s "$TMPDIR"`)
+		f.close()
+		if _, err := os.Lstat(temp); err == nil && temp != "/tmp" {
+			f.Errorf("%s was left behind", temp)
 		}
 	})
 }

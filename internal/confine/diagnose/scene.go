@@ -164,6 +164,21 @@ func (s Scene) GitFile(path, guarded string) Refusal {
 		shown(path), shown(guarded)).causedBy(guarded)
 }
 
+// SelfConfined explains a write that the supervisor does not make, since it would
+// pass over the program's own rules.
+func (s Scene) SelfConfined(path string) Refusal {
+	return s.notDelegated(path, "Writing "+shown(path)+" was refused, since the program runs under Landlock rules of its own.")
+}
+
+func (s Scene) unreadable() Refusal {
+	return s.notDelegated("", "A write could not be inspected, since the program is not dumpable or the path is over 4,096 bytes.")
+}
+
+func (s Scene) notDelegated(path, why string) Refusal {
+	return refusal(Other, path, "", "%s To protect %s, the landlock sandbox lets such a program write only in $TMPDIR. "+
+		"Work there, and copy the result.", why, shown(s.Plan.Exposed[0])).causedBy("not delegated")
+}
+
 // GitSetting explains a change to a setting that is not known to be harmless. The
 // name is empty if the file was not valid.
 func (Scene) GitSetting(config, name string) Refusal {
@@ -193,6 +208,12 @@ func (s Scene) Unreachable(to netip.AddrPort) Refusal {
 		return r.causedBy(fmt.Sprint("port ", to.Port()))
 	}
 	return refusal(Net, address, "", "The connection to %s was refused: %s", address, s.howToReach(address))
+}
+
+// Undeliverable explains a datagram for a service of the host's.
+func (Scene) Undeliverable(to netip.AddrPort) Refusal {
+	return refusal(Other, to.String(), "",
+		"UDP port %d belongs to a program of the host's, and commands reach only their own. No flag can open it.", to.Port())
 }
 
 // LookedUp explains a name that does not resolve.

@@ -30,6 +30,9 @@ type Case struct {
 	Known []Refusal
 	// Incidental lists the paths of its refused writes that IsIncidental accepts.
 	Incidental []string
+	// Unheard says that it tried a write that the supervisor could not read, and so
+	// could not have made for it.
+	Unheard bool
 	// LoginPath returns the PATH of the user's login shell. It may be nil.
 	LoginPath func() []string
 }
@@ -48,11 +51,16 @@ type inquiry struct {
 func (s Scene) Suspect(c Case) []Refusal {
 	q := &inquiry{Scene: s, Case: c, all: newEvidence(c.Output)}
 	q.incidentalWrites()
+	if c.Unheard && (c.Failed || q.all.shows(saysDenied)) {
+		q.add(s.unreadable())
+	}
 	q.namedCredentials()
 	if c.Output == "" {
 		return q.found
 	}
 	q.knownPrograms()
+	q.missedLogins()
+	q.failedQueries()
 	q.eachLine()
 	if c.Failed && len(q.found)+len(c.Known) == 0 {
 		q.guess()
@@ -284,9 +292,9 @@ func (q *inquiry) guess() {
 	case noSockets && (q.all.shows(saysOffline, saysRefused) || q.all.shows(saysDenied) && q.all.shows(saysSocket)):
 		q.add(refusal(Net, "", "",
 			"The %s sandbox has no network and no loopback here. The user can pass --sandbox off.", mode))
-	case mode == policy.Landlock && q.all.shows(saysBrokenPipe) && q.mentionsDatagrams():
+	case mode == policy.Landlock && !supervisor.CarriesUDP() && q.all.shows(saysBrokenPipe) && q.mentionsDatagrams():
 		q.add(refusal(Net, "", "",
-			"The landlock sandbox carries no UDP. `loomtools doctor` tells the user how to get namespaces."))
+			"The landlock sandbox carries no UDP here. `loomtools doctor` tells the user how to get namespaces."))
 	case q.all.shows(saysOffline):
 		q.add(refusal(Net, "", "", "Commands have no network but the proxy in $HTTPS_PROXY. "+openHost))
 	case !q.Supervised && q.all.shows(saysRefused) && hostMayListen(q.Output):

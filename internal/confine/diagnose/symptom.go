@@ -21,7 +21,6 @@ var (
 	saysOffline  = symptom{
 		"network is unreachable", "not resolve host", "n't resolve host", "temporary failure in name resolution",
 		"temporary failure resolving", "name or service not known", "no such host", "dial tcp: lookup",
-		"querya econnrefused",
 		"EAI_AGAIN", "ENOTFOUND", "ENETUNREACH",
 	}
 	saysBrokenPipe   = symptom{"broken pipe", "EPIPE"}

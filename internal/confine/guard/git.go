@@ -8,7 +8,6 @@ import (
 	"path/filepath"
 	"slices"
 	"strconv"
-	"strings"
 	"sync/atomic"
 	"time"
 
@@ -27,16 +26,13 @@ type Git struct {
 	// Note is told of each file that is removed.
 	Note func(line string)
 
-	rules   atomic.Pointer[GitRules]
-	running bool // whether any command has begun since Forget
-	configs map[string]watchedConfig
-	absent  []string // the guarded files that did not exist when the running commands began
+	rules  atomic.Pointer[GitRules]
+	absent []string // the guarded files that did not exist when the running commands began
 }
 
 // Forget is called when no command runs any more: what appears now is the user's.
 func (g *Git) Forget() {
 	g.absent = nil
-	g.running = false
 }
 
 // Rules returns the latest rules. Unlike the other methods, it can be called at any time.
@@ -45,13 +41,12 @@ func (g *Git) Rules() *GitRules { return cmp.Or(g.rules.Load(), &GitRules{}) }
 // guard guards the repository's files, and notes which of them are absent.
 func (g *Git) guard(list *list, p *plan.Plan) {
 	g.RemoveAdded()
-	rules := new(GitRules)
+	rules := &GitRules{roots: g.Policy.Roots()}
 	for _, root := range g.Policy.Roots() {
 		g.guardRepository(list, p, gitdir.Find(root), rules)
 	}
 	rules.take(list.entries)
 	g.rules.Store(rules)
-	g.running = true
 }
 
 func (g *Git) guardRepository(list *list, p *plan.Plan, repo *gitdir.Repo, rules *GitRules) {
@@ -62,10 +57,22 @@ func (g *Git) guardRepository(list *list, p *plan.Plan, repo *gitdir.Repo, rules
 	if len(guarded) > 0 {
 		list.add(plan.Pinned, repo.DotGit)
 	}
-	for _, path := range append(guarded, repo.GuardedElsewhere(g.Policy.AllowWrite)...) {
+	guarded = append(guarded, repo.GuardedElsewhere(g.Policy.AllowWrite)...)
+	for _, submodule := range repo.Submodules() {
+		rules.submodules = append(rules.submodules, submodule.Dir)
+		guarded = append(guarded, submodule.Guarded(g.Policy.AllowWrite)...)
+	}
+	for _, path := range guarded {
 		missing := list.add(plan.ReadOnly, path)
-		if missing == "" && path == filepath.Join(repo.Common, "config") {
+		switch name := filepath.Base(path); {
+		case missing == "" && (name == "config" || name == worktreeConfig):
 			g.acceptSettings(list, p, path, rules)
+		case missing != path || p.Access(path) != plan.Shared:
+		case name == worktreeConfig:
+			rules.configs = append(rules.configs, path)
+			rules.readOnly = append(rules.readOnly, path)
+		case name == "commondir":
+			rules.readOnly = append(rules.readOnly, path)
 		}
 		if missing != "" && hostpath.WithinAny(missing, p.Write) && !slices.Contains(g.absent, missing) {
 			g.absent = append(g.absent, missing)
@@ -82,16 +89,10 @@ func (g *Git) acceptSettings(list *list, p *plan.Plan, config string, rules *Git
 		return
 	}
 	rules.configs = append(rules.configs, config)
-	if p.Mode == policy.Landlock {
-		g.watchConfig(config, list.lstat(config).stamp)
-	}
 }
 
 // RemoveAdded undoes what no mount can prevent: the creation of a file.
 func (g *Git) RemoveAdded() {
-	if g.running {
-		g.checkConfigs()
-	}
 	for _, path := range g.absent {
 		dir, name := filepath.Dir(path), filepath.Base(path)
 		var st unix.Stat_t
@@ -102,7 +103,7 @@ func (g *Git) RemoveAdded() {
 		if hostpath.Real(dir) != dir {
 			continue
 		}
-		if name == "config.worktree" && !slices.ContainsFunc(g.Policy.Roots(), usesWorktreeConfig) {
+		if name == worktreeConfig && isHarmless(path) {
 			continue
 		}
 		if info, err := os.Lstat(dir); err == nil && info.Mode()&0o700 != 0o700 {
@@ -129,13 +130,4 @@ func disable(path string) (outcome string) {
 		return "left, since it cannot be removed (" + err.Error() + "); the user must remove it before running git"
 	}
 	return "removed"
-}
-
-func usesWorktreeConfig(root string) bool {
-	repo := gitdir.Find(root)
-	if repo == nil {
-		return false
-	}
-	config := gitdir.ReadSmall(filepath.Join(repo.Common, "config"))
-	return strings.Contains(strings.ToLower(config), "worktreeconfig")
 }

@@ -1,9 +1,13 @@
 package guard
 
 import (
+	"bytes"
+	"errors"
+	"io/fs"
 	"os"
 	"path/filepath"
 	"slices"
+	"strings"
 
 	"example.com/loomtools/internal/base/hostpath"
 	"example.com/loomtools/internal/confine/plan"
@@ -12,6 +16,9 @@ import (
 	"example.com/loomtools/internal/files/gitdir"
 )
 
+// worktreeConfig holds the settings of one work tree. Few repositories have it.
+const worktreeConfig = "config.worktree"
+
 // GitRules are the repositories' guards, for the supervisor to apply: it explains
 // them where mounts enforce them, and stands in for the mounts where there are none.
 // They never change once made.
@@ -19,6 +26,8 @@ type GitRules struct {
 	readOnly, pinned []string
 	// configs are those of readOnly that take harmless settings.
 	configs []string
+	// submodules are the repositories of those, whose work trees lie in the roots.
+	submodules, roots []string
 }
 
 func (r *GitRules) take(entries []entry) {
@@ -52,46 +61,85 @@ func (r *GitRules) ProbesConfig(path string, mode uint32) bool {
 // Guard returns the guarded path that keeps an operation from a path, or "".
 func (r *GitRules) Guard(op writes.Op, path string) string {
 	for _, guarded := range r.readOnly {
-		if hostpath.Within(path, guarded) {
+		if _, within := cutFolded(path, guarded); within {
 			return guarded
 		}
 	}
-	if op != writes.Metadata && slices.Contains(r.pinned, path) {
-		return path
+	for _, pinned := range r.pinned {
+		if rest, within := cutFolded(path, pinned); within && rest == "" && op != writes.Metadata {
+			return pinned
+		}
 	}
 	return ""
 }
 
-// watchedConfig is a configuration that no mount protects, as it was last seen.
-type watchedConfig struct {
-	stamp stamp
-	text  string
+// cutFolded returns what a path has after a directory, whatever their case. In a
+// container on macOS or Windows, .GIT/config is the same file as .git/config.
+func cutFolded(path, dir string) (rest string, within bool) {
+	end := 0
+	for range strings.Count(dir, "/") {
+		if end == len(path) {
+			return "", false
+		}
+		next := strings.IndexByte(path[end+1:], '/')
+		if next < 0 {
+			next = len(path) - end - 1
+		}
+		end += next + 1
+	}
+	return path[end:], strings.EqualFold(path[:end], dir)
 }
 
-// watchConfig remembers a configuration, unless it does already.
-func (g *Git) watchConfig(path string, now stamp) {
-	if g.configs == nil {
-		g.configs = make(map[string]watchedConfig)
+// GuardOfInode returns the guarded file that a write to a hard link would change, or "".
+func (r *GitRules) GuardOfInode(op writes.Op, inode uint64) string {
+	if op != writes.Write || inode == 0 {
+		return ""
 	}
-	// With no command running, a change since the last look was the user's.
-	if last, known := g.configs[path]; !known || !g.running && last.stamp != now {
-		g.configs[path] = watchedConfig{now, gitdir.ReadSmall(path)}
+	for _, guarded := range r.readOnly {
+		if lstat(guarded).inode == inode {
+			return guarded
+		}
 	}
+	return ""
 }
 
-// checkConfigs reports a setting that has got past the supervisor. It is left in
-// place, because the user may have made it.
-func (g *Git) checkConfigs() {
-	for path, last := range g.configs {
-		now := lstat(path)
-		if now.stamp == last.stamp {
-			continue
+// Objection is gitconfig.Objection for one of the configurations that take harmless
+// settings. Two settings are harmless or not by what lies around the file.
+func (r *GitRules) Objection(config string, before, after []byte) (name string, err error) {
+	dir := filepath.Dir(config)
+	return gitconfig.Objection(before, after, func(name, value string) bool {
+		switch name {
+		case "core.worktree": // git sets and unsets it as a submodule is checked out, moved and removed
+			workTree := filepath.Join(dir, value)
+			isOrdinary := !filepath.IsAbs(value) && !strings.Contains(strings.ToLower(workTree)+"/", "/.git/")
+			return slices.Contains(r.submodules, dir) && isOrdinary && hostpath.WithinAny(hostpath.Real(workTree), r.roots)
+		case "extensions.worktreeconfig": // git sparse-checkout sets it, and git then reads these files
+			wasUnset := !bytes.Contains(bytes.ToLower(before), []byte("worktreeconfig"))
+			return wasUnset && worktreeConfigsAreHarmless(dir)
 		}
-		text := gitdir.ReadSmall(path)
-		g.configs[path] = watchedConfig{now.stamp, text}
-		if name, _ := gitconfig.Objection([]byte(last.text), []byte(text)); name != "" {
-			g.Note("The git setting " + name + " in " + path + " changed while commands ran, and may make git run code " +
-				"outside the sandbox. Unless the user changed it, they must check it before running git.")
+		return false
+	})
+}
+
+func worktreeConfigsAreHarmless(repository string) bool {
+	for _, dir := range append(gitdir.Subdirectories(filepath.Join(repository, "worktrees")), repository) {
+		if !isHarmless(filepath.Join(dir, worktreeConfig)) {
+			return false
 		}
 	}
+	return true
+}
+
+// isHarmless reports whether a configuration is absent, or has only harmless settings.
+func isHarmless(config string) bool {
+	const largest = 1 << 20
+	info, err := os.Lstat(config)
+	if err != nil {
+		return errors.Is(err, fs.ErrNotExist)
+	}
+	if !info.Mode().IsRegular() || info.Size() > largest {
+		return false
+	}
+	text := gitdir.ReadSmall(config)
+	return int64(len(text)) == info.Size() && gitconfig.Harmless(nil, []byte(text))
 }

@@ -12,6 +12,7 @@ import (
 	"example.com/loomtools/internal/base/hostpath"
 	"example.com/loomtools/internal/confine/plan"
 	"example.com/loomtools/internal/confine/policy"
+	"example.com/loomtools/internal/confine/supervisor"
 )
 
 // go-landlock restricts every thread of a process, where the init needs one, and
@@ -25,6 +26,8 @@ const (
 		unix.LANDLOCK_ACCESS_FS_TRUNCATE | unix.LANDLOCK_ACCESS_FS_IOCTL_DEV
 	accessAll   = accessResolveUnix<<1 - 1
 	accessWrite = accessAll &^ (unix.LANDLOCK_ACCESS_FS_MAKE_CHAR | unix.LANDLOCK_ACCESS_FS_MAKE_BLOCK)
+	// The supervisor does all else in a delegated directory. A socket replaces no file.
+	accessDelegated = accessRead | unix.LANDLOCK_ACCESS_FS_MAKE_SOCK | accessResolveUnix
 	// A rule for a file may hold no right that concerns directories.
 	accessFile = accessDevice | unix.LANDLOCK_ACCESS_FS_EXECUTE | accessResolveUnix
 )
@@ -65,13 +68,15 @@ func applyLandlock(planned *plan.Plan) error {
 	if abi >= 4 && planned.Mode == policy.Landlock {
 		attr.Handled_access_net = unix.LANDLOCK_ACCESS_NET_BIND_TCP | unix.LANDLOCK_ACCESS_NET_CONNECT_TCP
 	}
+	if abi >= supervisor.DatagramsSince && planned.Mode == policy.Landlock {
+		attr.Handled_access_net |= unix.LANDLOCK_ACCESS_NET_BIND_UDP | unix.LANDLOCK_ACCESS_NET_CONNECT_SEND_UDP
+	}
 	fd, _, errno := unix.Syscall(unix.SYS_LANDLOCK_CREATE_RULESET, uintptr(unsafe.Pointer(&attr)), unsafe.Sizeof(attr), 0)
 	if errno != 0 {
 		return fmt.Errorf("creating the rule set: %w", errno)
 	}
 	defer unix.Close(int(fd))
 	r := &ruleset{fd: fd, handled: attr.Handled_access_fs}
-	writable := append([]string{"/dev/shm", planned.Temp, planned.Cache}, planned.Write...)
 	if planned.Mode == policy.Namespaces {
 		r.allow(accessRead, "/")
 	} else {
@@ -84,7 +89,13 @@ func applyLandlock(planned *plan.Plan) error {
 		r.allow(accessRead, "/proc/self/exe")
 	}
 	r.allow(accessDevice, append([]string{"/dev/ptmx", "/dev/pts"}, devices...)...)
-	r.allow(accessWrite, writable...)
+	for _, path := range planned.Writable() {
+		if planned.Delegates(path) {
+			r.allow(accessDelegated, path)
+		} else {
+			r.allow(accessWrite, path)
+		}
+	}
 	if r.err != nil {
 		return r.err
 	}

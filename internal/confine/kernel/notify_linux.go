@@ -8,6 +8,7 @@ import (
 
 	"example.com/loomtools/internal/confine/policy"
 	"example.com/loomtools/internal/confine/supervisor"
+	"example.com/loomtools/internal/confine/wire"
 )
 
 // unixSocketsSince is the Landlock ABI that can keep commands from the host's
@@ -42,6 +43,14 @@ func Supervise(mode policy.Mode, wanted bool) (descriptors []int, err error) {
 	return nil, nil
 }
 
+// CanSupervise reports whether commands will be supervised, as far as that can be
+// told without starting any.
+func CanSupervise(mode policy.Mode) bool {
+	// With no filter given the kernel answers EFAULT, and loomtools' own sandbox EBUSY.
+	_, _, errno := unix.Syscall(unix.SYS_SECCOMP, unix.SECCOMP_SET_MODE_FILTER, unix.SECCOMP_FILTER_FLAG_NEW_LISTENER, 0)
+	return errno != unix.EBUSY && supervisor.CanRead(mode == policy.Namespaces)
+}
+
 func listen(p program) (listener int, err error) {
 	const flags = unix.SECCOMP_FILTER_FLAG_NEW_LISTENER | wholeProcess
 	// Since Linux 5.19, a signal need not interrupt a call that is being answered.
@@ -72,7 +81,13 @@ func notifyProgram(mode policy.Mode) program {
 	if mode == policy.Landlock {
 		p.on(ifLongAddress, unix.SYS_BIND)
 		p.on(program{notify}, unix.SYS_LISTEN)
+		p.on(ifArgument(1, allBits, []uint32{0}, allow, notify), unix.SYS_LANDLOCK_CREATE_RULESET) // 0 asks for the version
 		p.on(ifArgument(0, allBits, internetFamilies, notify, allow), unix.SYS_SOCKET)
+	}
+	if mode == policy.Landlock && supervisor.CarriesUDP() {
+		p.on(ifArgument(5, ^uint32(unix.SizeofSockaddrInet4-1), []uint32{0}, allow, notify), unix.SYS_SENDTO)
+		p.on(ifArgument(2, wire.Unheld, []uint32{0}, notify, allow), unix.SYS_SENDMSG) // Landlock judges the others
+		p.on(program{notify}, unix.SYS_SENDMMSG)
 	}
 	return append(p, allow)
 }

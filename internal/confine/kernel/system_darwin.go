@@ -85,3 +85,6 @@ func userTemp() string {
 	}
 	return hostpath.Real(strings.TrimSpace(string(output)))
 }
+
+// CanSupervise reports false.
+func CanSupervise(policy.Mode) bool { return false }

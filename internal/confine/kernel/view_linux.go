@@ -14,7 +14,7 @@ import (
 const HasViews = true
 
 // sharedMemory is carried from view to view, as the overlays are.
-const sharedMemory = "/dev/shm"
+const sharedMemory = plan.SharedMemory
 
 // thread runs functions on one thread of the system, which ends with it.
 type thread chan func()

@@ -9,7 +9,7 @@ func Limits(mode policy.Mode, abi int) []string {
 	if mode == policy.Off {
 		return []string{"Nothing is confined: commands can do all that the user can, whatever --hide and --read-only say."}
 	}
-	list := []string{"Nested repositories and submodules, and hooks whose code lies in the workspace, are not protected."}
+	list := []string{"Nested repositories, and hooks whose code lies in the workspace, are not protected."}
 	add := func(applies bool, limit string) {
 		if applies {
 			list = append(list, limit)
@@ -19,8 +19,8 @@ func Limits(mode policy.Mode, abi int) []string {
 	add(mode == policy.Namespaces && abi < 9, "Before Landlock ABI 9, only the Unix sockets under /run, /tmp and $XDG_RUNTIME_DIR are hidden.")
 	add(mode != policy.Namespaces, "There is no --hide; $TMPDIR stands in for /tmp.")
 	add(mode == policy.Seatbelt, "There is no loopback, and no --allow-net or --publish.")
-	add(mode == policy.Landlock, "Commands listen on the host's loopback, where any local user can reach them. They have no UDP.")
-	add(mode == policy.Landlock, "A program that sets out to evade the supervisor can write git's hooks and config.")
+	add(mode == policy.Landlock, "Commands listen on the host's loopback, where any local user can reach them.")
+	add(mode == policy.Landlock, "A program that is not dumpable, or has Landlock rules of its own, may be unable to write in a repository.")
 	add(mode == policy.Landlock, "Modes and times outside the workspace can change.")
 	add(mode == policy.Landlock, "Other processes' command lines, and the names of hidden files, are visible; /dev/shm and terminals are shared with the host.")
 	add(mode == policy.Landlock && abi < 9, "Before Landlock ABI 9, commands get socket pairs but no other Unix sockets.")

@@ -26,9 +26,10 @@ type Plan struct {
 	// Where there are no mounts, Deny lists what may not be read, and Read the
 	// exceptions below it. Protect is for Seatbelt.
 	Deny, Read, Protect []string
-	// Exposed lists the policy's protected files that Landlock would let commands
-	// write, and that only the supervisor stands before.
-	Exposed []string
+	// Exposed lists the guarded files inside Write, which Landlock cannot single out.
+	// If there are any, it closes the paths in Delegated, and the supervisor makes
+	// commands' changes there.
+	Exposed, Delegated []string
 	// Temp and Cache are the private directories, as commands see them.
 	Temp, Cache string
 }
@@ -117,17 +118,16 @@ func New(pol *policy.Policy, mode policy.Mode, private Private) (*Plan, error) {
 	}
 	p.Deny = append(p.Deny, dirs.state...)
 	for _, denied := range p.Deny {
-		isWritable := hostpath.WithinAny(denied, p.Write) || hostpath.Within(denied, "/dev/shm")
+		isWritable := hostpath.WithinAny(denied, p.Write) || hostpath.Within(denied, SharedMemory)
 		// Landlock can only allow, and what it allows in a directory holds for all below.
 		if mode == policy.Landlock && isWritable && hostpath.Exists(denied) {
 			return nil, fmt.Errorf("it cannot hide %s, which lies in a writable directory", denied)
 		}
 	}
 	p.Protect = slices.Concat(guarded, pol.Protect)
-	for _, path := range pol.Protect {
-		if mode == policy.Landlock && hostpath.WithinAny(path, p.Write) && hostpath.Exists(path) {
-			p.Exposed = append(p.Exposed, path)
-		}
+	if mode == policy.Landlock {
+		absent := func(path string) bool { return !hostpath.Exists(path) }
+		p.delegate(slices.Concat(slices.DeleteFunc(slices.Clone(pol.Protect), absent), guarded))
 	}
 	return p, nil
 }

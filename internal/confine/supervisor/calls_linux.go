@@ -30,11 +30,28 @@ const (
 	openHow              // the address of a struct open_how
 	atFlags              // AT_SYMLINK_NOFOLLOW and the like
 	renameFlags          // RENAME_EXCHANGE and the like
+	unlinkFlags          // AT_REMOVEDIR
+)
+
+// act says what the supervisor does to perform a call.
+type act int
+
+const (
+	opens act = iota + 1
+	truncates
+	makesDir
+	makesNode
+	makesSymlink
+	unlinks
+	removesDir
+	renames
+	links
 )
 
 // fileCall describes a system call that changes a file.
 type fileCall struct {
 	op     writes.Op
+	act    act // none for metadata, which Landlock does not govern
 	at, to operand
 	// follows says that a symlink at the end of the path is followed, unless the
 	// flags say otherwise.
@@ -51,16 +68,16 @@ const WritingFlags = unix.O_WRONLY | unix.O_RDWR | unix.O_CREAT | unix.O_TRUNC
 var fileCalls = sync.OnceValue(func() map[uint32]fileCall {
 	const write, create, remove, metadata = writes.Write, writes.Create, writes.Remove, writes.Metadata
 	calls := map[uint32]fileCall{
-		unix.SYS_OPENAT:        {op: write, at: below(0), follows: true, kind: openFlags, flags: 2},
-		unix.SYS_OPENAT2:       {op: write, at: below(0), follows: true, kind: openHow, flags: 2},
-		unix.SYS_TRUNCATE:      {op: write, at: named(0), follows: true},
-		unix.SYS_MKDIRAT:       {op: create, at: below(0)},
-		unix.SYS_MKNODAT:       {op: create, at: below(0)},
-		unix.SYS_SYMLINKAT:     {op: create, at: below(1)},
-		unix.SYS_UNLINKAT:      {op: remove, at: below(0)},
-		unix.SYS_RENAMEAT:      {op: writes.Rename, at: below(0), to: below(2)},
-		unix.SYS_RENAMEAT2:     {op: writes.Rename, at: below(0), to: below(2), kind: renameFlags, flags: 4},
-		unix.SYS_LINKAT:        {op: writes.Link, at: below(0), to: below(2), kind: atFlags, flags: 4},
+		unix.SYS_OPENAT:        {op: write, act: opens, at: below(0), follows: true, kind: openFlags, flags: 2},
+		unix.SYS_OPENAT2:       {op: write, act: opens, at: below(0), follows: true, kind: openHow, flags: 2},
+		unix.SYS_TRUNCATE:      {op: write, act: truncates, at: named(0), follows: true},
+		unix.SYS_MKDIRAT:       {op: create, act: makesDir, at: below(0)},
+		unix.SYS_MKNODAT:       {op: create, act: makesNode, at: below(0)},
+		unix.SYS_SYMLINKAT:     {op: create, act: makesSymlink, at: below(1)},
+		unix.SYS_UNLINKAT:      {op: remove, act: unlinks, at: below(0), kind: unlinkFlags, flags: 2},
+		unix.SYS_RENAMEAT:      {op: writes.Rename, act: renames, at: below(0), to: below(2)},
+		unix.SYS_RENAMEAT2:     {op: writes.Rename, act: renames, at: below(0), to: below(2), kind: renameFlags, flags: 4},
+		unix.SYS_LINKAT:        {op: writes.Link, act: links, at: below(0), to: below(2), kind: atFlags, flags: 4},
 		unix.SYS_FCHMOD:        {op: metadata, at: opened(0), mode: 1},
 		unix.SYS_FCHMODAT:      {op: metadata, at: below(0), mode: 2, follows: true},
 		unix.SYS_FCHMODAT2:     {op: metadata, at: below(0), mode: 2, follows: true, kind: atFlags, flags: 3},
@@ -82,15 +99,15 @@ var fileCalls = sync.OnceValue(func() map[uint32]fileCall {
 	const open, rename, mkdir, rmdir, creat, link, unlink, symlink = 2, 82, 83, 84, 85, 86, 87, 88
 	const chmod, chown, lchown, mknod = 90, 92, 94, 133
 	maps.Copy(calls, map[uint32]fileCall{
-		open:    {op: write, at: named(0), follows: true, kind: openFlags, flags: 1},
-		creat:   {op: write, at: named(0), follows: true},
-		mkdir:   {op: create, at: named(0)},
-		mknod:   {op: create, at: named(0)},
-		symlink: {op: create, at: named(1)},
-		unlink:  {op: remove, at: named(0)},
-		rmdir:   {op: remove, at: named(0)},
-		rename:  {op: writes.Rename, at: named(0), to: named(1)},
-		link:    {op: writes.Link, at: named(0), to: named(1)},
+		open:    {op: write, act: opens, at: named(0), follows: true, kind: openFlags, flags: 1},
+		creat:   {op: write, act: opens, at: named(0), follows: true},
+		mkdir:   {op: create, act: makesDir, at: named(0)},
+		mknod:   {op: create, act: makesNode, at: named(0)},
+		symlink: {op: create, act: makesSymlink, at: named(1)},
+		unlink:  {op: remove, act: unlinks, at: named(0)},
+		rmdir:   {op: remove, act: removesDir, at: named(0)},
+		rename:  {op: writes.Rename, act: renames, at: named(0), to: named(1)},
+		link:    {op: writes.Link, act: links, at: named(0), to: named(1)},
 		chmod:   {op: metadata, at: named(0), mode: 1, follows: true},
 		chown:   {op: metadata, at: named(0), follows: true},
 		lchown:  {op: metadata, at: named(0)},

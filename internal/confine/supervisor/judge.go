@@ -13,6 +13,13 @@ type Place struct {
 	// empty for a file with no name.
 	Path   string
 	Exists bool
+	// Inode is set for a file that has several names.
+	Inode uint64
+
+	kind       uint32 // S_IFREG or the like, if it exists
+	slash      string // "/" if the command's path ends in one
+	endsInDots bool   // its last part is "." or ".."
+	descriptor string // for a file with no name, the link in /proc that leads to it
 }
 
 // Change is a write that a command is about to try.
@@ -35,15 +42,25 @@ type Verdict struct {
 	Vet func(before, after []byte) bool
 	// Chmod has the supervisor carry out a regular file's chmod, on the host.
 	Chmod bool
+	// Perform has the supervisor make the change, with its own rights, at exactly
+	// the places that were judged.
+	Perform bool
 }
 
 // Judge hears of one command's calls. Change and Unheard are called one at a time.
 type Judge interface {
 	Change(Change) Verdict
-	// Unheard is asked about a write whose path could not be read.
-	Unheard() Verdict
+	// Unheard tells of a write whose path could not be read. It is left to the kernel.
+	Unheard()
+	// Delegates reports whether only the supervisor can change a path.
+	Delegates(path string) bool
+	// Barred tells of a change that was to be performed and is not, because the
+	// program has Landlock rules of its own.
+	Barred(Change)
 	// Unreachable tells of a TCP connection that fails only because of the sandbox.
 	Unreachable(netip.AddrPort)
+	// Undeliverable tells of a UDP port of the host's that the command tried to reach.
+	Undeliverable(netip.AddrPort)
 	// LookedUp tells of a name that the command tried to resolve.
 	LookedUp(host string)
 	// PortTaken tells of a port that the command cannot have, since the host listens on it.

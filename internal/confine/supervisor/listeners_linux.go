@@ -8,6 +8,9 @@ import (
 	"golang.org/x/sys/unix"
 )
 
+// loopbackDevice is the index of "lo" in every network.
+const loopbackDevice = 1
+
 // The kernel's struct inet_diag_sockid, inet_diag_req_v2 and inet_diag_msg.
 type (
 	diagID struct {
@@ -31,16 +34,19 @@ type (
 	}
 )
 
-// listeners asks the kernel for the host's TCP sockets that listen on a port, or
+// listeners asks the kernel for the host's sockets that listen on a port, or
 // for 0 on any. /proc/net/tcp would list every connection as well.
-func listeners(port uint16) (found []listener, err error) {
+func listeners(kind protocol, port uint16) (found []listener, err error) {
 	fd, err := unix.Socket(unix.AF_NETLINK, unix.SOCK_RAW|unix.SOCK_CLOEXEC, unix.NETLINK_SOCK_DIAG)
 	if err != nil {
 		return nil, err
 	}
 	defer unix.Close(fd)
 	const listening = 1 << 10
-	request := diagRequest{Protocol: unix.IPPROTO_TCP, States: listening}
+	request := diagRequest{Protocol: uint8(kind), States: listening}
+	if kind == udp {
+		request.States = ^uint32(0)
+	}
 	request.Header = unix.NlMsghdr{
 		Len:   uint32(binary.Size(request)),
 		Type:  unix.SOCK_DIAG_BY_FAMILY,
@@ -73,6 +79,9 @@ func appendReplies(found []listener, fd int, buffer []byte) ([]listener, error) 
 		}
 		for _, message := range messages {
 			if message.Header.Type == unix.NLMSG_DONE {
+				if len(message.Data) >= 4 && binary.NativeEndian.Uint32(message.Data) != 0 {
+					return nil, unix.EPROTONOSUPPORT // the kernel cannot list this protocol
+				}
 				return found, nil
 			}
 			var reply diagReply
@@ -86,7 +95,6 @@ func appendReplies(found []listener, fd int, buffer []byte) ([]listener, error) 
 }
 
 func (r *diagReply) listener() listener {
-	const loopbackDevice = 1
 	return listener{
 		port:     binary.BigEndian.Uint16(r.ID.Port[:]),
 		inode:    uint64(r.Inode),

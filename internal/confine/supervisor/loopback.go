@@ -6,6 +6,7 @@ import (
 	"net/netip"
 	"slices"
 	"sync"
+	"sync/atomic"
 	"syscall"
 	"time"
 )
@@ -15,6 +16,9 @@ import (
 // listen, and the addresses that the caller has opened. It is safe for concurrent
 // use, and its zero value is ready.
 type Loopback struct {
+	// hasDatagrams says that a command has made a UDP socket that can send.
+	hasDatagrams atomic.Bool
+
 	mu      sync.Mutex
 	owned   map[uint64]time.Time // commands' listening sockets by inode, and when they began
 	pruneAt int
@@ -24,7 +28,15 @@ type Loopback struct {
 	private map[netip.AddrPort]map[netip.AddrPort]bool
 }
 
-// listener is a TCP socket that listens, in the host's network.
+// protocol is one of the two that have ports.
+type protocol uint8
+
+const (
+	tcp protocol = syscall.IPPROTO_TCP
+	udp protocol = syscall.IPPROTO_UDP
+)
+
+// listener is a TCP socket that listens, or a UDP one that has a port, in the host's network.
 type listener struct {
 	port  uint16
 	inode uint64
@@ -61,31 +73,35 @@ func (l *Loopback) Dial(address string) (net.Conn, error) {
 	if err != nil {
 		return nil, err
 	}
-	if ours, foreign := l.holders(to.Port()); !ours || foreign {
+	if ours, foreign := l.holders(tcp, to.Port()); !ours || foreign {
 		return nil, syscall.ECONNREFUSED
 	}
 	return net.DialTimeout("tcp", address, time.Second)
 }
 
 // holders reports whether commands listen on a port, and whether anything else
-// does. If that cannot be told, neither does.
-func (l *Loopback) holders(port uint16) (ours, foreign bool) {
+// does. If that cannot be told, commands reach it in neither protocol.
+func (l *Loopback) holders(kind protocol, port uint16) (ours, foreign bool) {
 	if port == 0 {
 		return false, false
 	}
-	found, err := listeners(port)
+	found, err := listeners(kind, port)
 	if err != nil {
-		return false, false
+		return false, kind == udp
 	}
-	l.mu.Lock()
-	defer l.mu.Unlock()
 	for _, socket := range found {
-		_, known := l.owned[socket.inode]
-		owned := known && socket.likeOurs
+		owned := l.owns(socket)
 		ours = ours || owned
 		foreign = foreign || !owned
 	}
 	return ours, foreign
+}
+
+func (l *Loopback) owns(socket listener) bool {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	_, known := l.owned[socket.inode]
+	return known && socket.likeOurs
 }
 
 // reaches reports whether commands may connect to an address of the loopback and,
@@ -97,7 +113,7 @@ func (l *Loopback) reaches(to netip.AddrPort) (allowed, foreign bool) {
 	if allowed {
 		return true, false
 	}
-	ours, foreign := l.holders(to.Port())
+	ours, foreign := l.holders(tcp, to.Port())
 	return ours && !foreign, foreign
 }
 
@@ -120,10 +136,15 @@ func (l *Loopback) own(inode uint64) {
 // prune forgets the sockets that have stopped listening. The newest may not have begun.
 func (l *Loopback) prune() {
 	const grace = 5 * time.Second
-	found, err := listeners(0)
+	found, err := listeners(tcp, 0)
 	if err != nil {
 		return
 	}
+	bound, err := listeners(udp, 0)
+	if err != nil && l.hasDatagrams.Load() {
+		return
+	}
+	found = append(found, bound...)
 	for inode, since := range l.owned {
 		listening := func(socket listener) bool { return socket.inode == inode }
 		if time.Since(since) > grace && !slices.ContainsFunc(found, listening) {

@@ -16,6 +16,9 @@ var hasVMRead = sync.OnceValue(func() bool {
 
 // read fills a buffer from the calling process's memory.
 func (c *call) read(address uint64, into []byte) error {
+	if len(into) == 0 {
+		return nil
+	}
 	if !hasVMRead() {
 		return c.readThroughProc(address, into)
 	}
@@ -40,5 +43,13 @@ func (c *call) readThroughProc(address uint64, into []byte) error {
 	if errors.Is(err, unix.EIO) || err == nil && n < len(into) {
 		return unix.EFAULT
 	}
+	return err
+}
+
+// write stores bytes in the calling process's memory.
+func (c *call) write(address uint64, data []byte) error {
+	local := []unix.Iovec{{Base: &data[0]}}
+	local[0].SetLen(len(data))
+	_, err := unix.ProcessVMWritev(int(c.thread), local, []unix.RemoteIovec{{Base: uintptr(address), Len: len(data)}}, 0)
 	return err
 }

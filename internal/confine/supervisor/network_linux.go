@@ -47,6 +47,11 @@ func (s *Supervisor) giveSocket(c *call, kind socketKind, target, flags int) (ma
 		unix.Close(made.fd)
 		return nil, 0, err
 	}
+	if kind.typ == unix.SOCK_DGRAM && CarriesUDP() { // it is borrowed whenever it is needed
+		s.config.Loopback.hasDatagrams.Store(true)
+		unix.Close(made.fd)
+		return nil, number, nil
+	}
 	s.sockets.hold(made)
 	return made, number, nil
 }
@@ -65,7 +70,7 @@ func (s *Supervisor) heldSocket(c *call) (*socket, error) {
 		return nil, unix.EISCONN
 	}
 	kind, isInternet := c.socketKind()
-	if !isInternet {
+	if !isInternet || kind.typ == unix.SOCK_DGRAM && CarriesUDP() { // the second could not be borrowed
 		return nil, unix.EACCES
 	}
 	flags, err := c.socketFlags()
@@ -89,25 +94,23 @@ func (s *Supervisor) bind(c *call) answer {
 	if err != nil {
 		return s.otherFamily()
 	}
+	if borrowed := s.borrowDatagramSocket(c); borrowed != nil {
+		return failure(s.bindDatagrams(borrowed, at))
+	}
 	held, err := s.heldSocket(c)
 	if err != nil {
 		return failure(err)
 	}
-	address := held.sockaddr(at)
-	switch {
-	case address == nil:
-		return failure(unix.EAFNOSUPPORT)
-	case !isLocal(at):
-		return failure(unix.EADDRNOTAVAIL)
-	case isPrivileged(at.Port()): // the supervisor may have the right that commands lack
-		return failure(unix.EACCES)
+	address, err := held.bindable(at)
+	if err != nil {
+		return failure(err)
 	}
 	if held.typ == unix.SOCK_DGRAM {
 		defer s.sockets.drop(held)
 		return failure(unix.Bind(held.fd, address))
 	}
 	// With SO_REUSEPORT, or on another address, the kernel would let it share the port.
-	if _, foreign := s.config.Loopback.holders(at.Port()); foreign {
+	if _, foreign := s.config.Loopback.holders(tcp, at.Port()); foreign {
 		s.judge.PortTaken(at.Port())
 		return failure(unix.EADDRINUSE)
 	}
@@ -160,6 +163,9 @@ func (s *Supervisor) connect(c *call) answer {
 	if err != nil {
 		return s.otherFamily()
 	}
+	if borrowed := s.borrowDatagramSocket(c); borrowed != nil {
+		return failure(s.connectDatagrams(borrowed, to))
+	}
 	held, err := s.heldSocket(c)
 	if err != nil {
 		return failure(err)
@@ -197,7 +203,7 @@ func destination(to netip.AddrPort) netip.AddrPort {
 	return netip.AddrPortFrom(address, to.Port())
 }
 
-// connectMuted connects a UDP socket, which is how programs ask for a route.
+// connectMuted connects a muted UDP socket, which is how programs ask for a route.
 func (s *Supervisor) connectMuted(held *socket, to netip.AddrPort) answer {
 	defer s.sockets.drop(held)
 	address := held.sockaddr(to)

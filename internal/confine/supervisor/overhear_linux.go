@@ -30,7 +30,7 @@ func (s *Supervisor) observeConnect(c *call, to netip.AddrPort) {
 func (s *Supervisor) hostListens(port uint16) bool {
 	if s.hostPorts == nil {
 		s.hostPorts = make(map[uint16]bool)
-		found, _ := listeners(0) // without them, less is explained
+		found, _ := listeners(tcp, 0) // without them, less is explained
 		for _, socket := range found {
 			s.hostPorts[socket.port] = true
 		}

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"os"
 	"path"
+	"slices"
 	"strings"
 
 	"golang.org/x/sys/unix"
@@ -26,10 +27,12 @@ func whyUnread(err error) error {
 type lookup struct {
 	follow     bool // a symlink at its end
 	mayBeEmpty bool // and then stands for its directory's descriptor
-	inRoot     bool // it starts at that descriptor even if it is absolute
+	// resolve holds openat2's flags, such as RESOLVE_BENEATH.
+	resolve uint64
 }
 
-// locate returns the file that a call's operand names.
+// locate returns the file that a call's operand names. If a directory on the way is
+// missing, it returns that with the error.
 func (s *Supervisor) locate(c *call, o operand, how lookup) (Place, error) {
 	var name string
 	if o.path != absent && (c.args[o.path] != 0 || !how.mayBeEmpty) {
@@ -41,29 +44,89 @@ func (s *Supervisor) locate(c *call, o operand, how lookup) (Place, error) {
 			return Place{}, unix.ENOENT
 		}
 	}
-	if path.IsAbs(name) && !how.inRoot {
+	place, err := s.locateName(c, o, name, how)
+	trimmed := strings.TrimRight(name, "/")
+	if trimmed != name {
+		place.slash = "/"
+	}
+	last := trimmed[strings.LastIndexByte(trimmed, '/')+1:]
+	place.endsInDots = last == "." || last == ".."
+	return place, err
+}
+
+func (s *Supervisor) locateName(c *call, o operand, name string, how lookup) (Place, error) {
+	if path.IsAbs(name) && how.resolve == 0 {
 		return s.resolve(c, name, how.follow)
 	}
 	dir := unix.AT_FDCWD
 	if o.dir != absent {
 		dir = c.int(o.dir)
 	}
+	if how.resolve != 0 {
+		return s.resolveRestricted(c, c.directory(dir), name, how)
+	}
 	base, err := s.linkTarget(s.links.read(c, dir, s.buffer[:]))
 	switch {
 	case err != nil:
 		return Place{}, err
 	case name == "":
-		return Place{Path: base, Exists: true}, nil
+		return Place{Path: base, Exists: true, descriptor: c.directory(dir)}, nil
 	case base == "":
 		return Place{}, unix.ENOENT
 	case !how.follow && !strings.Contains(name, "/"): // no symlink can be on the way
 		var st unix.Stat_t
-		place := Place{Path: path.Join(base, name), Exists: true}
-		if s.lstat(place.Path, &st) == nil {
-			return place, nil
+		if whole := path.Join(base, name); s.lstat(whole, &st) == nil {
+			return existing(whole, &st), nil
 		}
 	}
 	return s.resolve(c, base+"/"+name, how.follow)
+}
+
+// resolveRestricted has the kernel resolve a path under openat2's restrictions, on
+// which the program may rely. link leads to the directory where the path starts.
+func (s *Supervisor) resolveRestricted(c *call, link, name string, how lookup) (Place, error) {
+	start := s.config.Root
+	restrictions := how.resolve
+	if path.IsAbs(name) && restrictions&(unix.RESOLVE_IN_ROOT|unix.RESOLVE_BENEATH) == 0 {
+		restrictions |= unix.RESOLVE_IN_ROOT
+	} else {
+		var err error
+		if start, err = unix.Open(link, unix.O_PATH|unix.O_CLOEXEC, 0); err != nil {
+			return Place{}, whyUnread(err)
+		}
+		defer unix.Close(start)
+	}
+	open := unix.OpenHow{Flags: unix.O_PATH | unix.O_CLOEXEC, Resolve: restrictions}
+	if !how.follow {
+		open.Flags |= unix.O_NOFOLLOW
+	}
+	var dir, last string
+	fd, err := openPatiently(start, name, &open)
+	if errors.Is(err, unix.ENOENT) {
+		dir, last = path.Split(name)
+		fd, err = openPatiently(start, dir+".", &open)
+	}
+	if err != nil {
+		return Place{}, err
+	}
+	defer unix.Close(fd)
+	found, err := s.readProcLink(ownDescriptor(fd))
+	if err != nil || found == "" {
+		return Place{}, errUnreadable
+	}
+	return s.resolve(c, path.Join(found, last), how.follow)
+}
+
+// openPatiently tries again when a rename anywhere has disturbed the lookup of "..".
+func openPatiently(dir int, name string, how *unix.OpenHow) (fd int, err error) {
+	const attempts = 32
+	for range attempts {
+		fd, err = unix.Openat2(dir, name, how)
+		if !errors.Is(err, unix.EAGAIN) {
+			return fd, err
+		}
+	}
+	return -1, errUnreadable
 }
 
 func (s *Supervisor) readString(c *call, address uint64) (string, error) {
@@ -129,8 +192,18 @@ func (s *Supervisor) resolve(c *call, name string, follow bool) (Place, error) {
 		return Place{}, err
 	case err == nil && follow && st.Mode&unix.S_IFMT == unix.S_IFLNK:
 		return s.walk(c, name, follow)
+	case err != nil:
+		return Place{Path: path.Clean(name)}, nil
 	}
-	return Place{Path: path.Clean(name), Exists: err == nil}, nil
+	return existing(path.Clean(name), &st), nil
+}
+
+func existing(name string, st *unix.Stat_t) Place {
+	place := Place{Path: name, Exists: true, kind: st.Mode & unix.S_IFMT}
+	if place.kind == unix.S_IFREG && st.Nlink > 1 {
+		place.Inode = st.Ino
+	}
+	return place
 }
 
 // walk resolves a path one part at a time.
@@ -140,6 +213,12 @@ func (s *Supervisor) walk(c *call, name string, follow bool) (Place, error) {
 	at := "/"
 	rest := strings.FieldsFunc(name, isSlash)
 	for links := 0; len(rest) > 0; {
+		if rest[0] == ".." { // which leads up only from a directory
+			var st unix.Stat_t
+			if err := s.lstat(at+"/.", &st); err != nil {
+				return Place{}, err
+			}
+		}
 		next := path.Join(at, rest[0])
 		rest = rest[1:]
 		isLast := len(rest) == 0
@@ -150,12 +229,16 @@ func (s *Supervisor) walk(c *call, name string, follow bool) (Place, error) {
 			continue
 		case errors.Is(err, unix.ENOENT) && isLast:
 			return Place{Path: next}, nil
-		case errors.Is(err, unix.ENAMETOOLONG): // from the root, but perhaps not for the command
+		case errors.Is(err, unix.ENOENT):
+			return Place{Path: next}, err
+		case errors.Is(err, unix.ENAMETOOLONG) && len(next) >= unix.PathMax-1: // from the root, but perhaps not for the command
 			return Place{}, errUnreadable
 		case err != nil:
 			return Place{}, err
+		case target == "" && isLast:
+			return Place{Exists: true, descriptor: c.own(next)}, nil
 		case target == "":
-			return Place{Exists: true}, nil
+			return Place{}, unix.ENOENT
 		case links == maxLinks:
 			return Place{}, unix.ELOOP
 		case path.IsAbs(target):
@@ -164,26 +247,40 @@ func (s *Supervisor) walk(c *call, name string, follow bool) (Place, error) {
 		links++
 		rest = append(strings.FieldsFunc(target, isSlash), rest...)
 	}
-	return Place{Path: at, Exists: true}, nil
+	var st unix.Stat_t
+	if s.lstat(at, &st) != nil {
+		return Place{Path: at, Exists: true}, nil
+	}
+	return existing(at, &st), nil
 }
 
 // readLink reads a symlink as the calling thread would. It fails with EINVAL for a
 // file of another kind, and returns "" for a link to a file with no name.
 func (s *Supervisor) readLink(c *call, name string) (string, error) {
-	for _, own := range []string{"/proc/self", "/proc/thread-self"} {
-		if name == own { // which would lead to the supervisor
-			return "", unix.EINVAL
+	if slices.Contains(ownEntries, name) { // which would lead to the supervisor
+		return "", unix.EINVAL
+	}
+	if link := c.own(name); link != name {
+		if _, err := os.Readlink(link); err != nil {
+			return "", err
 		}
-		if entry, isOwn := strings.CutPrefix(name, own+"/"); isOwn {
-			if _, err := os.Readlink(c.proc(entry)); err != nil {
-				return "", err
-			}
-			return s.readProcLink(c.proc(entry))
-		}
+		return s.readProcLink(link)
 	}
 	n, err := unix.Readlinkat(s.config.Root, "."+name, s.buffer[:])
 	if err != nil {
 		return "", err
 	}
 	return string(s.buffer[:n]), nil
+}
+
+var ownEntries = []string{"/proc/self", "/proc/thread-self"}
+
+// own turns a path below /proc/self into one that means the calling thread here too.
+func (c *call) own(name string) string {
+	for _, self := range ownEntries {
+		if entry, isOwn := strings.CutPrefix(name, self+"/"); isOwn {
+			return c.proc(entry)
+		}
+	}
+	return name
 }

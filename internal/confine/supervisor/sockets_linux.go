@@ -35,7 +35,11 @@ func newSocket(kind socketKind, flags int) (*socket, error) {
 	}
 	var st unix.Stat_t
 	err = errors.Join(unix.BindToDevice(fd, "lo"), unix.Fstat(fd, &st))
-	if err == nil && kind.typ == unix.SOCK_DGRAM {
+	switch {
+	case err != nil, kind.typ != unix.SOCK_DGRAM:
+	case CarriesUDP():
+		err = hearOnlyLoopback(fd)
+	default:
 		err = mute(fd)
 	}
 	if err != nil {
@@ -45,17 +49,34 @@ func newSocket(kind socketKind, flags int) (*socket, error) {
 	return &socket{socketKind: kind, fd: fd, inode: st.Ino}, nil
 }
 
-// mute keeps a UDP socket from ever sending or receiving. Each datagram names its own
-// destination, which cannot be checked without a race. Programs still need such
-// sockets to list interfaces, or to hold a port.
+// mute keeps a UDP socket from ever sending or receiving, where UDP is not carried.
+// Programs still need such sockets to list interfaces, or to hold a port.
 func mute(fd int) error {
 	// The kernel complains that it is not connected, and shuts it down all the same.
 	if err := unix.Shutdown(fd, unix.SHUT_WR); err != nil && !errors.Is(err, unix.ENOTCONN) {
 		return err
 	}
-	dropAll := unix.SockFprog{Len: 1, Filter: &unix.SockFilter{Code: unix.BPF_RET | unix.BPF_K}}
+	return lockFilter(fd, dropPacket)
+}
+
+var dropPacket = unix.SockFilter{Code: unix.BPF_RET | unix.BPF_K}
+
+// hearOnlyLoopback is needed because disconnecting a UDP socket unties it from its device.
+func hearOnlyLoopback(fd int) error {
+	const arrivalDevice = 0xfffff000 + 8 // SKF_AD_OFF + SKF_AD_IFINDEX
+	return lockFilter(fd,
+		unix.SockFilter{Code: unix.BPF_LD | unix.BPF_W | unix.BPF_ABS, K: arrivalDevice},
+		unix.SockFilter{Code: unix.BPF_JMP | unix.BPF_JEQ | unix.BPF_K, K: loopbackDevice, Jf: 1},
+		unix.SockFilter{Code: unix.BPF_RET | unix.BPF_K, K: ^uint32(0)},
+		dropPacket,
+	)
+}
+
+// lockFilter filters what a socket receives, for good.
+func lockFilter(fd int, filter ...unix.SockFilter) error {
+	program := unix.SockFprog{Len: uint16(len(filter)), Filter: &filter[0]}
 	return errors.Join(
-		unix.SetsockoptSockFprog(fd, unix.SOL_SOCKET, unix.SO_ATTACH_FILTER, &dropAll),
+		unix.SetsockoptSockFprog(fd, unix.SOL_SOCKET, unix.SO_ATTACH_FILTER, &program),
 		unix.SetsockoptInt(fd, unix.SOL_SOCKET, unix.SO_LOCK_FILTER, 1),
 	)
 }
@@ -69,6 +90,20 @@ func (k socketKind) sockaddr(at netip.AddrPort) unix.Sockaddr {
 		return &unix.SockaddrInet4{Addr: at.Addr().As4(), Port: int(at.Port())}
 	}
 	return nil
+}
+
+// bindable is sockaddr for an address that a command may bind.
+func (k socketKind) bindable(at netip.AddrPort) (unix.Sockaddr, error) {
+	address := k.sockaddr(at)
+	switch {
+	case address == nil:
+		return nil, unix.EAFNOSUPPORT
+	case !isLocal(at):
+		return nil, unix.EADDRNOTAVAIL
+	case isPrivileged(at.Port()): // the supervisor may have the right that commands lack
+		return nil, unix.EACCES
+	}
+	return address, nil
 }
 
 func (s *socket) local() netip.AddrPort {
@@ -207,14 +242,16 @@ func (c *call) socketFlags() (int, error) {
 
 // address reads the Internet address that a bind or a connect names. It fails
 // with EAFNOSUPPORT for any other kind.
-func (c *call) address() (netip.AddrPort, error) {
+func (c *call) address() (netip.AddrPort, error) { return c.addressAt(c.args[1], c.int(2)) }
+
+func (c *call) addressAt(start uint64, size int) (netip.AddrPort, error) {
 	const inet6Size = 24 // without the scope, which is optional
 	var buffer [inet6Size]byte
-	size := min(c.int(2), len(buffer))
+	size = min(size, len(buffer))
 	if size < unix.SizeofSockaddrInet4 {
 		return netip.AddrPort{}, unix.EAFNOSUPPORT
 	}
-	if err := c.read(c.args[1], buffer[:size]); err != nil {
+	if err := c.read(start, buffer[:size]); err != nil {
 		return netip.AddrPort{}, err
 	}
 	family := binary.NativeEndian.Uint16(buffer[:])

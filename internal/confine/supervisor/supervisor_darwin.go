@@ -8,6 +8,9 @@ type Supervisor struct{}
 // CanRead reports false.
 func CanRead(bool) bool { return false }
 
+// CarriesUDP reports false.
+func CarriesUDP() bool { return false }
+
 // Start fails.
 func Start(Config) (*Supervisor, error) { return nil, errors.ErrUnsupported }
 
@@ -17,4 +20,4 @@ func (*Supervisor) Follow(Judge) {}
 // Close does nothing.
 func (*Supervisor) Close() {}
 
-func listeners(uint16) ([]listener, error) { return nil, errors.ErrUnsupported }
+func listeners(protocol, uint16) ([]listener, error) { return nil, errors.ErrUnsupported }

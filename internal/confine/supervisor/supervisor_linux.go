@@ -19,17 +19,26 @@ type Supervisor struct {
 	stop       int            // an eventfd that ends serve
 	pending    sync.WaitGroup // calls that are answered in the background
 	handshakes handshakes
+	// waitingOpens has an entry for each open that is retried in the background.
+	waitingOpens chan struct{}
 
-	mu      sync.Mutex // held while a call is judged
-	judge   Judge      // nil between commands
-	closed  bool
-	sockets socketTable
+	mu       sync.Mutex // held while a call is judged
+	judge    Judge      // nil between commands
+	closed   bool
+	sockets  socketTable
+	peerings peerings
 	// hostPorts holds the ports that the host listens on. It is filled when a
 	// command first needs it.
 	hostPorts map[uint16]bool
 	lookups   chan struct{} // bounds the name lookups that are overheard at a time
 	links     threadLinks
 	buffer    [unix.PathMax]byte
+
+	// These serve the changes that the supervisor performs.
+	callerStatus statusFile
+	umask        *uint32 // this process's, or nil
+	hasMarked    bool    // whether any process has been marked selfConfined
+	interrupted  interruptedCalls
 }
 
 // CanRead reports whether this process may read its descendants' memory, without
@@ -59,6 +68,8 @@ func Start(config Config) (*Supervisor, error) {
 	_ = unix.IoctlSetInt(config.Listener, unix.SECCOMP_IOCTL_NOTIF_SET_FLAGS, unix.SECCOMP_USER_NOTIF_FD_SYNC_WAKE_UP)
 	s := &Supervisor{config: config, stop: stop, lookups: make(chan struct{}, maxLookups)}
 	s.handshakes.slots = make(chan struct{}, maxHandshakes)
+	s.waitingOpens = make(chan struct{}, maxWaitingOpens)
+	s.interrupted = make(interruptedCalls)
 	go s.serve()
 	return s, nil
 }
@@ -70,8 +81,12 @@ func (s *Supervisor) Follow(judge Judge) {
 	defer s.mu.Unlock()
 	s.judge = judge
 	s.hostPorts = nil
+	s.umask = nil
+	s.callerStatus.close()
+	clear(s.interrupted)
 	s.sockets.clear()
 	s.links.close()
+	s.peerings.clear()
 }
 
 // Close ends the supervision. Every call that the filter holds fails from then on.
@@ -106,7 +121,11 @@ func (s *Supervisor) serve() {
 func (s *Supervisor) patience() int {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if s.sockets.expire() {
+	holdsPorts := s.sockets.expire()
+	switch {
+	case s.peerings.check(s.config.Loopback):
+		return int(peeringCheck.Milliseconds())
+	case holdsPorts:
 		return int(boundFor.Milliseconds())
 	}
 	return -1
@@ -117,8 +136,10 @@ func (s *Supervisor) release() {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	s.closed = true
+	s.callerStatus.close()
 	s.sockets.clear()
 	s.links.close()
+	s.peerings.clear()
 	unix.Close(s.config.Listener)
 	unix.Close(s.config.Root)
 	unix.Close(s.stop)
@@ -144,6 +165,10 @@ func (s *Supervisor) answerNext() {
 		s.reply(c, s.listen(c))
 	case unix.SYS_CONNECT:
 		s.reply(c, s.connect(c))
+	case unix.SYS_SENDTO, unix.SYS_SENDMSG, unix.SYS_SENDMMSG:
+		s.reply(c, s.send(c))
+	case unix.SYS_LANDLOCK_CREATE_RULESET:
+		s.reply(c, s.createRuleset(c))
 	default:
 		s.reply(c, s.changeFile(c))
 	}
@@ -169,7 +194,7 @@ type answer struct {
 var (
 	// proceed lets the kernel carry the call out.
 	proceed = answer{flags: unix.SECCOMP_USER_NOTIF_FLAG_CONTINUE}
-	// later sends nothing: the call is answered in the background.
+	// later sends nothing: the call has been answered, or will be in the background.
 	later = answer{flags: ^uint32(0)}
 )
 
@@ -185,11 +210,14 @@ func failure(err error) answer {
 	return answer{errno: -int32(errno)}
 }
 
-func (s *Supervisor) reply(c *call, a answer) {
-	if a != later {
-		a.id = c.id
-		_, _ = s.ioctl(unix.SECCOMP_IOCTL_NOTIF_SEND, unsafe.Pointer(&a)) // the thread may have been killed
+// reply reports false if the thread has been killed or interrupted meanwhile.
+func (s *Supervisor) reply(c *call, a answer) (arrived bool) {
+	if a == later {
+		return true
 	}
+	a.id = c.id
+	_, err := s.ioctl(unix.SECCOMP_IOCTL_NOTIF_SEND, unsafe.Pointer(&a))
+	return err == nil
 }
 
 // waiting reports whether a call still waits. If so, its thread's id has not been
@@ -234,6 +262,14 @@ func (c *call) proc(name string) string { return "/proc/" + strconv.Itoa(int(c.t
 
 // descriptor returns the path in /proc of one of the calling thread's descriptors.
 func (c *call) descriptor(fd int) string { return c.proc("fd/" + strconv.Itoa(fd)) }
+
+// directory is descriptor for an argument that can be AT_FDCWD.
+func (c *call) directory(fd int) string {
+	if fd == unix.AT_FDCWD {
+		return c.proc("cwd")
+	}
+	return c.descriptor(fd)
+}
 
 // field returns the words of a "name:" line in one of the thread's files in /proc.
 func (c *call) field(file, name string) []string {

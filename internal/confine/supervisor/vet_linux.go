@@ -3,6 +3,7 @@ package supervisor
 import (
 	"bytes"
 	"context"
+	"errors"
 	"io"
 	"os"
 	"path"
@@ -34,6 +35,12 @@ func (s *Supervisor) replaceVetted(source, target string, vet func(before, after
 		return err
 	}
 	to, err := openRegular(unix.AT_FDCWD, target, unix.O_RDWR, 0)
+	if errors.Is(err, unix.ENOENT) {
+		if !vet(nil, after) {
+			return unix.EPERM
+		}
+		return s.create(source, target, after)
+	}
 	if err != nil {
 		return err
 	}
@@ -55,6 +62,26 @@ func (s *Supervisor) replaceVetted(source, target string, vet func(before, after
 	}
 	if err := overwrite(to, after, len(before)); err != nil {
 		_ = overwrite(to, before, len(before)) // the first error says what is wrong
+		return err
+	}
+	return s.remove(source)
+}
+
+// create writes a new file, since the command may still have the source open.
+func (s *Supervisor) create(source, target string, text []byte) error {
+	const usualMode = 0o666
+	fd, err := unix.Openat2(unix.AT_FDCWD, target, &unix.OpenHow{
+		Flags:   unix.O_WRONLY | unix.O_CREAT | unix.O_EXCL | unix.O_CLOEXEC,
+		Mode:    usualMode,
+		Resolve: unix.RESOLVE_NO_SYMLINKS,
+	})
+	if err != nil {
+		return err
+	}
+	to := os.NewFile(uintptr(fd), target)
+	defer to.Close()
+	if _, err := to.Write(text); err != nil {
+		_ = to.Truncate(0) // half a setting is not what was vetted
 		return err
 	}
 	return s.remove(source)

@@ -5,6 +5,7 @@ package wire
 import (
 	"encoding/binary"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"io"
 	"net"
@@ -24,7 +25,7 @@ type Conn[Out, In any] struct{ *net.UnixConn }
 
 // Pair returns a connection, and the descriptor of its other end.
 func Pair[Out, In any]() (Conn[Out, In], int, error) {
-	fds, err := socketPair()
+	fds, err := SocketPair()
 	if err != nil {
 		return Conn[Out, In]{}, -1, err
 	}
@@ -35,8 +36,9 @@ func Pair[Out, In any]() (Conn[Out, In], int, error) {
 	return conn, fds[1], err
 }
 
-func socketPair() ([2]int, error) {
-	syscall.ForkLock.RLock()
+// SocketPair returns two connected Unix sockets that no child inherits.
+func SocketPair() ([2]int, error) {
+	syscall.ForkLock.RLock() // macOS cannot make them close-on-exec in one step
 	defer syscall.ForkLock.RUnlock()
 	fds, err := syscall.Socketpair(syscall.AF_UNIX, syscall.SOCK_STREAM, 0)
 	if err == nil {
@@ -70,15 +72,34 @@ func (c Conn[Out, In]) Send(message Out, fds ...int) error {
 	}
 	frame := binary.BigEndian.AppendUint32(make([]byte, 0, 4+len(body)), uint32(len(body)))
 	frame = append(frame, body...)
-	var rights []byte
+	sent := 0
 	if len(fds) > 0 {
-		rights = syscall.UnixRights(fds...)
+		if sent, err = c.sendRights(frame, fds); err != nil || sent == len(frame) {
+			return err
+		}
 	}
-	n, _, err := c.WriteMsgUnix(frame, rights, nil)
-	if err == nil && n < len(frame) {
-		_, err = c.Write(frame[n:])
-	}
+	_, err = c.Write(frame[sent:])
 	return err
+}
+
+// Unheld is a flag of sendmsg that means nothing to a Unix socket. A runner's filter
+// lets such a call pass, since the runner must speak before there is a supervisor.
+const Unheld = syscall.MSG_DONTROUTE
+
+func (c Conn[Out, In]) sendRights(frame []byte, fds []int) (sent int, err error) {
+	raw, err := c.SyscallConn()
+	if err != nil {
+		return 0, err
+	}
+	var sendErr error
+	err = raw.Write(func(socket uintptr) (done bool) {
+		sendErr = syscall.EINTR
+		for errors.Is(sendErr, syscall.EINTR) {
+			sent, sendErr = syscall.SendmsgN(int(socket), frame, syscall.UnixRights(fds...), nil, Unheld)
+		}
+		return !errors.Is(sendErr, syscall.EAGAIN)
+	})
+	return sent, errors.Join(err, sendErr)
 }
 
 // Receive returns the next message. The caller closes its descriptors.

@@ -111,7 +111,13 @@ func (s setting) goesWithItsOwner() bool {
 // Objection returns the name of the first setting whose addition, change or
 // removal is not known to be harmless, or "" if there is none. Removal counts
 // because a setting may switch off what the user's own configuration switches on.
-func Objection(before, after []byte) (name string, err error) {
+// The caller can accept further settings, by their name in lower case and their value.
+func Objection(before, after []byte, accepted ...func(name, value string) bool) (name string, err error) {
+	harmless := func(s setting) bool {
+		return s.harmless() || slices.ContainsFunc(accepted, func(accepts func(string, string) bool) bool {
+			return accepts(s.name(), s.value)
+		})
+	}
 	was, err := parse(before)
 	if err != nil {
 		return "", err
@@ -121,8 +127,8 @@ func Objection(before, after []byte) (name string, err error) {
 		return "", err
 	}
 	// The order matters, since the last value of a key wins.
-	was = slices.DeleteFunc(was, setting.harmless)
-	for _, s := range slices.DeleteFunc(now, setting.harmless) {
+	was = slices.DeleteFunc(was, harmless)
+	for _, s := range slices.DeleteFunc(now, harmless) {
 		at := slices.Index(was, s)
 		if at < 0 {
 			return s.name(), nil

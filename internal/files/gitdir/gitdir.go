@@ -100,14 +100,8 @@ func (r *Repo) GuardedElsewhere(allowWrite []string) (paths []string) {
 	if r == nil || r.Common == "" {
 		return nil
 	}
-	parent := filepath.Join(r.Common, "worktrees")
-	var entries []os.DirEntry
-	if info, err := os.Lstat(parent); err == nil && info.IsDir() { // opening a FIFO would block
-		entries, _ = os.ReadDir(parent)
-	}
-	for _, entry := range entries {
-		dir := filepath.Join(parent, entry.Name())
-		if dir == r.Dir || !entry.IsDir() {
+	for _, dir := range Subdirectories(filepath.Join(r.Common, "worktrees")) {
+		if dir == r.Dir {
 			continue
 		}
 		dotGit := resolve(dir, ReadSmall(filepath.Join(dir, "gitdir")))
@@ -119,6 +113,39 @@ func (r *Repo) GuardedElsewhere(allowWrite []string) (paths []string) {
 		}
 	}
 	return r.withoutAllowed(paths, allowWrite)
+}
+
+// Submodules returns the repositories that git keeps for submodules, at any depth.
+// Each stands for itself, without its work tree.
+func (r *Repo) Submodules() (found []*Repo) {
+	const mostLooks = 4096 // a command can make any number of directories there
+	if r == nil || r.Dir == "" {
+		return nil
+	}
+	dirs := Subdirectories(filepath.Join(r.Dir, "modules"))
+	for i := 0; i < min(len(dirs), mostLooks); i++ {
+		below := dirs[i] // a submodule's name may hold slashes
+		if hostpath.Exists(filepath.Join(below, "config")) && hostpath.Exists(filepath.Join(below, "HEAD")) {
+			found = append(found, &Repo{DotGit: below, Dir: below, Common: below})
+			below = filepath.Join(below, "modules")
+		}
+		dirs = append(dirs, Subdirectories(below)...)
+	}
+	return found
+}
+
+// Subdirectories returns the paths of the directories in one, and follows no link.
+func Subdirectories(parent string) (dirs []string) {
+	if info, err := os.Lstat(parent); err != nil || !info.IsDir() {
+		return nil
+	}
+	entries, _ := os.ReadDir(parent) // git could not read the others either
+	for _, entry := range entries {
+		if entry.IsDir() {
+			dirs = append(dirs, filepath.Join(parent, entry.Name()))
+		}
+	}
+	return dirs
 }
 
 func (r *Repo) withoutAllowed(paths, allowWrite []string) []string {

@@ -21,11 +21,11 @@ import (
 	"strings"
 	"sync"
 	"sync/atomic"
-	"syscall"
 	"time"
 
 	"example.com/loomtools/internal/base/fault"
 	"example.com/loomtools/internal/base/words"
+	"example.com/loomtools/internal/confine/wire"
 )
 
 // greeting ends whatever the far host's login scripts print.
@@ -131,13 +131,13 @@ type process struct {
 }
 
 func start(command []string) (*process, error) {
-	ours, theirs, err := socketPair()
+	fds, err := wire.SocketPair()
 	if err != nil {
 		return nil, err
 	}
-	defer ours.Close()
+	theirs := os.NewFile(uintptr(fds[1]), "ssh")
 	defer theirs.Close()
-	conn, err := net.FileConn(ours)
+	conn, err := wire.NetConn(fds[0])
 	if err != nil {
 		return nil, err
 	}
@@ -150,18 +150,6 @@ func start(command []string) (*process, error) {
 		return nil, err
 	}
 	return p, nil
-}
-
-func socketPair() (ours, theirs *os.File, err error) {
-	syscall.ForkLock.RLock()
-	defer syscall.ForkLock.RUnlock()
-	fds, err := syscall.Socketpair(syscall.AF_UNIX, syscall.SOCK_STREAM, 0)
-	if err != nil {
-		return nil, nil, err
-	}
-	syscall.CloseOnExec(fds[0])
-	syscall.CloseOnExec(fds[1])
-	return os.NewFile(uintptr(fds[0]), "ssh"), os.NewFile(uintptr(fds[1]), "ssh"), nil
 }
 
 func (p *process) greet(secret string) error {

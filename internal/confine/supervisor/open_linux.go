@@ -1,0 +1,148 @@
+package supervisor
+
+import (
+	"errors"
+	"os"
+	"syscall"
+
+	"golang.org/x/sys/unix"
+)
+
+// knownOpenFlags are those that open heeds. It ignores others, where openat2 fails.
+const knownOpenFlags = unix.O_ACCMODE | unix.O_APPEND | unix.O_ASYNC | unix.O_CLOEXEC | unix.O_CREAT | unix.O_DIRECT |
+	unix.O_EXCL | unix.O_NOATIME | unix.O_NOCTTY | unix.O_NOFOLLOW | unix.O_NONBLOCK | unix.O_SYNC | unix.O_TMPFILE | unix.O_TRUNC
+
+// maxWaitingOpens bounds the opens of one command that wait for a reader or a lease.
+const maxWaitingOpens = 256
+
+// open opens a file, and hands it to the command.
+func (s *Supervisor) open(c *call, r *request, mode, lacking uint32) answer {
+	isPipe := r.At.kind == unix.S_IFIFO
+	if isPipe && r.flags&unix.O_ACCMODE == unix.O_RDONLY { // which Landlock allows
+		return proceed
+	}
+	mustWait := func(err error) bool {
+		blocks := r.flags&unix.O_NONBLOCK == 0
+		return blocks && r.At.Path != "" && (errors.Is(err, unix.EWOULDBLOCK) || isPipe && errors.Is(err, unix.ENXIO))
+	}
+	number, opened, err := s.openFor(c, r, mode, lacking)
+	if mustWait(err) && len(s.waitingOpens) < cap(s.waitingOpens) {
+		s.waitingOpens <- struct{}{}
+		s.pending.Go(func() {
+			// An open that blocked could not be given up when the command ends.
+			for pause := 1; mustWait(err) && s.sleep(pause) && s.waiting(c); pause = min(2*pause, 20) {
+				number, _, err = s.openFor(c, r, mode, lacking)
+			}
+			s.reply(c, descriptorOr(number, err))
+			<-s.waitingOpens
+		})
+		return later
+	}
+	if !s.reply(c, descriptorOr(number, err)) && opened {
+		s.interrupted.note(c, answer{})
+	}
+	return later
+}
+
+func descriptorOr(number int, err error) answer {
+	if err != nil {
+		return failure(err)
+	}
+	return answer{value: int64(number)}
+}
+
+// sleep waits for some milliseconds. It reports false once the supervisor is closed.
+func (s *Supervisor) sleep(milliseconds int) bool {
+	stop := []unix.PollFd{{Fd: int32(s.stop), Events: unix.POLLIN}}
+	_, _ = unix.Poll(stop, milliseconds) // a signal only shortens it
+	return stop[0].Revents == 0
+}
+
+// openFor returns the number that the file has in the command. No other copy of it is
+// left by then, here or in a child, since that would keep the file from being run.
+func (s *Supervisor) openFor(c *call, r *request, mode, lacking uint32) (number int, opened bool, err error) {
+	syscall.ForkLock.RLock()
+	defer syscall.ForkLock.RUnlock()
+	fd, err := s.openFile(r.At, r.flags&knownOpenFlags, mode)
+	if err != nil {
+		return 0, false, err
+	}
+	defer unix.Close(fd)
+	if lacking != 0 {
+		addMode(fd, lacking)
+	}
+	number, err = s.give(c, fd, -1, int(r.flags))
+	return number, true, err
+}
+
+// openFile opens a regular file or a pipe, and never waits.
+func (s *Supervisor) openFile(place Place, flags uint64, mode uint32) (fd int, err error) {
+	if isDevice(place.kind) {
+		return -1, unix.EACCES
+	}
+	const atOnce = unix.O_NONBLOCK | unix.O_NOCTTY
+	if place.Path == "" {
+		fd, err = s.reopen(place, int(flags|atOnce))
+	} else {
+		fd, err = s.openExactly(place.Path+place.slash, flags|atOnce, mode)
+	}
+	if err != nil {
+		return -1, err
+	}
+	err = checkOrdinary(fd)
+	if err == nil && flags&unix.O_NONBLOCK == 0 {
+		_, err = unix.FcntlInt(uintptr(fd), unix.F_SETFL, int(flags))
+	}
+	if err != nil {
+		unix.Close(fd)
+		return -1, err
+	}
+	return fd, nil
+}
+
+func isDevice(kind uint32) bool { return kind == unix.S_IFCHR || kind == unix.S_IFBLK }
+
+// checkOrdinary refuses the files for which it matters who has opened them, since
+// the supervisor has rights that commands lack.
+func checkOrdinary(fd int) error {
+	var st unix.Stat_t
+	if err := unix.Fstat(fd, &st); err != nil {
+		return err
+	}
+	if isDevice(st.Mode & unix.S_IFMT) {
+		return unix.EACCES
+	}
+	if unix.Major(st.Dev) != 0 { // it lies on a disk
+		return nil
+	}
+	var fs unix.Statfs_t
+	if err := unix.Fstatfs(fd, &fs); err != nil {
+		return err
+	}
+	switch fs.Type {
+	case unix.PROC_SUPER_MAGIC, unix.SYSFS_MAGIC, unix.CGROUP_SUPER_MAGIC, unix.CGROUP2_SUPER_MAGIC,
+		unix.DEBUGFS_MAGIC, unix.TRACEFS_MAGIC, unix.SECURITYFS_MAGIC:
+		return unix.EACCES
+	}
+	return nil
+}
+
+// reopen opens a deleted file again, as a write to /dev/stdout may.
+func (s *Supervisor) reopen(place Place, flags int) (int, error) {
+	handle, err := openNameless(place)
+	if err != nil {
+		return -1, err
+	}
+	defer unix.Close(handle)
+	if !s.wasDelegated(ownDescriptor(handle)) { // the command may have exchanged its descriptor
+		return -1, unix.EACCES
+	}
+	return unix.Open(ownDescriptor(handle), flags|unix.O_CLOEXEC, 0)
+}
+
+// wasDelegated reports whether the deleted file behind a link in /proc lay in a
+// delegated directory.
+func (s *Supervisor) wasDelegated(descriptor string) bool {
+	former, err := os.Readlink(descriptor)
+	return err == nil && s.judge.Delegates(former)
+}
