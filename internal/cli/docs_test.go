@@ -121,7 +121,8 @@ func TestTheTour(t *testing.T) {
 	cmd := command(t, testkit.Dir(t, nil), testkit.Env(t), "run", "--text")
 	cmd.Stdin = strings.NewReader(read(t, project+"examples/tour.jsonl"))
 	out := run(t, cmd)
-	testkit.Contains(t, out, "Line 2 differs", "indentation forgiven", "--allow-write", "FAIL: test_greet", "delete greet.sh", "Did you mean greet.sh?", "\techo \"Hello, $1\"\r\n")
+	testkit.Contains(t, out, "Line 4 differs", "indentation forgiven", "greet.go:3: missing", "3-5 function Greet",
+		"--allow-write", "FAIL: TestGreet", "brought back .env", "\treturn \"Hello, \" + name\r\n")
 }
 
 func TestThePythonExample(t *testing.T) {

@@ -59,6 +59,7 @@ func TestRefusals(t *testing.T) {
 		{"twice with quotes", "“a”\n“a”\n", Edit{Old: `"a"`}, "found 2 times when typography"},
 		{"twice with indentation", "\ta\n\tb\n a\n b\n", Edit{Old: "a\nb"}, "found 2 times when indentation"},
 		{"too many to count", strings.Repeat("\ta\n", 100_000), Edit{Old: strings.Repeat("a\n", 1000)}, "found at least"},
+		{"from mid-line", "if ready {\n\tcount := 10\n", Edit{Old: "ready {\n\tcount := 11"}, "Line 2 differs:"},
 		{"similar", "one\ncount := 10\n", Edit{Old: "one\ncount := 11"}, "Line 2 differs:\n file: \"count := 10\"\nyours: \"count := 11\""},
 		{"applied already", "x\nreturn newValue\n", Edit{Old: "return oldValue", New: "return newValue"}, "new_str is at line 2"},
 		{"line numbers", "one\ntwo\n", Edit{Old: "1\tone\n2\ttwo"}, "Leave out the line numbers"},

@@ -88,8 +88,13 @@ func closest(text []byte, old []string) string {
 	if !ok {
 		return "Nothing in the file is close to it. Read the file again."
 	}
-	// Lines that differ in more than whitespace are the ones to point at.
-	for _, rung := range []Rung{Typography, LineEndings} {
+	// Lines that differ in more than whitespace are the ones to point at. A first line
+	// that only lacks its start comes last, since an edit may begin anywhere.
+	passes := []struct {
+		rung       Rung
+		wholeLines bool
+	}{{Typography, false}, {LineEndings, false}, {LineEndings, true}}
+	for _, pass := range passes {
 		at := start
 		for i, want := range old {
 			if at == len(text) {
@@ -99,7 +104,10 @@ func closest(text []byte, old []string) string {
 			l := lineAt(text, at)
 			at = l.next
 			have := text[l.start:l.end]
-			if bytes.Equal(rung.key(have, new([]byte)), rung.key([]byte(want), new([]byte))) {
+			haveKey := pass.rung.key(have, new([]byte))
+			wantKey := pass.rung.key([]byte(want), new([]byte))
+			beginsInMidLine := i == 0 && len(old) > 1 && len(wantKey) > 0 && bytes.HasSuffix(haveKey, wantKey)
+			if bytes.Equal(haveKey, wantKey) || beginsInMidLine && !pass.wholeLines {
 				continue
 			}
 			focus := 0
