@@ -77,10 +77,16 @@ func parseRule(value string) (rule, bool) {
 }
 
 func isHostPattern(host string) bool {
-	if _, err := netip.ParseAddr(canonical(host)); err == nil || host == "*" {
+	if addr, err := netip.ParseAddr(host); err == nil {
+		return addr.Zone() == "" || isName(strings.ToLower(addr.Zone()))
+	}
+	if host == "*" {
 		return true
 	}
-	name := strings.TrimPrefix(canonical(host), "*.")
+	return isName(strings.TrimPrefix(canonical(host), "*.")) && !strings.HasSuffix(host, "..")
+}
+
+func isName(name string) bool {
 	return name != "" && strings.Trim(name, "abcdefghijklmnopqrstuvwxyz0123456789.-_") == ""
 }
 
