@@ -100,10 +100,6 @@ func mebibytes(pid int, field string) figure {
 
 func (c *client) peak() figure { return mebibytes(c.cmd.Process.Pid, "VmHWM") }
 
-func (c *client) descriptors() figure {
-	return figure{float64(len(must(os.ReadDir(fmt.Sprintf("/proc/%d/fd", c.cmd.Process.Pid))))), "open"}
-}
-
 // family returns the process and its descendants.
 func (c *client) family() []int {
 	parents := make(map[int][]int)

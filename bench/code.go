@@ -18,18 +18,28 @@ type codeProject struct {
 	compiler string
 }
 
-// code times edits that come with diagnostics, in a different file each time.
-func (b *bench) code() {
-	dir := b.install("code", `GOBIN="$PWD/bin" go install golang.org/x/tools/gopls@v0.23.0
+// languageServers returns a directory with the servers, and projects to try them on.
+func (b *bench) languageServers() string {
+	return b.install("code", `GOBIN="$PWD/bin" go install golang.org/x/tools/gopls@v0.23.0
 		GOMODCACHE="$PWD/modules" GOFLAGS=-modcacherw go mod download github.com/goccy/go-yaml@v1.19.2
 		npm init -y
 		npm install --ignore-scripts typescript@7 rxjs@7.8.1
 		cd node_modules/rxjs/src/internal
 		rm umd.ts
 		echo '{"compilerOptions": {"strict": true, "target": "es2020", "module": "preserve"}}' >tsconfig.json`)
+}
+
+// addToPath lets what is started from now on find the servers in dir.
+func addToPath(dir string) (restore func()) {
 	path := os.Getenv("PATH")
 	check(os.Setenv("PATH", dir+"/bin:"+dir+"/node_modules/.bin:"+path))
-	defer os.Setenv("PATH", path)
+	return func() { check(os.Setenv("PATH", path)) }
+}
+
+// code times edits that come with diagnostics, in a different file each time.
+func (b *bench) code() {
+	dir := b.languageServers()
+	defer addToPath(dir)()
 	for _, project := range []codeProject{
 		{"go-yaml (29,000 lines of Go)", "modules/github.com/goccy/go-yaml@v1.19.2", "*.go", `(?m)^func [A-Z]\w+`, "go vet ./..."},
 		{"RxJS (20,000 lines of TypeScript)", "node_modules/rxjs/src/internal", "*.ts", `(?m)^export function \w+`, "tsc --noEmit"},

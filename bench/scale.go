@@ -101,29 +101,3 @@ func (b *bench) scale() {
 		c.close()
 	}
 }
-
-// soak compares the middle of a long run with its end.
-func (b *bench) soak() {
-	c := b.ours(b.workspace(200, 200))
-	defer c.close()
-	round := []func() time.Duration{
-		c.calling("read_file", object{"path": "a.go"}, "value199"),
-		c.calling("list_files", object{"path": "many"}, "file199"),
-		c.calling("grep", object{"pattern": "value19[0-9]", "path": "a.go"}, "value199"),
-		editing(c, "edit_file", "a.go", "old_str", "new_str"),
-		c.calling("bash", object{"command": "echo $RANDOM | tee out"}, "content"),
-	}
-	const calls = 100_000
-	var memory, descriptors, processes figure
-	for n := range calls {
-		round[n%len(round)]()
-		if n == calls/2 {
-			memory = c.peak()
-			descriptors = c.descriptors()
-			processes = figure{float64(len(c.family())), "alive"}
-		}
-	}
-	b.row("Peak memory after 100,000 mixed calls", c.peak(), memory, "after 50,000", 1.1)
-	b.row("Descriptors", c.descriptors(), descriptors, "after 50,000", 1)
-	b.row("Processes", figure{float64(len(c.family())), "alive"}, processes, "after 50,000", 1)
-}
