@@ -66,10 +66,10 @@ func (s *stage) write(name, contents string) {
 	testkit.Write(s.t, s.Root(), map[string]string{name: contents})
 }
 
-// needSandbox also starts it, so that the call is cancelled in its own work.
-func (s *stage) needSandbox() {
-	if _, err := s.Sandbox().Status(s.t.Context()); err != nil {
-		testkit.Unconfined(s.t, err)
+// needSandbox also starts it, so that a call is cancelled in its own work.
+func needSandbox(t *testing.T, tools *loomtools.Toolset) {
+	if _, err := tools.Sandbox().Status(t.Context()); err != nil {
+		testkit.Unconfined(t, err)
 	}
 }
 
@@ -104,7 +104,7 @@ func (s *stage) whileLocked(arguments args) args {
 }
 
 func (s *stage) withMuteServer(arguments args) args {
-	s.needSandbox()
+	needSandbox(s.t, s.Toolset)
 	s.write("a.mute", "func name() {}\n")
 	return arguments
 }
@@ -154,20 +154,20 @@ var longCalls = []longCall{
 		return s.withMuteServer(args{"symbol": "name", "new_name": "other", "path": "a.mute", "line": 1})
 	}},
 	{"bash", "running", func(s *stage) args {
-		s.needSandbox()
+		needSandbox(s.t, s.Toolset)
 		return args{"command": "sleep 60"}
 	}},
 	{"bash", "under many rules", func(s *stage) args {
-		s.needSandbox()
+		needSandbox(s.t, s.Toolset)
 		return s.withManyRules(args{"command": "sleep 60"})
 	}},
 	{"job", "waiting", func(s *stage) args {
-		s.needSandbox()
+		needSandbox(s.t, s.Toolset)
 		testkit.OK[args](s.t, s, "bash", args{"command": "sleep 60", "background": true})
 		return args{"action": "wait", "id": "1"}
 	}},
 	{"custom", "running", func(s *stage) args {
-		s.needSandbox()
+		needSandbox(s.t, s.Toolset)
 		return args{}
 	}},
 	{"web_search", "waiting for an answer", func(*stage) args { return args{"query": "q"} }},

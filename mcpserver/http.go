@@ -11,8 +11,10 @@ import (
 
 	"github.com/modelcontextprotocol/go-sdk/mcp"
 
+	"example.com/loomtools/internal/base/fault"
 	"example.com/loomtools/internal/base/jsontext"
 	"example.com/loomtools/internal/call/budget"
+	"example.com/loomtools/internal/content/jsonl"
 )
 
 const (
@@ -62,6 +64,10 @@ func (h *httpHandler) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 		defer giveBack()
 		if r.Context().Err() != nil {
 			return // the client has gone
+		}
+		if jsontext.HasTooManyValues(body) {
+			http.Error(w, fault.Text(jsonl.TooManyValues()), http.StatusRequestEntityTooLarge)
+			return
 		}
 		var calls []string
 		for _, m := range outline(body) {

@@ -204,6 +204,10 @@ func (c *connection) decode(line jsonl.Line) []jsonrpc.Message {
 		c.refuse(line, jsonrpc.CodeInvalidRequest, jsonl.TooLarge())
 		return nil
 	}
+	if jsontext.HasTooManyValues(line.Data) {
+		c.refuse(line, jsonrpc.CodeInvalidRequest, jsonl.TooManyValues())
+		return nil
+	}
 	message, err := jsonrpc.DecodeMessage(line.Data)
 	switch {
 	case err == nil:

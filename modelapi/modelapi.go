@@ -123,6 +123,8 @@ func (f Format) Call(data []byte) (call tool.Call) {
 		return tool.Call{Err: err}
 	case len(data) > jsontext.MaxCall:
 		return refuse(data, jsonl.TooLarge())
+	case jsontext.HasTooManyValues(data):
+		return refuse(data, jsonl.TooManyValues())
 	case f == Native || f == MCP:
 		err = call.UnmarshalJSON(data)
 	default:

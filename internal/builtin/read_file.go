@@ -223,6 +223,10 @@ func (r *fileRead) read(ctx context.Context) (err error) {
 func (r *fileRead) readContents(ctx context.Context) (*textfile.Page, error) {
 	wanted := textfile.Range{Line: r.line(), Byte: r.firstByte(), MaxLines: r.Limit, MaxBytes: r.MaxBytes}
 	text, err := r.codec.ReadPage(ctx, r.file, r.out.Size, wanted)
+	if err == nil && hasTooManyEscapes(text.Text) {
+		wanted.MaxBytes = mostEscaped
+		text, err = r.codec.ReadPage(ctx, r.file, r.out.Size, wanted)
+	}
 	if err != nil {
 		return nil, err
 	}
@@ -234,6 +238,22 @@ func (r *fileRead) readContents(ctx context.Context) (*textfile.Page, error) {
 		r.out.NextByteOffset = text.End()
 	}
 	return text, nil
+}
+
+// mostEscaped is how many control codes a result may hold. JSON takes six bytes for each.
+const mostEscaped = 4 << 20
+
+func hasTooManyEscapes(text string) bool {
+	if len(text) <= mostEscaped {
+		return false
+	}
+	count := 0
+	for i := range len(text) {
+		if c := text[i]; c < ' ' && c != '\n' && c != '\r' && c != '\t' {
+			count++
+		}
+	}
+	return count > mostEscaped
 }
 
 func (r *fileRead) readImage(ctx context.Context) error {

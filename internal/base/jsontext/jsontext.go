@@ -14,7 +14,30 @@ const (
 	MaxCall = 64 << 20
 	// MaxDepth is how deep a call's arguments may be nested.
 	MaxDepth = 64
+	// MaxValues is how many values a call's lists and objects may hold in all. Decoded,
+	// each takes far more memory than its text.
+	MaxValues = 1_000_000
 )
+
+// HasTooManyValues reports whether JSON passes MaxValues. It need not be valid.
+func HasTooManyValues(data []byte) bool {
+	if len(data) <= 2*MaxValues {
+		return false
+	}
+	count := 0
+	inString := false
+	for i := 0; i < len(data) && count <= MaxValues; i++ {
+		switch c := data[i]; {
+		case c == '"':
+			inString = !inString
+		case inString && c == '\\':
+			i++
+		case !inString && (c == ',' || c == '[' || c == '{'):
+			count++
+		}
+	}
+	return count > MaxValues
+}
 
 // Marshal is json.Marshal that leaves <, > and & as they are. A panic in a
 // MarshalJSON method is an error.

@@ -68,6 +68,10 @@ func (p *Pattern) build(expr string, multiline bool) (err error) {
 	if err != nil {
 		return err
 	}
+	if programSize(p.parsed) > maxProgram {
+		return fault.New(fault.TooLarge, "The pattern is too large once its repetitions are written out").
+			WithHint("Use + or * in place of large counts.")
+	}
 	if multiline {
 		dropCR(p.parsed)
 		expr = p.parsed.String()
@@ -229,4 +233,22 @@ func (m *Matcher) MatchesPiece(piece []byte, first, last bool) bool {
 	}
 	at := m.find(piece)
 	return at != nil && (at[0] > 0 || first) && (at[1] <= len(piece)-utf8.UTFMax || last)
+}
+
+// maxProgram bounds the memory of matching, which is some hundred bytes for each step.
+const maxProgram = 200_000
+
+// programSize estimates how many steps an expression compiles to.
+func programSize(re *syntax.Regexp) int {
+	size := 1
+	if re.Op == syntax.OpLiteral {
+		size = len(re.Rune)
+	}
+	for _, part := range re.Sub {
+		size += programSize(part)
+	}
+	if re.Op == syntax.OpRepeat {
+		size *= max(re.Min, re.Max, 1)
+	}
+	return size
 }

@@ -62,9 +62,12 @@ func (s *Schema) validate(arguments json.RawMessage) error {
 	return s.resolved.Validate(decoded)
 }
 
-// checkText refuses deep nesting, and text that encoding/json would silently
-// turn into U+FFFD, which could then be written to a file.
+// checkText refuses deep nesting, too many values, and text that encoding/json would
+// silently turn into U+FFFD, which could then be written to a file.
 func checkText(raw []byte) error {
+	if jsontext.HasTooManyValues(raw) {
+		return TooManyValues()
+	}
 	if !utf8.Valid(raw) {
 		return notUnicode()
 	}

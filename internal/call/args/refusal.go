@@ -35,6 +35,13 @@ func TooLarge() *Refusal {
 	return refusal.WithHint("Send it in parts.")
 }
 
+// TooManyValues refuses a call over jsontext.MaxValues.
+func TooManyValues() *Refusal {
+	refusal := Refuse("The call's lists and objects hold more than %d values", jsontext.MaxValues)
+	refusal.TooLarge = true
+	return refusal.WithHint("Send it in parts.")
+}
+
 // TooDeep refuses arguments that are nested beyond jsontext.MaxDepth.
 func TooDeep() *Refusal {
 	return Refuse("The arguments are nested more than %d deep", jsontext.MaxDepth).WithHint("Flatten them.")

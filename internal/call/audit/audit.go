@@ -171,10 +171,10 @@ func (l *Log) RecordGrant(action, kind, value, source string) {
 // decode returns the arguments as an object where they are one, or as text.
 func decode(raw json.RawMessage) any {
 	var value any = map[string]any{}
-	if len(raw) > jsontext.MaxCall {
-		return "[too large]"
-	}
 	for range 2 { // OpenAI sends them as a string
+		if len(raw) > jsontext.MaxCall || jsontext.HasTooManyValues(raw) {
+			return "[too large]"
+		}
 		decoder := json.NewDecoder(bytes.NewReader(raw))
 		decoder.UseNumber()
 		if len(raw) > 0 && decoder.Decode(&value) != nil {

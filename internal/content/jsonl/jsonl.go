@@ -93,6 +93,9 @@ func passesLimit(size int, piece []byte) bool {
 // TooLarge is the error for a call over jsontext.MaxCall.
 func TooLarge() *fault.Error { return fault.From(args.TooLarge()) }
 
+// TooManyValues is the error for a call over jsontext.MaxValues.
+func TooManyValues() *fault.Error { return fault.From(args.TooManyValues()) }
+
 // TooDeep is the error for arguments nested beyond jsontext.MaxDepth.
 func TooDeep() *fault.Error { return fault.From(args.TooDeep()) }
 

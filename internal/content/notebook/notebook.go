@@ -42,8 +42,11 @@ type Cell struct {
 	source, outputs, attachments Span
 }
 
-// mostCells keeps the list of cells small beside the file.
-const mostCells = 100_000
+// These keep the list of cells, and that of a source's lines, small beside the file.
+const (
+	mostCells = 100_000
+	mostLines = 1_000_000
+)
 
 // Parse reads a notebook of format 4, which is what every tool has written since
 // 2015. data is UTF-8 with no BOM. An error says why it is not such a notebook.
@@ -105,6 +108,9 @@ func (n *Notebook) readCell(r *reader) (Cell, error) {
 			err = json.Unmarshal(at.of(n.data), &cell.Type)
 		case "source":
 			cell.source = at
+			if hasMoreStrings(n.data, at, mostLines) {
+				return fmt.Errorf("the source has more than %d lines", mostLines)
+			}
 			err = json.Unmarshal(at.of(n.data), (*multiline)(&cell.Source))
 		case "outputs":
 			cell.outputs = at
@@ -141,10 +147,32 @@ func (m *multiline) UnmarshalJSON(data []byte) error {
 	if bytes.HasPrefix(data, []byte(`"`)) {
 		return json.Unmarshal(data, (*string)(m))
 	}
-	var lines []string
-	if !bytes.HasPrefix(data, []byte("[")) || json.Unmarshal(data, &lines) != nil {
-		return errors.New("a text is neither a string nor a list of strings")
+	if !bytes.HasPrefix(data, []byte("[")) {
+		return errNoText
 	}
-	*m = multiline(strings.Join(lines, ""))
+	// A []string would take many times the size of short lines.
+	var text strings.Builder
+	text.Grow(len(data))
+	passed := 1
+	for element := range stringsIn(data, Span{0, len(data)}) {
+		if !onlySeparates(data[passed : element.Start-1]) {
+			return errNoText
+		}
+		for spelled := element.of(data); len(spelled) > 0; {
+			r, size := nextCharacter(spelled)
+			text.WriteRune(r)
+			spelled = spelled[size:]
+		}
+		passed = element.End + 1
+	}
+	if !onlySeparates(data[passed : len(data)-1]) {
+		return errNoText
+	}
+	*m = multiline(text.String())
 	return nil
 }
+
+var errNoText = errors.New("a text is neither a string nor a list of strings")
+
+// onlySeparates reports whether a part of a valid list holds no value but null.
+func onlySeparates(part []byte) bool { return len(bytes.Trim(part, jsonSpace+",nul")) == 0 }

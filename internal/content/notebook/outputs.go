@@ -7,6 +7,8 @@ import (
 	"maps"
 	"slices"
 	"strings"
+
+	"example.com/loomtools/internal/base/jsontext"
 )
 
 // Output is one thing that a cell displayed, or an image that is attached to it.
@@ -41,6 +43,28 @@ func (o Output) Plot() []byte {
 // bundle holds one thing in several forms, by MIME type.
 type bundle map[string]json.RawMessage
 
+func (b *bundle) UnmarshalJSON(data []byte) error {
+	const mostForms = 100
+	*b = make(bundle)
+	for name, form := range jsontext.Fields(data) {
+		if len(*b) == mostForms {
+			break
+		}
+		(*b)[name] = form
+	}
+	return nil
+}
+
+// traceback is the lines of an error.
+type traceback []string
+
+func (t *traceback) UnmarshalJSON(data []byte) error {
+	if jsontext.HasTooManyValues(data) {
+		return errNoText
+	}
+	return json.Unmarshal(data, (*[]string)(t))
+}
+
 // Outputs returns up to limit outputs and attachments of a cell, and how many it has.
 func (n *Notebook) Outputs(cell Cell, limit int) (outputs []Output, total int) {
 	collect := func(r *reader, read func([]byte) Output) error {
@@ -69,7 +93,7 @@ func readOutput(object []byte) Output {
 		Data      bundle    `json:"data"`
 		Exception string    `json:"ename"`
 		Message   string    `json:"evalue"`
-		Traceback []string  `json:"traceback"`
+		Traceback traceback `json:"traceback"`
 	}
 	if json.Unmarshal(object, &stored) != nil {
 		return Output{Kind: "output", Unshown: "damaged data"}

@@ -2,6 +2,8 @@ package notebook
 
 import (
 	"bytes"
+	"iter"
+	"slices"
 	"strconv"
 	"strings"
 	"unicode/utf16"
@@ -17,20 +19,37 @@ type stored struct {
 
 // storedAt finds the strings of a source, which Parse has checked.
 func storedAt(data []byte, at Span) stored {
-	s := stored{isList: data[at.Start] == '['}
-	for i := at.Start; i < at.End; i++ {
-		if data[i] != '"' {
-			continue
-		}
-		start := i + 1
-		for i = start; data[i] != '"'; i++ {
-			if data[i] == '\\' {
-				i++
+	return stored{isList: data[at.Start] == '[', elements: slices.Collect(stringsIn(data, at))}
+}
+
+// stringsIn yields the inside of each string in a valid JSON value.
+func stringsIn(data []byte, at Span) iter.Seq[Span] {
+	return func(yield func(Span) bool) {
+		for i := at.Start; i < at.End; i++ {
+			if data[i] != '"' {
+				continue
+			}
+			start := i + 1
+			for i = start; data[i] != '"'; i++ {
+				if data[i] == '\\' {
+					i++
+				}
+			}
+			if !yield(Span{start, i}) {
+				return
 			}
 		}
-		s.elements = append(s.elements, Span{start, i})
 	}
-	return s
+}
+
+func hasMoreStrings(data []byte, at Span, limit int) bool {
+	for range stringsIn(data, at) {
+		limit--
+		if limit < 0 {
+			return true
+		}
+	}
+	return false
 }
 
 // nextCharacter decodes the first character of the inside of a JSON string, as

@@ -15,6 +15,8 @@ const (
 	// MaxFileSize is the size of the largest file that can be changed.
 	MaxFileSize = 64 << 20
 	maxTxSize   = 4 * MaxFileSize
+	// maxTxOutput leaves room for a call's own text. Copies and binary patches can unfold to any size.
+	maxTxOutput = maxTxSize + MaxFileSize
 )
 
 // Node is what stands, or is to stand, at a path.
@@ -49,6 +51,7 @@ type Tx struct {
 	entries map[string]*entry
 	order   []*entry
 	loaded  int64
+	output  int64 // the size of all that was put
 	notes   []string
 	memo    any // set by Delegate
 }
@@ -196,6 +199,14 @@ func (tx *Tx) Put(rel string, n Node) error {
 	e, err := tx.lookup(rel)
 	if err != nil {
 		return err
+	}
+	if e.touched {
+		tx.output -= int64(len(e.After.Data))
+	}
+	tx.output += int64(len(n.Data))
+	if tx.output > maxTxOutput {
+		return fault.New(fault.TooLarge, "The new files together are larger than %s", words.Size(maxTxOutput)).
+			WithHint("Split the patch.")
 	}
 	if n.origin == nil && n.Kind == File && e.Before.Kind == File {
 		n.origin = e
