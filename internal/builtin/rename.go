@@ -69,6 +69,14 @@ func (w writer) rename(ctx context.Context, req *tool.Request, in renameInput) (
 	}
 	p.printf("%s %s to %s in %s: %s.\n",
 		verb, renaming.Symbol, in.NewName, words.Count(renaming.Places, "place"), words.List(names, 30))
+	if len(renaming.Left) > 0 {
+		var left []string
+		for _, path := range renaming.Left {
+			left = append(left, words.Name(path))
+		}
+		p.note("The old name also stands in %s, unchanged: as another symbol, in text, or in a use that the server missed.",
+			words.List(left, 5))
+	}
 	if in.DryRun {
 		p.addDiff(out.Diff, bodyRoom(req, 1000))
 	}

@@ -5,11 +5,13 @@ import (
 	"fmt"
 	"maps"
 	"path"
+	"path/filepath"
 	"slices"
 	"sync"
 	"sync/atomic"
 	"time"
 
+	"example.com/loomtools/internal/base/hostpath"
 	"example.com/loomtools/internal/base/words"
 	"example.com/loomtools/internal/code/syntax"
 	"example.com/loomtools/internal/files/workspace"
@@ -177,6 +179,9 @@ func (s *Service) assign(ctx context.Context, changes []workspace.Change, all *c
 		give(s.syntax, written)
 		switch p := s.ownerOf(change.Path); {
 		case p == nil:
+			if importer := s.importerOf(ctx, change.Path); importer != nil {
+				give(importer, written)
+			}
 		case p.language.isSource(change.Path) || p.language.rereadsManifest:
 			give(p, written)
 			owners[p] = true
@@ -221,6 +226,27 @@ func (s *Service) ownerOf(rel string) *project {
 	for _, language := range s.languages() {
 		if language.isSource(rel) || language.isManifest(rel) {
 			p, _ := s.projectAt(language, path.Dir(rel)) // an edit says nothing of a server that is not installed
+			return p
+		}
+	}
+	return nil
+}
+
+// importerOf returns the project that imports a data file of its own, or nil.
+func (s *Service) importerOf(ctx context.Context, rel string) *project {
+	for _, language := range s.languages() {
+		if !language.isData(rel) || s.NoServers() != "" {
+			continue
+		}
+		root, _ := s.rootOf(language, path.Dir(rel))
+		if !hostpath.Exists(filepath.Join(s.abs(root), language.Manifests[0])) {
+			continue // without one, what it imports has no type
+		}
+		p, err := s.projectAt(language, root)
+		if err != nil {
+			continue
+		}
+		if files, _ := p.mentioning(ctx, path.Base(rel)); len(files) > 0 { // after an error, the syntax check is all
 			return p
 		}
 	}

@@ -142,7 +142,7 @@ func (s *session) brought(ctx context.Context, files []string, written base, ear
 // canRewind is false for a write to a manifest, which servers read only from the disk.
 func (s *session) canRewind(written base) bool {
 	for rel := range written {
-		if !s.language.isSource(rel) {
+		if !s.language.isSource(rel) && !s.language.isData(rel) {
 			return false
 		}
 	}
@@ -153,6 +153,12 @@ func (s *session) canRewind(written base) bool {
 func (s *session) diagnoseRewound(ctx context.Context, files []string, written base) (findings, error) {
 	if err := s.awaitUnversioned(ctx); err != nil {
 		return nil, err
+	}
+	written = maps.Clone(written)
+	for rel, was := range maps.Clone(written) {
+		for _, alias := range s.mirrors.aliases(rel) {
+			written[alias] = was
+		}
 	}
 	paths := slices.Sorted(maps.Keys(written))
 	s.rewound = make(map[string]bool)

@@ -21,6 +21,10 @@ func (s *session) dependants(ctx context.Context, written base) ([]string, error
 	)
 	reach := reach{names: make(map[string]bool), shapes: make(map[string]bool)}
 	for rel, was := range written {
+		if s.language.isData(rel) {
+			reach.names[path.Base(rel)] = true
+			continue
+		}
 		now, _ := readSource(s.ws, rel) // a removed file is empty
 		reach.add(rel, was.text, now)
 	}

@@ -4,14 +4,13 @@ import (
 	"cmp"
 	"context"
 	"encoding/json"
-	"errors"
-	"path"
+	"regexp"
 	"slices"
 	"strings"
+	"sync"
 
 	"example.com/loomtools/internal/base/words"
 	"example.com/loomtools/internal/code/lsp"
-	"example.com/loomtools/internal/files/tree"
 )
 
 // Diagnostic is a problem in a file. Lines and columns count from 1, the columns in characters.
@@ -93,7 +92,7 @@ func (s *session) diagnoseEach(ctx context.Context, files []string, found findin
 		if err != nil {
 			return err
 		}
-		found[rel] = convert(rel, s.open[rel].text, raw)
+		found[rel] = s.convert(rel, s.open[rel].text, raw)
 	}
 	return nil
 }
@@ -157,77 +156,6 @@ func (s *session) awaitUnversioned(ctx context.Context) error {
 	return nil
 }
 
-func (s *session) diagnoseProject(ctx context.Context, files []string) (findings, error) {
-	// gopls runs the checks of go vet on each package that has an open file.
-	for rel := range s.open {
-		if !slices.Contains(files, rel) && !s.rewound[rel] {
-			s.withdraw(rel)
-		}
-	}
-	// A name in the root stands for the default build, whether or not there is such a file.
-	uris := []string{s.uri(path.Join(s.root, "doc.go"))}
-	for _, rel := range files {
-		uris = append(uris, s.uri(rel))
-	}
-	params := lsp.Object{"command": goplsCommand, "arguments": []lsp.Object{{"Files": uris}}}
-	if err := s.conn.Call(ctx, "workspace/executeCommand", params, nil); err != nil {
-		return nil, err
-	}
-	found := make(findings)
-	vetted := make(map[string]bool)
-	for _, rel := range files {
-		built, err := s.isBuilt(ctx, rel)
-		if err != nil {
-			return nil, err
-		}
-		if built {
-			found[rel] = nil
-			vetted[path.Dir(rel)] = true
-		}
-	}
-	manifestIsBroken := false
-	s.lacksModules = s.inbox.failure() != ""
-	for file, raw := range s.inbox.latest() {
-		s.lacksModules = s.lacksModules || slices.ContainsFunc(raw, func(d lsp.Diagnostic) bool {
-			return strings.HasPrefix(d.Message, "could not import")
-		})
-		rel, ok := visible(s.ws, file)
-		if !ok {
-			continue
-		}
-		text, err := s.textOf(rel)
-		if err != nil {
-			continue
-		}
-		found[rel] = convert(rel, text, raw)
-		if !vetted[path.Dir(rel)] || !s.language.isSource(rel) {
-			found[rel] = slices.DeleteFunc(found[rel], Diagnostic.isWarning)
-		}
-		manifestIsBroken = manifestIsBroken || s.language.isManifest(rel) && len(found[rel]) > 0
-	}
-	if failure := s.inbox.failure(); failure != "" && !manifestIsBroken {
-		return nil, &lsp.Refusal{Message: words.Shorten(failure, 300)}
-	}
-	return found, nil
-}
-
-// isBuilt reports whether gopls checks a file. Of one that it does not, it says as little as of a clean one.
-func (s *session) isBuilt(ctx context.Context, rel string) (bool, error) {
-	for name := range strings.SplitSeq(s.service.relative(s.root, rel), "/") {
-		if name == "testdata" || name[0] == '_' || name[0] == '.' {
-			return false, nil
-		}
-	}
-	if !strings.Contains(s.open[rel].text.Content, "//go:build") {
-		return true, nil
-	}
-	err := s.conn.Call(ctx, "textDocument/diagnostic", lsp.Object{"textDocument": lsp.Object{"uri": s.uri(rel)}}, nil)
-	if _, refused := errors.AsType[*lsp.Refusal](err); refused {
-		return false, nil
-	}
-	return err == nil, err
-}
-
 // noteUnchecked names those of files that exist, and that the server's last answer did not cover.
 func (s *session) noteUnchecked(files []string) string {
 	var unchecked []string
@@ -239,66 +167,15 @@ func (s *session) noteUnchecked(files []string) string {
 	if len(unchecked) == 0 {
 		return ""
 	}
-	return s.program + " did not check what is outside the build, or is too large or not text: " + words.List(unchecked, 5) + "."
-}
-
-func (s *session) callTSServer(ctx context.Context, request string, arguments lsp.Object, result any) error {
-	params := lsp.Object{"command": tsserverCommand, "arguments": []any{request, arguments}}
-	return s.conn.Call(ctx, "workspace/executeCommand", params, result)
-}
-
-func (s *session) askTSServer(ctx context.Context, rel string) (found []lsp.Diagnostic, err error) {
-	severities := map[string]int{"error": lsp.SeverityError, "warning": lsp.SeverityWarning}
-	for _, request := range []string{"syntacticDiagnosticsSync", "semanticDiagnosticsSync"} {
-		var answer struct {
-			Success bool
-			Body    []struct {
-				Start          struct{ Line, Offset int }
-				Text, Category string
-			}
-		}
-		if err := s.callTSServer(ctx, request, lsp.Object{"file": s.uri(rel)}, &answer); err != nil {
-			return nil, err
-		}
-		if !answer.Success {
-			return nil, &lsp.Refusal{Message: "tsserver gave no diagnostics"}
-		}
-		for _, d := range answer.Body {
-			if severity, matters := severities[d.Category]; matters {
-				start := lsp.Position{Line: d.Start.Line - 1, Character: d.Start.Offset - 1}
-				found = append(found, lsp.Diagnostic{Range: lsp.Range{Start: start}, Severity: severity, Message: d.Text})
-			}
-		}
+	why := "too large or not text"
+	if s.style == wholeProject {
+		why = "outside the build, as by a build constraint or a wrong package name"
 	}
-	return found, nil
-}
-
-// catchUp makes tsserver take in changes now. It ignores being told of them, and would
-// find them by itself some time later.
-func (s *session) catchUp(ctx context.Context, diff tree.Diff) error {
-	const fewerThanAReload = 20
-	if s.style != tsserver {
-		return nil
-	}
-	reload := len(diff.Added)+len(diff.Removed) > 0 || len(diff.Changed) > fewerThanAReload
-	for _, rel := range diff.Changed {
-		if !reload {
-			_, err := s.show(rel)
-			reload = err != nil || !s.language.isSource(rel)
-		}
-	}
-	if !reload {
-		return nil
-	}
-	err := s.callTSServer(ctx, "reloadProjects", lsp.Object{}, nil)
-	if _, refused := errors.AsType[*lsp.Refusal](err); refused {
-		return errRestart
-	}
-	return err
+	return s.program + " did not check what is " + why + ": " + words.List(unchecked, 5) + "."
 }
 
 // convert keeps the errors and warnings.
-func convert(rel string, text *lsp.Text, raw []lsp.Diagnostic) (found []Diagnostic) {
+func (s *session) convert(rel string, text *lsp.Text, raw []lsp.Diagnostic) (found []Diagnostic) {
 	const longestMessage = 2000
 	for _, d := range raw {
 		if d.Severity > lsp.SeverityWarning {
@@ -313,11 +190,24 @@ func convert(rel string, text *lsp.Text, raw []lsp.Diagnostic) (found []Diagnost
 			Line:     max(d.Range.Start.Line, 0) + 1,
 			Column:   text.Column(d.Range.Start),
 			Severity: severity,
-			Message:  words.Shorten(d.Message, longestMessage),
+			Message:  s.withoutHidden(words.Shorten(d.Message, longestMessage)),
 			source:   strings.Clone(words.Head(strings.TrimSpace(text.Line(d.Range.Start.Line)), longestMessage)),
 		})
 	}
 	return found
+}
+
+var absolutePath = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`/[^\s:'"]+`) })
+
+// withoutHidden takes the names of hidden files out of a server's message. It can see
+// that one is there, and complains that it cannot read it.
+func (s *session) withoutHidden(message string) string {
+	return absolutePath().ReplaceAllStringFunc(message, func(file string) string {
+		if name, inRoots := s.ws.Name(file); inRoots && s.ws.Covers(name) {
+			return "(a hidden file)"
+		}
+		return file
+	})
 }
 
 func (d Diagnostic) isWarning() bool { return d.Severity == Warning }

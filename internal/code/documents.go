@@ -141,7 +141,7 @@ func (s *session) sync(ctx context.Context) error {
 		return err
 	}
 	mayHaveModules := s.lacksModules && s.service.commandsRun.Load() != s.commandsBefore
-	if mayHaveModules || slices.ContainsFunc(touched, s.needsRestart) {
+	if mayHaveModules || s.embeds.haveChanged(s.service) || slices.ContainsFunc(touched, s.needsRestart) {
 		return errRestart
 	}
 	if len(touched) > 0 {
@@ -156,6 +156,17 @@ func (s *session) sync(ctx context.Context) error {
 		}
 	}
 	return s.await(ctx, s.inbox.isReady)
+}
+
+// catchUp does what a server needs, beyond being told, to take in changes.
+func (s *session) catchUp(ctx context.Context, diff tree.Diff) error {
+	switch s.style { //nolint:exhaustive // the others need nothing
+	case tsserver:
+		return s.reloadTSServer(ctx, diff)
+	case wholeProject:
+		return s.loadNewPackages(ctx, diff)
+	}
+	return nil
 }
 
 // needsRestart picks the changes that servers take in late, on timers of their own.

@@ -183,15 +183,21 @@ func (l *Language) isLibrary(rel string) bool {
 	return slices.ContainsFunc(l.libraries, func(dir string) bool { return strings.Contains("/"+rel, "/"+dir+"/") })
 }
 
+// isData reports whether a file is of a kind that source files can import, though it is none itself.
+func (l *Language) isData(rel string) bool {
+	return l.Name == "typescript" && path.Ext(rel) == ".json" && !l.isManifest(rel)
+}
+
 // concerns reports whether a server must hear of a change to a file.
 func (l *Language) concerns(rel string) bool {
-	importable := l.Name == "typescript" && path.Ext(rel) == ".json"
-	return l.isSource(rel) || l.isManifest(rel) || l.isLock(rel) || importable
+	return l.isSource(rel) || l.isManifest(rel) || l.isLock(rel) || l.isData(rel)
 }
 
 // idOf returns the protocol's name for the language of a file.
 func (l *Language) idOf(rel string) string {
 	switch path.Ext(rel) {
+	case ".json":
+		return "json"
 	case ".tsx":
 		return "typescriptreact"
 	case ".jsx":

@@ -189,6 +189,9 @@ func (s *Service) locations(found []definition, outsideToo bool) []Location {
 		line := words.Shorten(strings.TrimSpace(text.Line(d.position.Line)), longestLine)
 		locations = append(locations, Location{resolved.Rel, d.position.Line + 1, textfile.Lossy([]byte(line))})
 	}
+	slices.SortStableFunc(locations, func(a, b Location) int { // a link can have brought a file twice
+		return cmp.Or(strings.Compare(s.abs(a.Path), s.abs(b.Path)), cmp.Compare(a.Line, b.Line))
+	})
 	return slices.Compact(locations)
 }
 

@@ -44,6 +44,10 @@ func (s *Service) Present(ctx context.Context, scope workspace.Path) (Report, er
 	defer cancel()
 	byProject, reasons := v.group(files)
 	served := make(map[string]bool)
+	if p := s.ownerOf(scope.Rel); p != nil && p.language.rereadsManifest && p.language.isManifest(scope.Rel) {
+		byProject[p] = nil // its errors come with those of any file
+		served[scope.Rel] = true
+	}
 	for _, p := range slices.SortedFunc(maps.Keys(byProject), byRoot) {
 		err := v.askProject(limited, p, byProject[p])
 		for _, rel := range byProject[p] {
@@ -141,13 +145,7 @@ func (s *session) batches(files []string) [][]string {
 	if s.style != wholeProject {
 		return slices.Collect(slices.Chunk(files, maxOpen/4))
 	}
-	shortest := make(map[string]string) // the least likely to be for another system, as x_windows.go is
-	for _, rel := range files {
-		if other, found := shortest[path.Dir(rel)]; !found || len(rel) < len(other) {
-			shortest[path.Dir(rel)] = rel
-		}
-	}
-	return [][]string{slices.Sorted(maps.Values(shortest))}
+	return [][]string{onePerPackage(files)}
 }
 
 // dropOverdue forgets a pending answer that a fuller one has overtaken.

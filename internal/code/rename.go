@@ -21,6 +21,9 @@ type Renaming struct {
 	Symbol string
 	// Places counts the names that change.
 	Places int
+	// Left lists the source files in which the old name will still stand. It may be another
+	// symbol's there, but also a use that the server does not see.
+	Left []string
 
 	oldName, newName string
 	files            map[string]*renamedFile
@@ -64,7 +67,19 @@ func (s *Service) Rename(ctx context.Context, q Query, newName string) (*Renamin
 	if err := r.addUsesElsewhere(ctx, owner, t); err != nil {
 		return nil, fault.Prefix("Its uses in other projects cannot be renamed", err)
 	}
-	return r, r.settle()
+	if err := r.settle(); err != nil {
+		return nil, err
+	}
+	r.Left, err = r.filesLeft(ctx, owner)
+	return r, err
+}
+
+func (r *Renaming) filesLeft(ctx context.Context, owner *project) ([]string, error) {
+	files, err := owner.service.mentioning(ctx, everywhere, owner.language.Extensions, []string{r.oldName})
+	return slices.DeleteFunc(files, func(rel string) bool {
+		f := r.files[rel]
+		return f != nil && len(occurrences(f.text.Content, r.oldName)) <= len(f.replacements)
+	}), err
 }
 
 func (s *session) rename(ctx context.Context, t target, r *Renaming) error {
@@ -208,7 +223,7 @@ func (f *renamedFile) apply(data []byte, newName string) ([]byte, error) {
 		return nil, errChanged
 	}
 	if err := codec.CheckAddition(data, newName); err != nil {
-		return nil, err
+		return nil, fault.From(err).WithHint("Choose a name in ASCII.")
 	}
 	var after []byte
 	copied := 0

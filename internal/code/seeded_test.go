@@ -274,32 +274,28 @@ func (r *trial) apply(route, rel, text string) (reported places) {
 	result, _ := testkit.OK[diagnosed](r.t, r.tools, route, arguments)
 	if result.Pending {
 		r.tally["answers that came with a later call"]++
-		return r.awaitLate()
+		late := r.awaitLate()
+		maps.Copy(late, errorsOf(result))
+		return late
 	}
 	return errorsOf(result)
 }
 
-// awaitLate makes other calls until one tells what was pending. Its text has only the first few.
+// awaitLate makes other calls until they have told what was pending. Only a tool that writes has
+// all of it in its result, so it writes a note and takes that back.
 func (r *trial) awaitLate() places {
-	var text string
-	deadline := time.Now().Add(5 * time.Minute)
-	for !strings.Contains(text, "were pending") || strings.Contains(text, "are pending") {
-		if time.Now().After(deadline) {
-			r.t.Fatalf("the pending diagnostics never came: %s", text)
-		}
-		time.Sleep(50 * time.Millisecond)
-		_, text = testkit.OK[any](r.t, r.tools, "list_files", testkit.Args{"limit": 1})
-	}
-	if strings.Contains(text, " more.") {
-		r.tally["late answers too long to compare"]++
-		return nil
-	}
 	found := make(places)
-	for _, match := range regexp.MustCompile(`(?m)^(\S+):(\d+): (warning: )?`).FindAllStringSubmatch(text, -1) {
-		line, _ := strconv.Atoi(match[2]) // the pattern takes only digits
-		if match[3] == "" {
-			found[place{match[1], line}] = true
+	deadline := time.Now().Add(5 * time.Minute)
+	for pending := true; pending; {
+		if time.Now().After(deadline) {
+			r.t.Fatal("the pending diagnostics never came")
 		}
+		time.Sleep(200 * time.Millisecond)
+		written, _ := testkit.OK[diagnosed](r.t, r.tools, "write_file", testkit.Args{"path": "note.txt", "content": "waiting"})
+		undone, _ := testkit.OK[diagnosed](r.t, r.tools, "undo", testkit.Args{})
+		maps.Copy(found, errorsOf(written))
+		maps.Copy(found, errorsOf(undone))
+		pending = undone.Pending
 	}
 	return found
 }
@@ -388,7 +384,7 @@ func (r *trial) round(mayNest bool) {
 	r.change(r.route(text, original, routesBack...), rel, original, "take back: "+what)
 }
 
-func TestSeededChangesAgreeWithTheCompilers(t *testing.T) {
+func TestSeededChangesAndRenamesAgreeWithTheCompilers(t *testing.T) {
 	t.Parallel()
 	for _, project := range realProjects {
 		t.Run(project.name, func(t *testing.T) {
@@ -401,13 +397,15 @@ func TestSeededChangesAgreeWithTheCompilers(t *testing.T) {
 			if found, all := r.tally["broken callers found"], r.tally["broken callers"]; found*100 < all*95 {
 				t.Errorf("the edits found only %d of %d broken callers", found, all)
 			}
+			if project.name == goProject.name { // in the same trial, since gopls takes long to read a project
+				r.renameAndCompile()
+			}
 		})
 	}
 }
 
-func TestSeededRenamesCompile(t *testing.T) {
-	t.Parallel()
-	r := newTrial(t, goProject)
+func (r *trial) renameAndCompile() {
+	t := r.t
 	for r.tally["renames"] < count("LOOMTOOLS_RENAMES", 2) && r.hasTime() {
 		rel, symbol := r.pick()
 		newName := fmt.Sprint(symbol.OwnName(), "N", r.tally["renames"])

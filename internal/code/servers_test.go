@@ -215,6 +215,9 @@ func TestARenameCrossesModules(t *testing.T) {
 	testkit.Must(t, err)
 	f.expect(f.update(renaming.Plan))
 	testkit.Contains(t, f.read("app/main.go"), "lib.New() } // Old")
+	if !slices.Equal(renaming.Left, []string{"app/main.go"}) {
+		t.Errorf("the old name is said to be left in %v", renaming.Left)
+	}
 	f.expect(f.write(texts{"app/go.mod": "module app\n\ngo 1.22\n"}), "app/main.go:3")
 	f.expect(f.write(texts{"app/go.mod": "module app\n\ngo 1.22\nnonsense\n"}), "app/go.mod:4")
 }
@@ -236,12 +239,60 @@ func TestAFileOutsideTheBuildIsNotCalledClean(t *testing.T) {
 	testkit.Installed(t, "bin/gopls")
 	f := open(t, texts{"go.mod": "module m\n", "a.go": "package a\n"}, Options{})
 	const broken = "\npackage a\n\nvar _ = missing\n"
-	for name, text := range (texts{"tagged.go": "//go:build rarely\n" + broken, "_old/a.go": broken}) {
+	for name, text := range (texts{"tagged.go": "//go:build rarely\n" + broken, "_old/a.go": broken, "a b/a.go": broken, "a_zos.go": broken}) {
 		if report := f.write(texts{name: text}); report.Complete || len(report.Notes) != 1 {
 			t.Fatalf("%s: %+v", name, report)
 		}
 	}
 	f.expect(f.write(texts{"other.go": "//go:build windows\n" + broken}), "other.go:5")
+}
+
+func TestANewGoPackageIsChecked(t *testing.T) {
+	t.Parallel()
+	testkit.Installed(t, "bin/gopls")
+	f := open(t, texts{"go.mod": "module m\n", "a.go": "package a\n\nfunc F() {}\n"}, Options{})
+	f.expect(f.present())
+	f.expect(f.write(texts{"written/a.go": "package written\n\nvar _ = missing\n"}), "written/a.go:3")
+	f.writeOutside(texts{"made/a.go": "package made\n\nimport a \"m\"\n\nvar _ = a.F\n"})
+	f.expect(f.write(texts{"a.go": "package a\n"}), "made/a.go:5")
+	f.writeOutside(texts{"later/a.go": "package later\n\nvar _ = missing\n"})
+	f.expect(f.present(), "later/a.go:3", "made/a.go:5", "written/a.go:3")
+	report, err := f.Present(t.Context(), f.query("", "go.mod", 0).Scope)
+	testkit.Must(t, err)
+	f.expect(report)
+}
+
+func TestAnEmbeddedFileIsFollowed(t *testing.T) {
+	t.Parallel()
+	testkit.Installed(t, "bin/gopls")
+	const embedding = "package a\n\nimport _ \"embed\"\n\n//go:embed page.txt\nvar Page string\n"
+	f := open(t, texts{"go.mod": "module m\n\ngo 1.22\n", "a.go": embedding}, Options{})
+	f.expect(f.present(), "a.go:5")
+	f.writeOutside(texts{"page.txt": ""})
+	f.expect(f.present())
+}
+
+func TestAServerDoesNotNameAHiddenFile(t *testing.T) {
+	t.Parallel()
+	f := open(t, texts{"secret.x": ""}, Options{Languages: fakeLanguage(t, "pull")}, "secret.x")
+	report := f.write(texts{"a.x": "BAD open " + f.root + "/secret.x: denied, see " + f.root + "/a.x"})
+	testkit.Contains(t, report.Diagnostics[0].Message, "open (a hidden file): denied, see "+f.root+"/a.x")
+}
+
+func TestWhatIsImportedAsDataOrThroughALinkIsFollowed(t *testing.T) {
+	t.Parallel()
+	testkit.Installed(t, "node_modules/.bin/tsc")
+	f := open(t, texts{
+		"tsconfig.json": `{"compilerOptions": {"module": "preserve", "resolveJsonModule": true}}`,
+		"data.json":     `{"key": 1}`,
+		"real/lib.ts":   "export function f() {}\n",
+		"main.ts":       "import data from './data.json'\nimport {f} from './linked/lib'\ndata.key\nf()\nold()\n",
+	}, Options{})
+	testkit.Must(t, os.Symlink("real", f.root+"/linked"))
+	f.expect(f.write(texts{"data.json": `{"other": 1}`}), "main.ts:3")
+	f.expect(f.write(texts{"real/lib.ts": "export function f(n: number) {}\n"}), "main.ts:4")
+	f.writeOutside(texts{"real/lib.ts": "export function f() {}\n", "data.json": `{"key": 1}`})
+	f.expect(f.present(), "main.ts:5")
 }
 
 func TestPyrightKeepsNoErrorThatItMetOnTheWay(t *testing.T) {

@@ -4,7 +4,6 @@ import (
 	"context"
 	"encoding/json"
 	"errors"
-	"path"
 	"path/filepath"
 	"slices"
 	"time"
@@ -33,6 +32,10 @@ type session struct {
 	commandsBefore int64
 	lacksModules   bool
 
+	// loaded holds the header of each file whose package gopls is known to have.
+	loaded map[string]string
+	embeds embeds
+
 	// style is how diagnostics are had from this server.
 	style style
 	// publishes means that the server has been seen to push diagnostics.
@@ -58,11 +61,16 @@ func startSession(ctx context.Context, p *project, command []string) (*session, 
 		allowed:        p.service.allowed(),
 		startedAt:      time.Now(),
 		commandsBefore: p.service.commandsRun.Load(),
+		loaded:         make(map[string]string),
+		embeds:         make(embeds),
 		open:           make(map[string]*document),
 	}
 	// The mirrors come first, so that nothing can change unseen after the server has read it.
-	s.mirrors = p.service.newMirrors(s.follows)
+	s.mirrors = p.service.newMirrors(p.language)
 	_, err := s.mirrors.update(ctx)
+	if err == nil && p.language.Name == "go" {
+		s.embeds, err = p.findEmbeds(ctx)
+	}
 	if err == nil {
 		s.server, err = p.service.startProcess(ctx, p.root, slices.Concat(p.language.launcher, command))
 	}
@@ -77,17 +85,6 @@ func startSession(ctx context.Context, p *project, command []string) (*session, 
 		return nil, s.explain(err)
 	}
 	return s, nil
-}
-
-// follows is the filter of the mirrors. It takes the whole workspace, ignored files
-// included, since a project can import from anywhere.
-func (s *session) follows(rel string, kind workspace.Kind) (report, enter bool) {
-	if kind == workspace.Dir {
-		name := path.Base(rel)
-		return false, name != ".git" && !slices.Contains(s.language.unwatched, name)
-	}
-	isLinkedLibrary := kind == workspace.Symlink && s.language.isLibrary(rel)
-	return isLinkedLibrary || s.language.concerns(rel), false
 }
 
 func (s *session) uri(rel string) string { return lsp.URI(s.ws.At(rel).Abs) }
