@@ -176,6 +176,18 @@ func TestARenameThatWouldChangeMoreIsRefused(t *testing.T) {
 	}
 }
 
+func TestAnEndlessNameIsRefused(t *testing.T) {
+	t.Parallel()
+	f := open(t, texts{"a.go": "package a\n\nvar a int\n"}, Options{Mode: Syntax})
+	long := strings.Repeat("a", longestName+1)
+	_, outlined := f.Outline(t.Context(), "a.go", long)
+	_, defined := f.Definition(t.Context(), f.query(long, "", 0))
+	_, renamed := f.Rename(t.Context(), f.query("a", "", 0), long)
+	for _, err := range []error{outlined, defined, renamed} {
+		testkit.Contains(t, fmt.Sprint(err), "longer than 1024 bytes")
+	}
+}
+
 func TestSyntaxIsCheckedWithoutAServer(t *testing.T) {
 	t.Parallel()
 	testkit.Need(t, "python3", "node", "bash")

@@ -50,8 +50,16 @@ type finder struct {
 	others []target
 }
 
+// longestName bounds a symbol with its qualifiers, in bytes.
+const longestName = 1024
+
+var errLongSymbol = fault.New(fault.Invalid, "symbol is longer than %d bytes", longestName).WithHint("Give a name, such as Cat.Name.")
+
 // locate returns the one thing that a query means.
 func (s *Service) locate(ctx context.Context, q Query) (target, error) {
+	if len(q.Symbol) > longestName {
+		return target{}, errLongSymbol
+	}
 	f := finder{Query: q, service: s, parts: strings.Split(plainName(q.Symbol), ".")}
 	f.name = f.parts[len(f.parts)-1]
 	if f.name == "" {

@@ -41,6 +41,9 @@ type replacement struct {
 
 // Rename works out the renaming of a symbol.
 func (s *Service) Rename(ctx context.Context, q Query, newName string) (*Renaming, error) {
+	if len(newName) > longestName {
+		return nil, fault.New(fault.Invalid, "new_name is longer than %d bytes", longestName).WithHint("Give one name.")
+	}
 	if names := identifiers(newName); len(names) != 1 || names[0] != strings.TrimPrefix(newName, "#") {
 		return nil, fault.New(fault.Invalid, "new_name must be one name, not %q", words.Shorten(newName, 100)).
 			WithHint("Leave out its qualifiers.")

@@ -26,6 +26,9 @@ type FileOutline struct {
 // that one and all its members.
 func (s *Service) Outline(ctx context.Context, rel, symbol string) (FileOutline, error) {
 	const worthWaiting = 10 * time.Second
+	if len(symbol) > longestName {
+		return FileOutline{}, errLongSymbol
+	}
 	limited, cancel := context.WithTimeout(ctx, worthWaiting)
 	defer cancel()
 	symbols, text, exact, err := s.symbols(limited, rel)
