@@ -199,7 +199,11 @@ func TestTheTypeScriptClientsAreAsked(t *testing.T) {
 	if !hostpath.Exists(filepath.Join(modules, "@modelcontextprotocol/client")) {
 		testkit.Lacks(t, "npm's @modelcontextprotocol/client is not installed")
 	}
-	for _, client := range [][2]string{{"sdk", "2025-06-18"}, {"sdk", "2025-11-25"}, {"client", "2025-11-25"}, {"client", stateless}} {
+	clients := [][2]string{{"client", stateless}}
+	for _, version := range []string{"2024-11-05", "2025-03-26", "2025-06-18", "2025-11-25"} {
+		clients = append(clients, [2]string{"sdk", version}, [2]string{"client", version})
+	}
+	for _, client := range clients {
 		a := newAsked(t)
 		url := testkit.Serve(t, mcpserver.New(a.tools, nil).Handler()).URL
 		cmd := exec.CommandContext(t.Context(), "node", "testdata/elicit.cjs", client[0], client[1], a.command, url)
