@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"slices"
+	"sync"
 	"sync/atomic"
 
 	"example.com/loomtools/internal/files/tree"
@@ -73,6 +74,17 @@ type node struct {
 
 func (n *node) stamp() tree.Stamp { return disk.Seen{State: n.state, Ctime: n.ctime}.Stamp() }
 
+// matches reports whether a walk has found the node unchanged.
+func (n *node) matches(found tree.Found) bool {
+	if n.IsDir() { // its state has neither a size nor a time
+		return !n.closed && !n.racy && n.Inode == found.Stamp.Inode && n.ctime == found.Stamp.Ctime
+	}
+	return !n.racy && n.stamp() == found.Stamp
+}
+
+// isCached reports whether the cache is to hold the node.
+func (n *node) isCached() bool { return n.stored > 0 || n.IsDir() && !n.closed }
+
 // findings is what a refresh has found.
 type findings struct {
 	changes changeSet
@@ -82,7 +94,10 @@ type findings struct {
 
 func (h *History) newBaseline(reach reach) *baseline {
 	b := &baseline{History: h, areas: make(map[name]*tree.Follower), reach: reach}
-	b.nodes = h.readCache()
+	var reading sync.WaitGroup
+	reading.Go(func() { b.nodes = h.readCache() })
+	_ = h.store.Refresh() // the first refresh tries again
+	reading.Wait()
 	return b
 }
 
@@ -121,9 +136,6 @@ func (b *baseline) followRoots() (added []name) {
 		}
 	}
 	b.classes = b.newClassifier(b.repos)
-	for _, top := range added {
-		b.classes.enter(top)
-	}
 	return added
 }
 
@@ -177,7 +189,7 @@ func (b *baseline) follow(top name, source tree.Source) *tree.Follower {
 // enters reports whether a directory is looked into. One that is, stays so: else a
 // command could add a rule, and delete what it then covers unnoticed.
 func (b *baseline) enters(dir name) bool {
-	if n := b.nodes[dir]; b.reach == allDirs || n != nil && n.IsDir() && !n.closed {
+	if n := b.nodes[dir]; b.reach == allDirs || n != nil && n.IsDir() && !n.closed && !n.unclassed {
 		return true
 	}
 	class := b.classes.of(dir, true)

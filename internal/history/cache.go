@@ -10,10 +10,17 @@ import (
 
 // The cache spares a new baseline the reading of files that have not changed. One
 // that is damaged or of another version only costs a slower start. After the magic,
-// each file has a path, its attributes, its hash and its numbers; a CRC-32 ends it.
+// each file and directory has a path, its attributes, its hash and its numbers; a CRC-32 ends it.
 const (
 	cacheMagic   = "tree2"
 	cacheNumbers = 8
+)
+
+// The values of a record's last number.
+const (
+	cachedFile = iota
+	cachedLinkedFile
+	cachedDir
 )
 
 func (b *baseline) saveCache() {
@@ -22,19 +29,21 @@ func (b *baseline) saveCache() {
 	}
 	data := []byte(cacheMagic)
 	for path, n := range b.nodes {
-		if n.stored == 0 || n.racy {
+		if !n.isCached() || n.racy {
 			continue
 		}
 		for _, text := range [...]string{string(path), string(n.Attrs)} {
 			data = append(binary.AppendUvarint(data, uint64(len(text))), text...)
 		}
 		data = append(data, n.Hash[:]...)
-		var linked uint64
+		sort := uint64(cachedFile)
 		if n.Linked {
-			linked = 1
+			sort = cachedLinkedFile
+		} else if n.IsDir() {
+			sort = cachedDir
 		}
 		numbers := [cacheNumbers]uint64{
-			n.Inode, uint64(n.Size), uint64(n.Mtime), uint64(n.ctime), uint64(n.Mode), uint64(n.UID), uint64(n.GID), linked,
+			n.Inode, uint64(n.Size), uint64(n.Mtime), uint64(n.ctime), uint64(n.Mode), uint64(n.UID), uint64(n.GID), sort,
 		}
 		for _, number := range numbers {
 			data = binary.AppendUvarint(data, number)
@@ -54,9 +63,15 @@ func (h *History) readCache() map[name]*node {
 		return make(map[name]*node)
 	}
 	nodes := make(map[name]*node, len(data)/usualRecord)
+	var spare []node
 	for r := (cacheReader{rest: data[len(cacheMagic):end]}); len(r.rest) > 0; {
 		path := name(r.bytes(r.number()))
-		n := &node{stored: 1, unclassed: true}
+		if len(spare) == 0 {
+			spare = make([]node, 256) // in one allocation
+		}
+		n := &spare[0]
+		spare = spare[1:]
+		*n = node{stored: 1, unclassed: true}
 		n.Kind = workspace.File
 		n.Attrs = disk.Attrs(r.bytes(r.number()))
 		copy(n.Hash[:], r.bytes(uint64(len(n.Hash))))
@@ -67,7 +82,12 @@ func (h *History) readCache() map[name]*node {
 		n.Mode = uint32(r.number()) & 0o7777
 		n.UID = uint32(r.number())
 		n.GID = uint32(r.number())
-		n.Linked = r.number() == 1
+		sort := r.number()
+		n.Linked = sort == cachedLinkedFile
+		if sort == cachedDir {
+			n.Kind = workspace.Dir
+			n.stored = 0
+		}
 		if r.bad {
 			return make(map[name]*node)
 		}

@@ -126,8 +126,20 @@ func (h *History) newClassifier(repos []name) *classifier {
 	return &classifier{ws: h.ws, repos: repos, rules: make(map[string]*tree.RuleSet), tagged: make(map[name]bool)}
 }
 
-// enter reads the rules for the entries of a directory now.
-func (c *classifier) enter(dir name) { c.of(dir.Child(tree.IgnoreFile), false) }
+// pin fixes the rules for the entries of a directory. See tree.RuleSet.Pin.
+func (c *classifier) pin(dir name, shapesRules bool) {
+	root, rel := c.ws.Split(string(dir))
+	c.rulesOf(root).Pin(rel, shapesRules)
+}
+
+func (c *classifier) rulesOf(root *workspace.Workspace) *tree.RuleSet {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if c.rules[root.Root()] == nil {
+		c.rules[root.Root()] = tree.NewRuleSet(root)
+	}
+	return c.rules[root.Root()]
+}
 
 func (c *classifier) of(path name, isDir bool) class {
 	repo, inner, isGit := splitGit(path, c.repos)
@@ -135,13 +147,7 @@ func (c *classifier) of(path name, isDir bool) class {
 		path = "."
 	}
 	root, rel := c.ws.Split(string(path))
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	rules := c.rules[root.Root()]
-	if rules == nil {
-		rules = tree.NewRuleSet(root)
-		c.rules[root.Root()] = rules
-	}
+	rules := c.rulesOf(root)
 	if isGit {
 		if gitloss.IsIndex(inner) { // it may be about to change
 			rules.LoadTracked()

@@ -129,6 +129,9 @@ func (r *Recording) prepare() {
 	if r.classes != nil {
 		return
 	}
+	if len(r.written) > 0 && r.store.Refresh() != nil { // another process may have dropped them
+		clear(r.written)
+	}
 	for _, dir := range r.addedDirs() {
 		r.addDir(dir)
 	}
@@ -383,7 +386,9 @@ func (r *Recording) newTouch(path name, seen disk.Seen) *touch {
 		r.header.Began = time.Now().UTC()
 	}
 	r.touched[path] = t
-	if seen.IsFile() {
+	if contents, known := r.written[seen.Stamp()]; known && !seen.Linked && r.store.Size(contents) > 0 {
+		t.Before.Hash = contents
+	} else if seen.IsFile() {
 		id := fileID{seen.Device, seen.Inode}
 		r.unkept[id] = append(r.unkept[id], t)
 	}

@@ -50,6 +50,9 @@ type History struct {
 	compactAtEntries int
 	// copies spares copying a large file again while it has not changed.
 	copies map[tree.Stamp]hash
+	// written holds the small files that commands have lately left, and whose contents are
+	// in the store. Nothing more has to be kept when one of those is removed or overwritten.
+	written map[tree.Stamp]hash
 
 	recordings []*Recording
 	byJobs     tally
@@ -74,6 +77,7 @@ func Open(ws *workspace.Workspace, options Options) *History {
 		opened:  time.Now(),
 		store:   store.New(filepath.Join(options.StateDir, "history", hostpath.Key(ws.Root())), ws.Root()),
 		copies:  make(map[tree.Stamp]hash),
+		written: make(map[tree.Stamp]hash),
 	}
 	h.closing, h.cancel = context.WithCancel(context.Background())
 	ws.SetRecorder(h)

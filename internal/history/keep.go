@@ -93,6 +93,14 @@ func (k *keeper) noteCopy(seen disk.Seen, id hash) {
 	k.filed += store.RoomFor(seen.Size)
 }
 
+func (h *History) noteWritten(stamp tree.Stamp, id hash) {
+	const mostRemembered = 50_000
+	if len(h.written) >= mostRemembered {
+		clear(h.written)
+	}
+	h.written[stamp] = id
+}
+
 // mayCopy leaves the command some of the disk.
 func (k *keeper) mayCopy(size int64) bool {
 	return size <= k.room && size+min(size, 64<<20) <= disk.Free(k.store.Dir())

@@ -47,6 +47,9 @@ func (s *scan) update(ctx context.Context, top name, area *tree.Follower) error 
 	if update.Rescan {
 		s.rescans++
 	}
+	if slices.Contains(s.quiet, top) && !slices.Contains(s.repos, top) {
+		s.pinRules(top, update.Found)
+	}
 	var unreadable []name
 	for _, found := range update.Found {
 		path := top.Child(found.Path)
@@ -63,13 +66,18 @@ func (s *scan) update(ctx context.Context, top name, area *tree.Follower) error 
 		if n == nil && s.adopt(path, found) {
 			continue
 		}
-		if n == nil || n.racy || hadEvent || n.stamp() != found.Stamp {
+		if n == nil || hadEvent || !n.matches(found) {
 			s.queue(path)
 		}
 		if n != nil {
 			n.rescan = s.rescans
 		}
-		if n != nil && n.unclassed && gitloss.IsIndex(path.Base()) {
+		switch {
+		case n == nil || !n.unclassed:
+		case n.IsDir():
+			n.closed = !s.enters(path)
+			s.classOf(path, n)
+		case gitloss.IsIndex(path.Base()):
 			s.classOf(path, n) // this reads what is tracked, before a command can change it
 		}
 	}
@@ -86,6 +94,23 @@ func (s *scan) update(ctx context.Context, top name, area *tree.Follower) error 
 		}
 	}
 	return nil
+}
+
+// pinRules fixes the ignore rules of a whole root as they are now. The nodes from the
+// cache get their class only when they change, and by then the rules may have.
+func (s *scan) pinRules(top name, all []tree.Found) {
+	shaped := make(map[name]bool)
+	for _, found := range all {
+		if path := name(found.Path); tree.ShapesRules(path.Base()) {
+			shaped[path.Parent()] = true
+		}
+	}
+	s.classes.pin(top, true)
+	for _, found := range all {
+		if found.Kind == workspace.Dir {
+			s.classes.pin(top.Child(found.Path), shaped[name(found.Path)])
+		}
+	}
 }
 
 // adopt makes a node of build output that was there all along from what the walk saw.
@@ -155,7 +180,7 @@ func (s *scan) replace(path name, now *node) {
 	}
 	s.nodes[path] = now
 	s.held += now.stored - old.stored
-	s.unsynced = s.unsynced || old.stored+now.stored > 0
+	s.unsynced = s.unsynced || old.isCached() || now.isCached()
 	if old.Linked && !now.SameFile(old.state) {
 		s.linked = append(s.linked, old.Inode)
 	}
@@ -257,9 +282,6 @@ func (s *scan) readOne(path name, p *packer, b *buffers) *node {
 	}
 	n := &node{state: seen.State, ctime: seen.Ctime, class: s.classes.of(path, seen.IsDir())}
 	n.closed = seen.IsDir() && !s.enters(path)
-	if seen.IsDir() && !n.closed && n.class != inGit {
-		s.classes.enter(path) // for the files in it that have no class yet
-	}
 	if old := s.nodes[path]; old != nil && old.IsHashed() && !old.racy && old.stamp() == n.stamp() && old.stored > 0 {
 		n.Hash = old.Hash
 		return n

@@ -6,6 +6,7 @@ import (
 	"slices"
 	"time"
 
+	"example.com/loomtools/internal/files/tree"
 	"example.com/loomtools/internal/history/disk"
 )
 
@@ -16,9 +17,9 @@ import (
 const (
 	quickTick = 10 * time.Millisecond
 	slowTick  = 500 * time.Millisecond
-	// While a command writes more files than flood, as tar does, it is not held up:
+	// While a command writes more files than flood in one tick, as tar does, it is not held up:
 	// they are looked at once it pauses, or all together at its end.
-	flood      = 256
+	flood      = 32
 	floodPause = 100 * time.Millisecond
 	// patience is how long after its hearing a system call is taken to have returned.
 	patience = 2 * time.Second
@@ -72,9 +73,8 @@ func (r *Recording) wake(within time.Duration) {
 }
 
 func (r *Recording) tick() {
-	const batchSize = 32 // the command's writes wait for each batch
-	for batch := range slices.Chunk(r.takeDue(), batchSize) {
-		r.settle(batch)
+	for due := r.takeDue(); len(due) > 0; {
+		due = r.settleSome(due)
 	}
 
 	r.mu.Lock()
@@ -96,11 +96,15 @@ func (r *Recording) tick() {
 	}
 }
 
+func (r *Recording) isFlooded(waiting int) bool {
+	return waiting > flood && time.Since(r.lastEdit) < floodPause
+}
+
 func (r *Recording) takeDue() (due []*touch) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	now := time.Now()
-	if len(r.unsettled) > flood && now.Sub(r.lastEdit) < floodPause {
+	if r.isFlooded(len(r.unsettled)) {
 		return nil
 	}
 	r.unsettled = slices.DeleteFunc(r.unsettled, func(t *touch) bool {
@@ -114,21 +118,29 @@ func (r *Recording) takeDue() (due []*touch) {
 	return due
 }
 
-func (r *Recording) settle(batch []*touch) {
+// settleSome looks at the first few touches, since the command's writes wait meanwhile.
+// It returns those that are still to be looked at.
+func (r *Recording) settleSome(due []*touch) (rest []*touch) {
+	const batchSize = 32
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	if r.done {
-		return
+		return nil
 	}
+	if r.isFlooded(len(due)) { // the pause is over
+		for _, t := range due {
+			r.enqueue(t)
+		}
+		return nil
+	}
+	batch := due[:min(len(due), batchSize)]
 	var settled []*touch
 	for _, t := range batch {
 		if r.touched[t.Path] != t || t.Settled || t.queued {
 			continue
 		}
-		// This comes before the look, which must show all that those calls did.
-		returned := time.Since(t.heardAt) >= patience || t.callsReturned()
 		seen, err := r.gently(t.Path).Look()
-		if err == nil && r.isOver(t, seen, returned) {
+		if err == nil && r.isOver(t, seen) {
 			r.fixAfter(t, seen)
 			settled = append(settled, t)
 		} else if err == nil && (!seen.Linked || time.Since(t.heardAt) < patience) {
@@ -140,11 +152,11 @@ func (r *Recording) settle(batch []*touch) {
 		r.note(t)
 		r.hasNews = true
 	}
+	return due[len(batch):]
 }
 
 // isOver reports whether the writes that were heard of can no longer change a path.
-// returned means that their system calls are over.
-func (r *Recording) isOver(t *touch, seen disk.Seen, returned bool) bool {
+func (r *Recording) isOver(t *touch, seen disk.Seen) bool {
 	if seen.Linked || slices.Contains(r.arrivals, t.Path) { // it can change through another name
 		return false
 	}
@@ -155,17 +167,14 @@ func (r *Recording) isOver(t *touch, seen disk.Seen, returned bool) bool {
 	// These change for other reasons than the write, or before it holds the file open.
 	misleading := seen.IsDir() && seen.Inode == t.last.Inode || seen.IsFile() && seen.Size == 0
 	happened := seen.Stamp() != t.last && !misleading && !t.contended
-	if !happened && !returned {
+	if !happened && time.Since(t.heardAt) < patience && !t.callsReturned() {
 		return false
 	}
-	if !seen.IsFile() {
-		return true
-	}
-	if r.gently(t.Path).Writers() != disk.NoWriters {
+	if seen.IsFile() && r.gently(t.Path).Writers() != disk.NoWriters {
 		return false
 	}
-	again, err := r.gently(t.Path).Look() // the last write may have come just before it was closed
-	return err == nil && again.Stamp() == seen.Stamp()
+	again, err := r.gently(t.Path).Look() // the write may have ended only just now
+	return err == nil && again.State == seen.State
 }
 
 // readAfters hashes the new files that are worth it. It stores those that a diff,
@@ -173,6 +182,8 @@ func (r *Recording) isOver(t *touch, seen disk.Seen, returned bool) bool {
 func (r *Recording) readAfters(touches []*touch) {
 	p := &packer{History: r.History, room: r.room / 2}
 	offered := p.room
+	wasRead := make([]bool, len(touches))
+	began := tree.Clock()
 	p.each(context.Background(), len(touches), func(i int, b *buffers) {
 		t := touches[i]
 		if !t.After.IsFile() || t.After.IsHashed() {
@@ -184,11 +195,17 @@ func (r *Recording) readAfters(touches []*touch) {
 		inDisguise := t.opened && t.Before.IsHashed() && t.Before.SameFile(t.After) && (isSmall(t.After) || t.last != t.first)
 		if worthIt {
 			p.read(path, &t.After, t.Class != ignored, b)
+			wasRead[i] = t.After.IsHashed()
 		} else if inDisguise {
 			t.After.Hash = digestAt(r.gently(t.Path))
 		}
 	})
 	r.room -= offered - p.room
+	for i, t := range touches {
+		if wasRead[i] && !t.last.Racy(began) {
+			r.noteWritten(t.last, t.After.Hash)
+		}
+	}
 }
 
 // pathOf gets past modes once the command has ended.

@@ -42,7 +42,7 @@ type RuleSet struct {
 
 // NewRuleSet reads the rules that come from outside the tree.
 func NewRuleSet(ws *workspace.Workspace) *RuleSet {
-	s := &RuleSet{ws: ws}
+	s := &RuleSet{ws: ws, entered: make(map[string]*ignore.Rules), unreached: map[string]bool{".": false}}
 	top, isInside := s.enclosingRepository()
 	if !isInside {
 		s.base = s.start(ws.Root(), "", "")
@@ -202,13 +202,25 @@ func (s *RuleSet) Ignores(rel string, isDir bool) bool {
 	}
 	s.judging.Lock()
 	defer s.judging.Unlock()
-	if s.entered == nil {
-		s.entered = make(map[string]*ignore.Rules)
-		s.unreached = map[string]bool{".": false}
-	}
 	dir := path.Dir(rel)
 	// A repository has its own rules, but a walk would not reach one that is ignored.
 	return s.inside(dir, s.entered).Ignores(rel, isDir) || s.isUnreached(dir)
+}
+
+// Pin fixes the rules by which Ignores judges the entries of a directory, as they are
+// now. If the caller has just seen that no entry there ShapesRules, it is not read.
+func (s *RuleSet) Pin(dir string, shapesRules bool) {
+	s.judging.Lock()
+	defer s.judging.Unlock()
+	if _, known := s.entered[dir]; known || shapesRules || dir == "." {
+		s.inside(dir, s.entered)
+		return
+	}
+	rules := s.inside(path.Dir(dir), s.entered)
+	if rules.Matches(dir, true) {
+		rules = rules.Sealed()
+	}
+	s.entered[dir] = rules
 }
 
 func (s *RuleSet) isUnreached(dir string) bool {

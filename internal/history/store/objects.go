@@ -81,7 +81,12 @@ func (g *generation) Size(h Hash) uint32 {
 func (g *generation) has(h Hash) bool { return g.Size(h) > 0 }
 
 func (g *generation) Add(objects ...Object) error {
-	var packed, records []byte
+	size := 0
+	for _, o := range objects {
+		size += len(o.packed)
+	}
+	packed := make([]byte, 0, size)
+	records := make([]byte, 0, len(objects)*IndexRecordSize)
 	added := make(map[Hash]place, len(objects))
 	for _, o := range objects {
 		if _, twice := added[o.hash]; twice || g.has(o.hash) {
