@@ -63,7 +63,6 @@ func (u *undo) paths() []name { return slices.SortedFunc(maps.Keys(u.targets), n
 func (u *undo) takeBack(e *Entry) {
 	u.leaveAll(lostOutside, e.Outside)
 	u.leaveAll(lostUnsaved, e.Unsaved)
-	u.leaveAll(leftUnwatched, e.Unwatched)
 	for _, c := range e.Changes {
 		t := u.targets[c.Path]
 		if t == nil {

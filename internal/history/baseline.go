@@ -3,7 +3,6 @@ package history
 import (
 	"context"
 	"errors"
-	"slices"
 	"sync"
 	"sync/atomic"
 
@@ -163,9 +162,9 @@ func (b *baseline) walksBuildOutput() bool {
 	return false
 }
 
-// unwatched returns the first directories that are not looked into.
+// unwatched returns the directories that are not looked into. The nil *baseline has none.
 func (b *baseline) unwatched() (dirs []name) {
-	if b.reach == allDirs {
+	if b == nil || b.reach == allDirs {
 		return nil
 	}
 	for path, n := range b.nodes {
@@ -173,8 +172,7 @@ func (b *baseline) unwatched() (dirs []name) {
 			dirs = append(dirs, path)
 		}
 	}
-	slices.Sort(dirs)
-	return dirs[:min(len(dirs), mostNamed)]
+	return dirs
 }
 
 func (b *baseline) follow(top name, source tree.Source) *tree.Follower {

@@ -23,6 +23,7 @@ func (u *undo) choose() (err error) {
 	}
 	u.remarkOnOpenFiles()
 	u.untracked = u.missedCommands
+	u.leaveAll(leftUnwatched, u.baseline.unwatched())
 	if len(u.chosen) == 0 {
 		what := "Nothing to undo"
 		if u.Path != "" {

@@ -62,8 +62,6 @@ type Entry struct {
 	UnsavedCount int    `json:"unsaved_count,omitempty"`
 	// Guessed changes were not heard, but found by comparing the tree.
 	Guessed bool `json:"guessed,omitempty"`
-	// Unwatched names the first directories that were not looked into for them.
-	Unwatched []name `json:"unwatched,omitempty"`
 	// Unsure ones were found between calls while a job ran, and may be a person's.
 	Unsure bool `json:"unsure,omitempty"`
 

@@ -222,3 +222,46 @@ func TestARepositoryThatAPersonHasUsedSinceIsLeftWhole(t *testing.T) {
 		r.wantRepository("inner", repository)
 	})
 }
+
+func TestTheLinksOfAWorktreeAndASubmoduleComeBack(t *testing.T) {
+	testkit.Need(t, "git")
+	t.Parallel()
+	bothWays(t, func(r *rig) {
+		r.sh("git init -q -b main; echo 0 > a; git add a; git commit -qm one; git clone -q . lib")
+		for _, test := range []struct{ dir, add, remove string }{
+			{"w", "git worktree add -q w", "git worktree remove w"},
+			{"sub", "git -c protocol.file.allow=always submodule -q add ./lib sub", "git submodule -q deinit -f sub"},
+		} {
+			r.run(test.add)
+			files, repository := r.tree(), r.repository(test.dir)
+			r.run(test.remove)
+			r.wantNoNotes(r.undo(oneStep).Notes)
+			r.wantTree(files)
+			r.wantRepository(test.dir, repository)
+		}
+	})
+}
+
+func TestALinkComesBackOnlyIfItLeadsToNothingPlanted(t *testing.T) {
+	t.Parallel()
+	const link = "echo gitdir: ../.git/modules/m > d/.git"
+	for _, test := range []struct{ script, left string }{
+		{"mkdir own; echo gitdir: ../own > d/.git", "d/.git"},
+		{"echo gitdir: /elsewhere/.git/modules/m > d/.git", "d/.git"},
+		{"mkdir own; ln -s ../../own .git/modules/l; echo gitdir: ../.git/modules/l > d/.git", "d/.git"},
+		{"mkdir -p own/x; ln -s ../../own/x .git/modules/l; echo gitdir: ../.git/modules/l/../m > d/.git", "d/.git"},
+		{"echo planted > .git/modules/m/hooks/pre-commit; " + link, "d/.git"},
+		{`printf '[core]\n\tfsmonitor = planted\n' > .git/modules/m/config; ` + link, "d/.git"},
+		{`printf '[core]\n\tworktree = ../../hooks\n' > .git/modules/m/config`, ".git/modules/m/config"},
+		{`printf '[core]\n\tworktree = ../../../..\n' > .git/modules/m/config`, ".git/modules/m/config"},
+		{"echo ../../../own > .git/worktrees/w/commondir", ".git/worktrees/w/commondir"},
+		{"echo /elsewhere/.git > .git/worktrees/w/gitdir", ".git/worktrees/w/gitdir"},
+	} {
+		r := newRig(t, Options{})
+		r.sh("mkdir -p d .git/modules/m/hooks .git/worktrees/w")
+		r.run(test.script)
+		r.run("touch step; rm " + test.left)
+		r.wantNote(r.undo(forced).Notes, lostProtected, test.left)
+		r.wantGone(test.left)
+	}
+}

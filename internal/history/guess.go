@@ -148,7 +148,6 @@ func (h *History) attribute(found findings, unsure bool) {
 func (r *Recording) take(found findings) {
 	r.header.Dirs = appendNew(r.header.Dirs, r.baseline.dirs...)
 	r.header.Repos = appendNew(r.header.Repos, r.baseline.repos...)
-	r.header.Unwatched = r.baseline.unwatched()
 	r.unsaved = append(r.unsaved, found.unsaved...)
 	for path, c := range found.changes {
 		r.release(r, path, c.Before.IsDir())

@@ -306,3 +306,78 @@ func TestAnotherToolsetsWriteToAFileThatAJobHasOpenIsAConflict(t *testing.T) {
 	job.finish(":")
 	r.undoFails(oneStep, fault.Conflict)
 }
+
+func TestASaveThatReplacesAFileIsNeverTheCommands(t *testing.T) {
+	t.Parallel()
+	const save = "printf person > typed; mv typed a"
+	r := newHeardRig(t, Options{})
+	for _, script := range []string{"exec 3>>a; echo 1 >&3", "echo 1 > a", "echo 1 > t; mv t a", "rm a"} {
+		r.put("a", "0")
+		command := r.start(Call{}).do(script)
+		r.sh(save)
+		command.finish(":")
+		r.undoFails(oneStep, fault.Conflict)
+		r.undo(forced)
+		r.wantFile("a", "0")
+	}
+
+	// Nor is it lost when the command then overwrites it.
+	command := r.start(Call{}).do("exec 3>>a; echo 1 >&3")
+	r.sh(save)
+	command.finish("echo 2 > a")
+	entries := r.list()
+	r.undo(UndoRequest{ID: entries[len(entries)-1].ID})
+	r.wantFile("a", "person")
+}
+
+func TestASaveThatCannotBeToldApartIsKeptByTheUndo(t *testing.T) {
+	r := newHeardRig(t, Options{})
+	r.put("a", "0")
+	command := r.start(Call{}).do("exec 3>>a")
+	r.put("a", "person")
+	command.finish(":")
+	done := r.undo(oneStep)
+	r.wantFile("a", "0")
+	r.undo(UndoRequest{ID: done.Entry.ID})
+	r.wantFile("a", "person")
+}
+
+func TestAWriteIsOverOnceItsThreadWaitsForSomethingElse(t *testing.T) {
+	if _, err := os.ReadFile("/proc/self/syscall"); err != nil {
+		testkit.NotApplicable(t, "the kernel does not tell")
+	}
+	r := newHeardRig(t, Options{})
+	command := r.start(Call{}).do(": > a; : > a")
+	testkit.Eventually(t, "the calls have returned", func() bool {
+		command.mu.Lock()
+		defer command.mu.Unlock()
+		return command.touched["a"].callsReturned()
+	})
+	command.finish(":")
+}
+
+func TestADirectoryThatComesBackFromOutsideIsTheCommands(t *testing.T) {
+	r := newRig(t, Options{})
+	r.needSupervisor(t, sandbox.Landlock) // where the move is a rename
+	r.sh("mkdir d; echo 0 > d/f")
+	before := r.tree()
+	command := r.start(Call{}).do("mkdir $TMPDIR/d; echo 1 > $TMPDIR/d/f; rm -r d")
+	command.settled("d/f")
+	r.wantFiles(command.finish("mv $TMPDIR/d d").Files, "update d/f")
+	r.undo(oneStep)
+	r.wantTree(before)
+}
+
+func TestWhatAFloodLeavesComesBackAsItWasLeft(t *testing.T) {
+	t.Parallel()
+	r := newHeardRig(t, Options{})
+	const rewrite = "for i in $(seq 500); do echo $v$i > $i; done"
+	r.run("v=a; " + rewrite + "; v=b; " + rewrite)
+	r.put("7", "p7\n")
+	before := r.tree()
+	for _, script := range []string{"rm *", "v=c; " + rewrite} {
+		r.run(script)
+		r.wantNoNotes(r.undo(oneStep).Notes)
+		r.wantTree(before)
+	}
+}

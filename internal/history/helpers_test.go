@@ -115,8 +115,14 @@ func (r *rig) reopen() *rig {
 
 // bothWays runs a test with commands that are heard, and with ones that are not.
 func bothWays(t *testing.T, test func(r *rig)) {
-	t.Run("heard", func(t *testing.T) { test(newHeardRig(t, Options{})) })
-	t.Run("compared", func(t *testing.T) { test(newRig(t, Options{})) })
+	t.Run("heard", func(t *testing.T) {
+		t.Parallel()
+		test(newHeardRig(t, Options{}))
+	})
+	t.Run("compared", func(t *testing.T) {
+		t.Parallel()
+		test(newRig(t, Options{}))
+	})
 }
 
 func (r *rig) must(err error) {

@@ -20,6 +20,7 @@ const childVariable = "HISTORY_TEST_CHILD"
 
 // TestMain also runs the children that tests kill.
 func TestMain(m *testing.M) {
+	syncFileSystem = func(int) error { return nil }
 	if os.Getenv(childVariable) == "" {
 		os.Exit(m.Run())
 	}

@@ -87,20 +87,23 @@ func (h *History) listed(log *logbook, e *Entry) Listed {
 	e.Changes = slices.DeleteFunc(e.Changes, func(c change) bool { return h.hides(c.Path) })
 	l := Listed{Entry: e, Undone: log.undone[e.ID], Files: e.Files()}
 	var others []change
+	var outputDirs []name
 	for _, c := range e.Changes {
 		dir := name(builtDir(string(c.Path), c.Before.IsDir() || c.After.IsDir()))
 		switch {
 		case c.Class == built && dir != "" && dir != c.Path:
-			if len(others) == 0 || others[len(others)-1].Path != dir {
-				there := state{Kind: workspace.Dir}
-				others = append(others, change{Path: dir, Before: there, After: there, Class: built})
-			}
+			outputDirs = appendNew(outputDirs, dir)
 		case c.Class == built, c.Class == ignored && e.Run != "":
 			others = append(others, c)
 		}
 	}
 	if len(others) > 0 {
 		l.Ignored = filesOf(others, ignored, built)
+	}
+	for _, dir := range outputDirs {
+		if !slices.ContainsFunc(l.Ignored, func(f File) bool { return f.Path == string(dir) }) {
+			l.Ignored = append(l.Ignored, File{Path: string(dir), Action: "update"})
+		}
 	}
 	return l
 }

@@ -121,3 +121,20 @@ func (s *secretless) Write(text []byte) (int, error) {
 	}
 	return len(text), nil
 }
+
+func TestASecretStaysWithheldWhenItIsEditedAfterAMove(t *testing.T) {
+	t.Parallel()
+	bothWays(t, func(r *rig) {
+		r.sh("echo '*.env' > .gitignore; echo a-secret > a.env; echo b-secret > b.env; echo c-secret > c.env; truncate -s 5M c.env")
+		r.run("mv a.env a; mv b.env b; echo more >> b; mv c.env c")
+		r.run("echo more >> a")
+		r.run("mv a d")
+		for since, want := range map[int]string{1: "[b c d]", 2: "[a d]", 3: "[a d]"} {
+			_, omitted, err := r.NetDiff(r.closing, Range{Since: since}, &secretless{r})
+			if err != nil || fmt.Sprint(omitted) != want {
+				r.t.Fatalf("since %d it omits %q (%v), want %s", since, omitted, err, want)
+			}
+			r.must(r.Diff(r.closing, since, &secretless{r}))
+		}
+	})
+}

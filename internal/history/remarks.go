@@ -106,6 +106,8 @@ func (u *undo) describePassed() string {
 			others = append(others, fmt.Sprintf("%s (wrote %s, outside the workspace)", e.call(), list(e.Outside, most)))
 		case len(e.GitGained) > 0:
 			added = append(added, fmt.Sprintf("%s (id %d: %s)", e.call(), e.ID, strings.Join(e.GitGained, ", ")))
+		case e.Control:
+			others = append(others, fmt.Sprintf("%s (id %d: git's own files)", e.call(), e.ID))
 		default:
 			others = append(others, fmt.Sprintf("%s (id %d: ignored files)", e.call(), e.ID))
 		}

@@ -18,6 +18,9 @@ import (
 // afterEffect runs after each change to the tree. Tests kill the process from it.
 var afterEffect = func() {}
 
+// syncFileSystem is left out by tests, since it waits for every other program's writes too.
+var syncFileSystem = disk.Sync
+
 // mostSynced is how many files are synced one by one. For more, one sync of the
 // file system is quicker.
 const mostSynced = 16
@@ -212,7 +215,7 @@ func (r *restorer) apply(ctx context.Context) error {
 		return failure
 	}
 	if fd, err := r.ws.OpenDir("."); err == nil {
-		_ = disk.Sync(fd) // the history still has all the contents
+		_ = syncFileSystem(fd) // the history still has all the contents
 		unix.Close(fd)
 	}
 	return nil

@@ -31,8 +31,10 @@ const (
 // settling is the part of a recording that runs on a timer.
 type settling struct {
 	unsettled []*touch
-	timer     *time.Timer
-	nextTick  time.Time // zero if none is due
+	// unread holds the latest of those, for readAhead.
+	unread   []*touch
+	timer    *time.Timer
+	nextTick time.Time // zero if none is due
 	// lastWrite is when the command last wrote, and lastEdit when to other than bulk.
 	lastWrite, lastEdit time.Time
 	// hasNews means that a cut may find something that the last one did not.
@@ -46,6 +48,9 @@ func (r *Recording) noteActivity(t *touch) {
 		r.wake(slowTick)
 	} else {
 		r.lastEdit = t.heardAt
+		if !t.queued {
+			r.unread = append(r.unread, t)
+		}
 		r.enqueue(t)
 		r.wake(quickTick)
 	}
@@ -76,6 +81,7 @@ func (r *Recording) tick() {
 	for due := r.takeDue(); len(due) > 0; {
 		due = r.settleSome(due)
 	}
+	r.readAhead()
 
 	r.mu.Lock()
 	defer r.mu.Unlock()
@@ -193,7 +199,9 @@ func (r *Recording) readAfters(touches []*touch) {
 		worthIt := !isBulk(t.change, r.header.Repos) && (isSmall(t.After) || t.Class == inGit && t.After.Size <= 16*smallFile)
 		// A program can write a file and then set its old time again.
 		inDisguise := t.opened && t.Before.IsHashed() && t.Before.SameFile(t.After) && (isSmall(t.After) || t.last != t.first)
-		if worthIt {
+		if contents, known := r.written[t.last]; worthIt && known && !p.lacks(contents) {
+			t.After.Hash = contents
+		} else if worthIt {
 			p.read(path, &t.After, t.Class != ignored, b)
 			wasRead[i] = t.After.IsHashed()
 		} else if inDisguise {

@@ -4,7 +4,10 @@ import (
 	"fmt"
 	"os"
 	"strings"
+	"syscall"
 	"testing"
+
+	"example.com/loomtools/internal/history/store"
 )
 
 func TestABusyFileAndBuildsPushOutNoStep(t *testing.T) {
@@ -95,5 +98,43 @@ func TestCopiesOfFilesThatWereOnlyOpenedDoNotPileUp(t *testing.T) {
 		r.sh(fmt.Sprintf("echo %d > db; truncate -s 5M db", i))
 		r.wantFiles(r.run(": >> db").Files, "")
 		r.wantBounded()
+	}
+}
+
+// unrewritable is a store whose compaction fails, as on a full disk.
+type unrewritable struct {
+	store.Store
+	tries int
+}
+
+func (s *unrewritable) Rewrite([]hash, []store.Record) error {
+	s.tries++
+	return syscall.ENOSPC
+}
+
+func TestAFailedCompactionIsNotRetriedAtEveryWrite(t *testing.T) {
+	t.Parallel()
+	tooLarge := newRig(t, Options{Cap: 1 << 20})
+	tooLong := newRig(t, Options{})
+	tooLong.must(tooLong.locked(func() (err error) {
+		for i := 0; i < maxEntries && err == nil; i++ {
+			_, err = tooLong.appendEntry(&Entry{Name: "bash", Toolset: tooLong.id, Minor: true})
+		}
+		return err
+	}))
+	for _, r := range []*rig{tooLarge, tooLong} {
+		failing := &unrewritable{Store: r.store}
+		r.store = failing
+		for i := 0; failing.tries == 0 && i < 20; i++ {
+			r.write("large", noise(i, 100_000))
+		}
+		for i := range 5 {
+			r.wantNoNotes(r.write("a", fmt.Sprint(i)))
+		}
+		if failing.tries != 1 {
+			t.Errorf("it tried %d times", failing.tries)
+		}
+		r.undo(oneStep)
+		r.wantFile("a", "3")
 	}
 }

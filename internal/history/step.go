@@ -15,8 +15,9 @@ func (r *Recording) judge(e *Entry, f *finder) bool {
 	// is named when it is passed over.
 	beyondUndo := len(e.Unsaved) > 0 || len(e.Outside) > 0 && r.call.Bursts == 0
 	e.Minor = !beyondUndo && len(e.GitLost) == 0 && !r.matters(e.Changes)
-	outsideGit := slices.ContainsFunc(e.Changes, func(c change) bool { return c.Class != inGit })
-	return !e.Minor || outsideGit || len(e.GitGained)+len(e.Outside) > 0
+	// A hook that is not on record as a call's would later pass for the user's own.
+	notable := slices.ContainsFunc(e.Changes, func(c change) bool { return c.Class != inGit || isControl(c.Path, e.Repos) })
+	return !e.Minor || notable || len(e.GitGained)+len(e.Outside) > 0
 }
 
 // matters reports whether a file that git would show has changed, or other data

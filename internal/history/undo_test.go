@@ -7,7 +7,9 @@ import (
 	"testing"
 
 	"example.com/loomtools/internal/base/fault"
+	"example.com/loomtools/internal/files/tree"
 	"example.com/loomtools/internal/files/workspace"
+	"example.com/loomtools/internal/testkit"
 )
 
 const ignoring = `printf '.env\ndata/\n*.log\n' > .gitignore; printf secret > .env; printf old > a
@@ -209,4 +211,15 @@ func TestReadOnlyFilesAndDirectories(t *testing.T) {
 		r.undo(oneStep)
 		r.wantTree(before)
 	})
+}
+
+func TestAfterReopeningFilesAreJudgedByTheRulesAsTheyWere(t *testing.T) {
+	r := newRig(t, Options{})
+	r.sh("mkdir d e; echo secret > d/.gitignore; echo 1 > d/secret; echo 1 > e/source")
+	testkit.Eventually(t, "the files are old enough to be cached", func() bool { return !tree.StampAt(r.at("e/source")).Racy(tree.Clock()) })
+	r.run("true")
+	r = r.reopen()
+	got := r.run("rm d/.gitignore d/secret e/source; echo source > e/.gitignore")
+	r.wantFiles(got.Files, "delete d/.gitignore, add e/.gitignore, delete e/source")
+	r.wantNote(got.Notes, "deleted d/secret")
 }
