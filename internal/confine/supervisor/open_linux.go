@@ -25,30 +25,25 @@ func (s *Supervisor) open(c *call, r *request, mode, lacking uint32) answer {
 		blocks := r.flags&unix.O_NONBLOCK == 0
 		return blocks && r.At.Path != "" && (errors.Is(err, unix.EWOULDBLOCK) || isPipe && errors.Is(err, unix.ENXIO))
 	}
-	number, opened, err := s.openFor(c, r, mode, lacking)
+	err := s.openFor(c, r, mode, lacking, s.interrupted)
 	if mustWait(err) && len(s.waitingOpens) < cap(s.waitingOpens) {
 		s.waitingOpens <- struct{}{}
 		s.pending.Go(func() {
 			// An open that blocked could not be given up when the command ends.
 			for pause := 1; mustWait(err) && s.sleep(pause) && s.waiting(c); pause = min(2*pause, 20) {
-				number, _, err = s.openFor(c, r, mode, lacking)
+				err = s.openFor(c, r, mode, lacking, interruptedCalls{})
 			}
-			s.reply(c, descriptorOr(number, err))
+			if err != nil {
+				s.reply(c, failure(err))
+			}
 			<-s.waitingOpens
 		})
 		return later
 	}
-	if !s.reply(c, descriptorOr(number, err)) && opened {
-		s.interrupted.note(c, answer{})
-	}
-	return later
-}
-
-func descriptorOr(number int, err error) answer {
 	if err != nil {
 		return failure(err)
 	}
-	return answer{value: int64(number)}
+	return later
 }
 
 // sleep waits for some milliseconds. It reports false once the supervisor is closed.
@@ -58,21 +53,35 @@ func (s *Supervisor) sleep(milliseconds int) bool {
 	return stop[0].Revents == 0
 }
 
-// openFor returns the number that the file has in the command. No other copy of it is
-// left by then, here or in a child, since that would keep the file from being run.
-func (s *Supervisor) openFor(c *call, r *request, mode, lacking uint32) (number int, opened bool, err error) {
-	syscall.ForkLock.RLock()
+// openFor opens the file and answers the call, unless it returns an error.
+func (s *Supervisor) openFor(c *call, r *request, mode, lacking uint32, interrupted interruptedCalls) error {
+	syscall.ForkLock.RLock() // a child's copy of the descriptor would keep the file from being run
 	defer syscall.ForkLock.RUnlock()
 	fd, err := s.openFile(r.At, r.flags&knownOpenFlags, mode)
 	if err != nil {
-		return 0, false, err
+		return err
 	}
-	defer unix.Close(fd)
 	if lacking != 0 {
 		addMode(fd, lacking)
 	}
-	number, err = s.give(c, fd, -1, int(r.flags))
-	return number, true, err
+	// So would the supervisor's own, if the command got ahead of its closing. A new file that
+	// cannot be run can take the quicker way, since a chmod would wait for the supervisor.
+	const executable = 0o111
+	isQuick := !r.At.Exists && mode&executable == 0
+	if isQuick && s.giveAsAnswer(c, fd, int(r.flags)) == nil {
+		unix.Close(fd)
+		return nil
+	}
+	number, err := s.give(c, fd, -1, int(r.flags))
+	unix.Close(fd)
+	outcome := answer{value: int64(number)}
+	if err != nil {
+		outcome = failure(err)
+	}
+	if !s.reply(c, outcome) {
+		interrupted.note(c, answer{})
+	}
+	return nil
 }
 
 // openFile opens a regular file or a pipe, and never waits.

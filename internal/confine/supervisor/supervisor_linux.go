@@ -230,16 +230,25 @@ func (s *Supervisor) waiting(c *call) bool {
 // give copies a descriptor into the calling process: in place of target or, for -1,
 // as a new one, whose number it returns. Of the flags, it heeds O_CLOEXEC.
 func (s *Supervisor) give(c *call, fd, target, flags int) (int, error) {
-	// The kernel's struct seccomp_notif_addfd.
-	add := struct {
-		id                             uint64
-		flags, source, target, fdFlags uint32
-	}{id: c.id, source: uint32(fd), fdFlags: uint32(flags & unix.O_CLOEXEC)}
+	add := addition{id: c.id, source: uint32(fd), fdFlags: uint32(flags & unix.O_CLOEXEC)}
 	if target >= 0 {
 		add.flags = unix.SECCOMP_ADDFD_FLAG_SETFD
 		add.target = uint32(target)
 	}
 	return s.ioctl(unix.SECCOMP_IOCTL_NOTIF_ADDFD, unsafe.Pointer(&add))
+}
+
+// giveAsAnswer gives a new descriptor, and has the call return it. It needs Linux 5.14.
+func (s *Supervisor) giveAsAnswer(c *call, fd, flags int) error {
+	add := addition{id: c.id, flags: unix.SECCOMP_ADDFD_FLAG_SEND, source: uint32(fd), fdFlags: uint32(flags & unix.O_CLOEXEC)}
+	_, err := s.ioctl(unix.SECCOMP_IOCTL_NOTIF_ADDFD, unsafe.Pointer(&add))
+	return err
+}
+
+// addition is the kernel's struct seccomp_notif_addfd.
+type addition struct {
+	id                             uint64
+	flags, source, target, fdFlags uint32
 }
 
 func (s *Supervisor) ioctl(request uintptr, argument unsafe.Pointer) (int, error) {
