@@ -74,6 +74,7 @@ func TestTheFileToolsInAnAddedDirectory(t *testing.T) {
 
 func TestCommandsInAnAddedDirectory(t *testing.T) {
 	testkit.Need(t, "git")
+	testkit.NeedSupervisor(t)
 	inEachMode(t, func(t *testing.T, open func(loomtools.Options) *loomtools.Toolset) {
 		lib := outsideDir(t, map[string]string{"f": "old"})
 		testkit.Must(t, exec.Command("git", "init", "-q", lib).Run())

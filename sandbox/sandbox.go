@@ -73,7 +73,6 @@ type Config struct {
 	// Hide lists globs, relative to Root, that commands can neither read nor write.
 	Hide []string
 	// Protect lists files that stay read-only even inside a writable directory.
-	// In Landlock mode a program that races the check can still change one.
 	Protect []string
 	// Env is the environment before filtering. nil means os.Environ.
 	Env []string

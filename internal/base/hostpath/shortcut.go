@@ -19,10 +19,8 @@ func (s *Scratch) Shortcut(dir string) (string, error) {
 	}
 	left, _ := filepath.Glob(shortcutPrefix + "????????") // the pattern is valid
 	for _, link := range left {
-		target, _ := os.Readlink(link)
-		_, err := os.Stat(link)
 		// One whose process was killed leads nowhere, once its directory has been swept.
-		if errors.Is(err, fs.ErrNotExist) && filepath.Dir(filepath.Dir(target)) == filepath.Dir(s.Path) {
+		if _, err := os.Stat(link); errors.Is(err, fs.ErrNotExist) {
 			_ = os.Remove(link) // it may be another user's
 		}
 	}

@@ -19,6 +19,7 @@ import (
 
 func TestTheTimelineFollowsAlong(t *testing.T) {
 	testkit.Need(t, "git")
+	testkit.NeedSupervisor(t)
 	s := newSite(t, map[string]string{"a": "one\n"}, loomtools.Options{})
 	b := s.browse("")
 	b.await(".empty:not([hidden])", "Nothing has changed yet")

@@ -85,7 +85,8 @@ threading.Timer(0.2, s.accept).start(); create_connection(s.getsockname())`,
 
 func needUDP(f *fixture) {
 	needProgram(f.T, "python3")
-	if f.config.Mode == Landlock && !supervisor.CarriesUDP() {
+	sharesNetwork := f.config.Mode == Landlock || !kernel.CanSupervise(Landlock) // the tests may be confined themselves
+	if sharesNetwork && !supervisor.CarriesUDP() {
 		testkit.NotApplicable(f.T, "this machine's landlock mode has no UDP")
 	}
 }
@@ -177,6 +178,7 @@ func (f *fixture) hostService() (reached func() bool) {
 }
 
 func TestTheHostsServicesStayOutOfReach(t *testing.T) {
+	testkit.NeedSupervisor(t) // else even the twins are confined
 	t.Parallel()
 	const to = `to = ("127.0.0.1", int(os.environ["PORT"])); udp = ("127.0.0.1", int(os.environ["UDP_PORT"]))` + "\n"
 	for name, attempt := range map[string]string{
@@ -301,6 +303,8 @@ func TestWithoutASupervisorThereAreNoSockets(t *testing.T) {
 		if !strings.HasPrefix(got, "hears: false") || !strings.Contains(got, "socket: permission denied") {
 			f.Errorf("the inner sandbox: %s", got)
 		}
+		got = f.fails(`mkdir inner/.git; XDG_STATE_HOME=$PWD/state $ACTOR act nested inner`)
+		testkit.Contains(f.T, got, "inside another sandbox", "cannot protect "+f.path("ws/inner/.git"))
 	})
 }
 

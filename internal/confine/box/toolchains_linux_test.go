@@ -31,11 +31,12 @@ const (
 		<groupId>t</groupId><artifactId>parent</artifactId><version>1</version><packaging>pom</packaging></project>`
 	mavenMirror = `<mirrors><mirror><id>m</id><mirrorOf>*</mirrorOf><url>` + registry + `/maven</url></mirror></mirrors>`
 	// Maven's own settings refuse plain HTTP.
-	mvn      = `echo '<settings/>' >"$TMPDIR/g.xml"; mvn -B -q -gs "$TMPDIR/g.xml" `
-	manifest = `{"name":"p","version":"1.0.0","dependencies":{"dep":"1.0.0"}}`
-	npmrc    = "registry=" + registry + "/npm/\nupdate-notifier=false\naudit=false\nfund=false\n"
-	pipConf  = "[global]\nindex-url=" + registry + "/simple\ntrusted-host=packages.example.test\ndisable-pip-version-check=1\n"
-	useDep   = `; node -p 'require("dep")'`
+	mvn       = `echo '<settings/>' >"$TMPDIR/g.xml"; mvn -B -q -gs "$TMPDIR/g.xml" `
+	manifest  = `{"name":"p","version":"1.0.0","dependencies":{"dep":"1.0.0"}}`
+	npmrc     = "registry=" + registry + "/npm/\nupdate-notifier=false\naudit=false\nfund=false\n"
+	pipConf   = "[global]\nindex-url=" + registry + "/simple\ntrusted-host=packages.example.test\ndisable-pip-version-check=1\n"
+	quickJava = " -XX:TieredStopAtLevel=1 -Xshare:auto -XX:+UseSerialGC"
+	useDep    = `; node -p 'require("dep")'`
 )
 
 // firstRuns are toolchains at their first use: the home directory holds nothing
@@ -68,7 +69,10 @@ var firstRuns = []struct {
 	},
 	{
 		name: "gradle", needs: "gradle", offline: true,
-		files:  map[string]string{"ws/build.gradle": "task hello { doLast { println 'works' } }", "ws/settings.gradle": ""},
+		files: map[string]string{
+			"ws/build.gradle": "task hello { doLast { println 'works' } }", "ws/settings.gradle": "",
+			"ws/gradle.properties": "org.gradle.jvmargs=" + quickJava,
+		},
 		script: "gradle --no-daemon -q hello 2>$TMPDIR/log || cat $TMPDIR/log", made: ".gradle",
 	},
 	{
@@ -139,7 +143,6 @@ func TestToolchainsOnTheirFirstRun(t *testing.T) {
 				for name, text := range c.files {
 					f.write(name, text)
 				}
-				const quickJava = " -XX:TieredStopAtLevel=1 -Xshare:auto -XX:+UseSerialGC"
 				f.setenv("MAVEN_OPTS=-Duser.home="+f.path("home")+quickJava, "GRADLE_OPTS="+quickJava)
 				f.config.AllowRead = []string{filepath.Dir(actor)}
 				if !c.offline {
