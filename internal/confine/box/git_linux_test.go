@@ -24,6 +24,7 @@ func TestEverydayGit(t *testing.T) {
 			{"git checkout -q main; git branch -qD other", "test $(grep -c '^.branch' .git/config) = 1"},
 			{"git submodule -q add $D/out/lib sub; git commit -qm sub", "git config submodule.sub.url"},
 			{"git -C sub config user.name S; git submodule -q update; git mv sub moved; git mv moved sub", "git -C sub config --local user.name"},
+			{"git -C sub sparse-checkout set a; git -C sub sparse-checkout disable", "git -C sub config --worktree core.worktree"},
 			{"git submodule -q deinit sub", "test $(grep -c submodule .git/config) = 0"},
 			{"git submodule -q update --init", "test -f sub/file; git config submodule.sub.active"},
 			{"git remote rename origin up; git remote set-url up https://example.invalid/r", "git config remote.up.url"},

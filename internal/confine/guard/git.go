@@ -41,7 +41,7 @@ func (g *Git) Rules() *GitRules { return cmp.Or(g.rules.Load(), &GitRules{}) }
 // guard guards the repository's files, and notes which of them are absent.
 func (g *Git) guard(list *list, p *plan.Plan) {
 	g.RemoveAdded()
-	rules := &GitRules{roots: g.Policy.Roots()}
+	rules := newGitRules(g.Policy.Roots())
 	for _, root := range g.Policy.Roots() {
 		g.guardRepository(list, p, gitdir.Find(root), rules)
 	}
@@ -70,9 +70,9 @@ func (g *Git) guardRepository(list *list, p *plan.Plan, repo *gitdir.Repo, rules
 		case missing != path || p.Access(path) != plan.Shared:
 		case name == worktreeConfig:
 			rules.configs = append(rules.configs, path)
-			rules.readOnly = append(rules.readOnly, path)
+			rules.readOnly[fold(path)] = path
 		case name == "commondir":
-			rules.readOnly = append(rules.readOnly, path)
+			rules.readOnly[fold(path)] = path
 		}
 		if missing != "" && hostpath.WithinAny(missing, p.Write) && !slices.Contains(g.absent, missing) {
 			g.absent = append(g.absent, missing)
@@ -103,7 +103,7 @@ func (g *Git) RemoveAdded() {
 		if hostpath.Real(dir) != dir {
 			continue
 		}
-		if name == worktreeConfig && isHarmless(path) {
+		if name == worktreeConfig && g.Rules().isHarmless(path) {
 			continue
 		}
 		if info, err := os.Lstat(dir); err == nil && info.Mode()&0o700 != 0o700 {

@@ -23,19 +23,28 @@ const worktreeConfig = "config.worktree"
 // them where mounts enforce them, and stands in for the mounts where there are none.
 // They never change once made.
 type GitRules struct {
-	readOnly, pinned []string
+	// Both map a folded path to the path itself.
+	readOnly, pinned map[string]string
 	// configs are those of readOnly that take harmless settings.
 	configs []string
 	// submodules are the repositories of those, whose work trees lie in the roots.
 	submodules, roots []string
 }
 
+func newGitRules(roots []string) *GitRules {
+	return &GitRules{roots: roots, readOnly: make(map[string]string), pinned: make(map[string]string)}
+}
+
+// fold spells alike the paths that differ only in case. In a container on macOS or
+// Windows, .GIT/config is the same file as .git/config.
+func fold(path string) string { return strings.ToLower(strings.ToUpper(path)) }
+
 func (r *GitRules) take(entries []entry) {
 	for _, e := range entries {
 		if e.kind == plan.Pinned {
-			r.pinned = append(r.pinned, e.path)
+			r.pinned[fold(e.path)] = e.path
 		} else {
-			r.readOnly = append(r.readOnly, e.path)
+			r.readOnly[fold(e.path)] = e.path
 		}
 	}
 }
@@ -60,34 +69,16 @@ func (r *GitRules) ProbesConfig(path string, mode uint32) bool {
 
 // Guard returns the guarded path that keeps an operation from a path, or "".
 func (r *GitRules) Guard(op writes.Op, path string) string {
-	for _, guarded := range r.readOnly {
-		if _, within := cutFolded(path, guarded); within {
+	folded := fold(path)
+	for above := folded; above != ""; above = above[:max(0, strings.LastIndexByte(above, '/'))] {
+		if guarded, found := r.readOnly[above]; found {
 			return guarded
 		}
 	}
-	for _, pinned := range r.pinned {
-		if rest, within := cutFolded(path, pinned); within && rest == "" && op != writes.Metadata {
-			return pinned
-		}
+	if op == writes.Metadata {
+		return ""
 	}
-	return ""
-}
-
-// cutFolded returns what a path has after a directory, whatever their case. In a
-// container on macOS or Windows, .GIT/config is the same file as .git/config.
-func cutFolded(path, dir string) (rest string, within bool) {
-	end := 0
-	for range strings.Count(dir, "/") {
-		if end == len(path) {
-			return "", false
-		}
-		next := strings.IndexByte(path[end+1:], '/')
-		if next < 0 {
-			next = len(path) - end - 1
-		}
-		end += next + 1
-	}
-	return path[end:], strings.EqualFold(path[:end], dir)
+	return r.pinned[folded]
 }
 
 // GuardOfInode returns the guarded file that a write to a hard link would change, or "".
@@ -115,15 +106,15 @@ func (r *GitRules) Objection(config string, before, after []byte) (name string, 
 			return slices.Contains(r.submodules, dir) && isOrdinary && hostpath.WithinAny(hostpath.Real(workTree), r.roots)
 		case "extensions.worktreeconfig": // git sparse-checkout sets it, and git then reads these files
 			wasUnset := !bytes.Contains(bytes.ToLower(before), []byte("worktreeconfig"))
-			return wasUnset && worktreeConfigsAreHarmless(dir)
+			return wasUnset && filepath.Base(config) != worktreeConfig && r.worktreeConfigsAreHarmless(dir)
 		}
 		return false
 	})
 }
 
-func worktreeConfigsAreHarmless(repository string) bool {
+func (r *GitRules) worktreeConfigsAreHarmless(repository string) bool {
 	for _, dir := range append(gitdir.Subdirectories(filepath.Join(repository, "worktrees")), repository) {
-		if !isHarmless(filepath.Join(dir, worktreeConfig)) {
+		if !r.isHarmless(filepath.Join(dir, worktreeConfig)) {
 			return false
 		}
 	}
@@ -131,7 +122,7 @@ func worktreeConfigsAreHarmless(repository string) bool {
 }
 
 // isHarmless reports whether a configuration is absent, or has only harmless settings.
-func isHarmless(config string) bool {
+func (r *GitRules) isHarmless(config string) bool {
 	const largest = 1 << 20
 	info, err := os.Lstat(config)
 	if err != nil {
@@ -141,5 +132,6 @@ func isHarmless(config string) bool {
 		return false
 	}
 	text := gitdir.ReadSmall(config)
-	return int64(len(text)) == info.Size() && gitconfig.Harmless(nil, []byte(text))
+	name, err := r.Objection(config, nil, []byte(text))
+	return int64(len(text)) == info.Size() && name == "" && err == nil
 }
