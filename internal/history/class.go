@@ -126,6 +126,18 @@ func (h *History) newClassifier(repos []name) *classifier {
 	return &classifier{ws: h.ws, repos: repos, rules: make(map[string]*tree.RuleSet), tagged: make(map[name]bool)}
 }
 
+// classifierForWrite returns one that judges by the rules as they are now. It is kept from
+// write to write, since reading git's settings takes longer than seeing that they still hold.
+func (h *History) classifierForWrite() *classifier {
+	if h.writeClasses == nil || h.writeClasses.outdated() {
+		h.writeClasses = h.newClassifier(nil)
+	}
+	for _, rules := range h.writeClasses.rules {
+		rules.ForgetIgnoreFiles()
+	}
+	return h.writeClasses
+}
+
 // pin fixes the rules for the entries of a directory. See tree.RuleSet.Pin.
 func (c *classifier) pin(dir name, shapesRules bool) {
 	root, rel := c.ws.Split(string(dir))

@@ -9,7 +9,7 @@
 // A file tool's changes come through the workspace's write path (record.go). A
 // command has a Recording. Where a supervisor hears its writes, the recording
 // keeps each file just before it changes (hear.go), and looks at it again once the
-// write is over (settle.go). Elsewhere a baseline copies files beforehand and finds
+// write is over (settle.go, authorship.go). Elsewhere a baseline copies files beforehand and finds
 // what changed (baseline.go, scan.go), and whose doing that was is guessed
 // (guess.go). Either way, a cut turns what the recording holds into an entry.
 //
@@ -29,6 +29,7 @@
 //   - A stand-in names contents that were never read, by inode, size and time.
 //   - A touch is a path that a running command was heard to write. It has settled
 //     once its new state is fixed.
+//   - A flood is more writes than can be settled without holding the command up.
 //   - A journal holds what is not in the log yet, so that a kill loses nothing.
 //   - An unsure entry holds what changed between calls while an unheard job ran. It
 //     may be a person's, so only a forced undo takes it back.

@@ -265,3 +265,28 @@ func TestALinkComesBackOnlyIfItLeadsToNothingPlanted(t *testing.T) {
 		r.wantGone(test.left)
 	}
 }
+
+func TestEachWriteIsJudgedByTheRulesOfItsTime(t *testing.T) {
+	testkit.Need(t, "git")
+	r := newRig(t, Options{})
+	r.sh("mkdir -p d/e")
+	for _, step := range []struct {
+		script string
+		want   class
+	}{
+		{":", shown},
+		{"echo d > .gitignore", ignored},
+		{"rm .gitignore; git init -q", shown},
+		{"echo f > .git/info/exclude", ignored},
+		{"git add -f d/e/f", shown},
+		{"git rm -q --cached -f d/e/f", ignored},
+		{"git init -q d", shown},
+	} {
+		r.sh(step.script)
+		r.write("d/e/f", step.script)
+		entries := r.list()
+		if got := entries[len(entries)-1].Changes[0].Class; got != step.want {
+			t.Fatalf("after %s its class is %d, want %d", step.script, got, step.want)
+		}
+	}
+}

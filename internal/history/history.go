@@ -53,6 +53,8 @@ type History struct {
 	// written holds the small files that commands have lately left, and whose contents are
 	// in the store. Nothing more has to be kept when one of those is removed or overwritten.
 	written map[tree.Stamp]hash
+	// writeClasses is for classifierForWrite.
+	writeClasses *classifier
 
 	recordings []*Recording
 	byJobs     tally

@@ -47,7 +47,7 @@ func (h *History) Record(planned workspace.Planned, commit func() error) (note s
 
 // record fills in the entry's changes, saves their contents, and appends it.
 func (h *History) record(e *Entry, planned []workspace.Change) (retract func(), err error) {
-	classes := h.newClassifier(nil)
+	classes := h.classifierForWrite()
 	for i, p := range planned {
 		c := &e.Changes[i]
 		seen, _ := h.gently(c.Path).Look() // without it, only the owner and attributes are unknown

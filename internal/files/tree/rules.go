@@ -195,7 +195,7 @@ func (s *RuleSet) inside(dir string, known map[string]*ignore.Rules) *ignore.Rul
 
 // Ignores reports whether one path is ignored, with no walk. The path need not
 // exist. The ignore files on the way are read once, so a later change to one takes
-// a new RuleSet.
+// ForgetIgnoreFiles.
 func (s *RuleSet) Ignores(rel string, isDir bool) bool {
 	if rel == "." {
 		return false
@@ -205,6 +205,14 @@ func (s *RuleSet) Ignores(rel string, isDir bool) bool {
 	dir := path.Dir(rel)
 	// A repository has its own rules, but a walk would not reach one that is ignored.
 	return s.inside(dir, s.entered).Ignores(rel, isDir) || s.isUnreached(dir)
+}
+
+// ForgetIgnoreFiles has Ignores read the tree's ignore files anew.
+func (s *RuleSet) ForgetIgnoreFiles() {
+	s.judging.Lock()
+	defer s.judging.Unlock()
+	clear(s.entered)
+	s.unreached = map[string]bool{".": false}
 }
 
 // Pin fixes the rules by which Ignores judges the entries of a directory, as they are
