@@ -89,7 +89,10 @@ func (s *settings) readKey(key, name string, value any) error {
 		s.flags.VisitAll(func(f *pflag.Flag) { known = append(known, f.Name) })
 		return s.configFile.fail(0, key, unknownKey(name, known))
 	}
-	if err := s.configFile.set(flag, value); err != nil {
+	// Over SSH the flags come from someone who may not know this file, and who asks for
+	// more to be hidden, not for less.
+	addsToFlag := s.servesSSH && name == "hide"
+	if err := s.configFile.set(flag, value, flag.Changed && !addsToFlag); err != nil {
 		return s.configFile.fail(0, key, err.Error())
 	}
 	return nil
@@ -110,8 +113,8 @@ var bareValues = map[string]string{
 	"float64":  "a number",
 }
 
-// set checks a key's value, and gives it to the flag unless the command line has.
-func (c configFile) set(flag *pflag.Flag, value any) error {
+// set checks a key's value, and gives it to the flag unless the command line replaces it.
+func (c configFile) set(flag *pflag.Flag, value any, isReplaced bool) error {
 	items, isList := value.([]any)
 	_, takesList := flag.Value.(pflag.SliceValue)
 	if isList && !takesList {
@@ -128,7 +131,7 @@ func (c configFile) set(flag *pflag.Flag, value any) error {
 		if _, isText := item.(string); !isText && !isBare {
 			return errors.New("it must be text in quotes")
 		}
-		if flag.Changed {
+		if isReplaced {
 			continue
 		}
 		text := fmt.Sprint(item)

@@ -189,10 +189,12 @@ func TestRemoteOverSSH(t *testing.T) {
 	far := func(address string, args ...string) *exec.Cmd {
 		return command(t, testkit.Dir(t, nil), env, append(args, "--remote", address)...)
 	}
+	testkit.Write(t, host.home, map[string]string{odd + "/k.pem": "x", ".config/loomtools/config.toml": `hide = ["*.pem"]`})
 	testkit.Contains(t, run(t, far(address, "call", "read_file", "path=a", "--text")), "far")
+	refused(t, far(address, "call", "read_file", "path=k.pem", "--hide", "other"), exitFailure, "is hidden")
 	refused(t, far(address, "call", "read_file", "path=se cret's", "--hide", "se cret's"), exitFailure, "is hidden")
 	refused(t, far(address, "call", "write_file", "path=b", "content=x", "--read-only"), exitFailure, "--read-only")
-	refused(t, far("ssh://devbox/~/missing", "tools"), exitFailure, "Cannot open the workspace")
+	refused(t, far("ssh://devbox/~/missing", "tools"), exitFailure, "Cannot open the workspace", "\nName a directory")
 	refused(t, far("ssh://nobody-here@devbox/srv", "tools"), exitFailure, "Permission denied", "Check that `ssh nobody-here@devbox` works")
 	host.awaitNoServer(t)
 }

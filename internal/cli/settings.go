@@ -33,6 +33,8 @@ type settings struct {
 
 	// runsCommands says that the user should hear at once if the sandbox falls short.
 	runsCommands bool
+	// servesSSH says that this is the far side of --remote ssh://.
+	servesSSH bool
 
 	remoteSettings
 
@@ -45,6 +47,7 @@ type settings struct {
 func (a *app) configure(cmd *cobra.Command) error {
 	isBashCall := cmd.Name() == "call" && cmd.Flags().Arg(0) == "bash"
 	a.runsCommands = isBashCall || slices.Contains([]string{"run", "mcp", "serve", "exec"}, cmd.Name())
+	a.servesSSH = cmd.Flags().Changed("attach")
 	named := a.workspace
 	if path := a.configPath(); path != "" {
 		if err := a.readConfig(path); err != nil {

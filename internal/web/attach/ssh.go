@@ -118,7 +118,12 @@ func (s *SSH) explain(exitCode int, said string) error {
 		return fault.New(fault.Unavailable, "%s has no loomtools: %s", s.host, said).
 			WithHint("Install it there on the PATH, in ~/go/bin or in ~/.local/bin.")
 	}
-	return fault.New(fault.Unavailable, "loomtools on %s did not start: %s", s.host, strings.TrimPrefix(said, "Error: "))
+	// The far loomtools prints an error, and below it a hint. Before that, ssh may have warned.
+	var hint string
+	if _, failure, found := strings.Cut(said, "Error: "); found {
+		said, hint, _ = strings.Cut(failure, "\n")
+	}
+	return fault.New(fault.Unavailable, "loomtools on %s did not start: %s", s.host, said).WithHint("%s", hint)
 }
 
 // process is a connection to a program's stdin and stdout.
