@@ -39,7 +39,7 @@ func (editFileInput) Habits() []args.Habit {
 	return []args.Habit{
 		habit.Ignore("instruction", "explanation", "description"),
 		habit.On("expected_replacements", onlyOneExpected),
-		habit.Rename(habit.Path, habit.OldStr, habit.NewStr, habit.ReplaceAll, allowMultiple),
+		habit.Rename(habit.Path, habit.OldStr, habit.NewStr, habit.ReplaceAll, allowMultiple, habit.Of("dry_run", "dryRun")),
 		habit.Gather("edits", habit.OldStr, habit.NewStr, habit.ReplaceAll, allowMultiple),
 	}
 }
@@ -157,6 +157,10 @@ func (f *fileEdit) change(ctx context.Context, text []byte, edits []match.Edit) 
 	// UTF-8 can be half as long again as the file's own encoding.
 	limit := workspace.MaxFileSize + max(0, len(text)-len(f.old.Data))
 	if notebook.Named(f.path.Rel) {
+		// A notebook that is new, or that an editor has just created, is an empty file.
+		if len(bytes.TrimSpace(text)) == 0 && cells.Appends(edits[0]) {
+			text = []byte(notebook.Blank)
+		}
 		if book, err := notebook.Parse(ctx, text); err == nil {
 			changed, f.reports, err = cells.Apply(ctx, book, text, edits, limit)
 			return changed, err

@@ -133,6 +133,33 @@ func TestANotebookIsEditedAndSearchedAsItReads(t *testing.T) {
 	}
 }
 
+func TestACellMakesANotebookOfANewOrEmptyFile(t *testing.T) {
+	tools := open(t, map[string]string{"empty.ipynb": "", "blank.ipynb": "\r\n"}, nil)
+	for _, path := range []string{"new.ipynb", "empty.ipynb", "blank.ipynb"} {
+		cells := "[new markdown cell]\n# Title\n[new code cell]\nx = 1\n"
+		testkit.OK[document](t, tools, "edit_file", args{"path": path, "old_str": "", "new_str": cells})
+		_, text := testkit.OK[document](t, tools, "read_file", args{"path": path})
+		testkit.Contains(t, text, "[cell 1: markdown]\n# Title\n[cell 2: code]\nx = 1\n", "which has 2 cells")
+	}
+}
+
+func TestTheViewOfANotebookIsNotTakenForItsText(t *testing.T) {
+	const view = "[cell 1: code]\nx = 2\n"
+	for _, bom := range []string{"", "\ufeff"} {
+		file := bom + notebookOf(t, codeCell("x = 1"))
+		s := filesNew(t)
+		s.write("n.ipynb", file)
+		s.ok("read_file", filesArgs{"path": "n.ipynb"})
+		testkit.Contains(t, s.call("write_file", filesArgs{"path": "n.ipynb", "content": view}).Text, "no longer be a notebook")
+		testkit.Contains(t, s.call("edit_file", filesEdit("n.ipynb", "[cell 1: code]\nx = 1\n", view)).Text, "a cell's heading")
+		s.holds("n.ipynb", file)
+
+		s.ok("write_file", filesArgs{"path": "n.ipynb", "content": notebookOf(t, codeCell("x = 2"))})
+		s.ok("write_file", filesArgs{"path": "n.ipynb", "content": view, "overwrite": true})
+		s.ok("write_file", filesArgs{"path": "n.ipynb", "content": "it was no notebook before"})
+	}
+}
+
 func TestALookAlikeNameIsSpelledOut(t *testing.T) {
 	tools := open(t, map[string]string{"cafe\u0301/9.00\u202fAM.txt": "x", "plain name": "x"}, nil)
 	const given, spelled = "caf\u00e9/9.00 AM.txt", `cafe\u0301/9.00\u202fAM.txt`

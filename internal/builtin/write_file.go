@@ -1,12 +1,16 @@
 package builtin
 
 import (
+	"bytes"
 	"context"
+	"encoding/json"
+	"strings"
 
 	"example.com/loomtools/internal/base/fault"
 	"example.com/loomtools/internal/base/words"
 	"example.com/loomtools/internal/call/args"
 	"example.com/loomtools/internal/call/habit"
+	"example.com/loomtools/internal/content/notebook"
 	"example.com/loomtools/internal/content/textfile"
 	"example.com/loomtools/internal/files/workspace"
 	"example.com/loomtools/tool"
@@ -51,6 +55,9 @@ func (w writer) writeFile(ctx context.Context, req *tool.Request, in writeFileIn
 			if err := refuseElision(path.Rel, old.Data, in.Content); err != nil {
 				return err
 			}
+			if err := keepNotebook(ctx, path.Rel, old.Data, in.Content); err != nil {
+				return err
+			}
 		}
 		data, err := textfile.Replace(old.Data, in.Content, in.Encoding)
 		if err != nil {
@@ -83,4 +90,18 @@ func notSeen(path workspace.Path, data []byte) error {
 	}
 	return fault.New(fault.Conflict, "%s exists, and you have not seen all that it holds now", path.Abs).
 		WithHint("%s", hint)
+}
+
+// keepNotebook keeps a model from writing a notebook back as read_file showed it, as cells.
+func keepNotebook(ctx context.Context, name string, old []byte, content string) error {
+	const bom = "\ufeff"
+	if !notebook.Named(name) || json.Valid([]byte(strings.TrimPrefix(content, bom))) {
+		return nil
+	}
+	text, _ := textfile.Readable(old)
+	if _, err := notebook.Parse(ctx, bytes.TrimPrefix(text, []byte(bom))); err != nil {
+		return ctx.Err() // it was no notebook before either
+	}
+	return fault.New(fault.Invalid, "content is not JSON, so %s would no longer be a notebook", words.Name(name)).
+		WithHint("Change its cells with edit_file, or send the whole JSON. If that text is meant, pass overwrite=true.")
 }

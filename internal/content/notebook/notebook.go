@@ -16,6 +16,9 @@ import (
 // Named reports whether a file's name is that of a notebook.
 func Named(name string) bool { return strings.EqualFold(path.Ext(name), ".ipynb") }
 
+// Blank is a notebook with no cells, as Jupyter writes one.
+const Blank = "{\n \"cells\": [],\n \"metadata\": {},\n \"nbformat\": 4,\n \"nbformat_minor\": 5\n}\n"
+
 // Span is a range of the bytes that were parsed.
 type Span struct{ Start, End int }
 

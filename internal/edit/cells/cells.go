@@ -182,9 +182,20 @@ func (e *editor) inJSON(ctx context.Context, edit match.Edit) (Report, error) {
 	return Report{Report: reports[0]}, ctx.Err()
 }
 
-func (e *editor) addAtEnd(ctx context.Context, edit match.Edit) (Report, error) {
+// Appends reports whether an edit does nothing but add cells at the end.
+func Appends(edit match.Edit) bool { return len(appended(edit)) > 0 }
+
+func appended(edit match.Edit) []notebook.Draft {
 	before, added := split(strings.TrimRight(edit.New, "\r\n"))
-	if len(added) == 0 || strings.TrimSpace(before) != "" {
+	if edit.Old != "" || strings.TrimSpace(before) != "" {
+		return nil
+	}
+	return added
+}
+
+func (e *editor) addAtEnd(ctx context.Context, edit match.Edit) (Report, error) {
+	added := appended(edit)
+	if len(added) == 0 {
 		return e.inJSON(ctx, edit)
 	}
 	report := Report{Report: match.Report{Line: 1, Count: 1}, Cell: len(e.drafts) + 1, Added: len(added)}
@@ -219,6 +230,10 @@ func (e *editor) forgiving(ctx context.Context, edit match.Edit) (Report, error)
 		return e.inCells(ctx, fitting, edit)
 	}
 	report, err := e.inJSON(ctx, edit)
+	if errors.Is(err, match.ErrNotFound) && quotesHeading(edit.Old) {
+		return Report{}, fault.New(fault.Invalid, "old_str has a cell's heading, which is not in the file").
+			WithHint("Give only text of one cell's source. %s", HowToAdd)
+	}
 	looksLikeJSON := strings.Contains(edit.Old, `\n"`) || strings.Contains(edit.Old, `": `)
 	if !errors.Is(err, match.ErrNotFound) || looksLikeJSON || len(likely) == 0 {
 		return report, err
@@ -227,6 +242,11 @@ func (e *editor) forgiving(ctx context.Context, edit match.Edit) (Report, error)
 	_, err = e.inCells(ctx, likely[:1], edit)
 	failure := fault.From(err)
 	return Report{}, failure.WithHint("%s", strings.TrimSpace("No other cell has it, and an edit must lie within one cell. "+failure.Hint))
+}
+
+// quotesHeading reports whether a text has a line such as "[cell 2: code]", which only read_file shows.
+func quotesHeading(text string) bool {
+	return strings.HasPrefix(text, "[cell ") || strings.Contains(text, "\n[cell ")
 }
 
 // mostAlike returns the cells that could hold a text if its spaces and punctuation
