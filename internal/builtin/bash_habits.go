@@ -40,7 +40,9 @@ func (bashInput) Habits() []args.Habit {
 		}),
 		habit.IgnoreAloud("with_escalated_permissions", onlyTheUser),
 		habit.IgnoreAloud("dangerouslyDisableSandbox", onlyTheUser),
-		habit.Ignore("prefix_rule", "login"),
+		habit.OnlyFalse("is_input", "To type into a running command, use job with action=input."),
+		habit.OnlyFalse("require_user_approval", "Ask the user yourself, and then leave it out."),
+		habit.Ignore("prefix_rule", "login", "security_risk"),
 	}
 }
 

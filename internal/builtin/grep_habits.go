@@ -17,7 +17,8 @@ func (grepInput) Habits() []args.Habit {
 	return []args.Habit{
 		habit.Rename(habit.Path,
 			habit.Of("path", "dir_path"),
-			habit.Of("glob", "include"),
+			habit.Of("pattern", "query"),
+			habit.Of("glob", "include", "include_pattern"),
 			habit.Of("literal", "literal_text"),
 			habit.Of("ignore_case", "-i", "ignoreCase"),
 			habit.Of("before", "-B"),
@@ -25,7 +26,11 @@ func (grepInput) Habits() []args.Habit {
 			habit.Of("context", "-C"),
 			habit.Of("limit", "head_limit", "max_results")),
 		habit.On("output_mode", outputMode),
-		habit.Ignore("-n"),
+		habit.On("case_sensitive", func(o *args.Object, value json.RawMessage) error {
+			return habit.Set(o, "ignore_case", habit.JSON(!habit.IsTrue(value)), "case_sensitive")
+		}),
+		habit.IgnoreAloud("-o", "whole lines are shown."),
+		habit.Ignore("-n", "explanation"),
 	}
 }
 

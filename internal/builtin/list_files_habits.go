@@ -10,7 +10,7 @@ import (
 func (listFilesInput) Habits() []args.Habit {
 	return []args.Habit{
 		habit.Rename(habit.Path,
-			habit.Of("path", "root", "dir_path", "directory", "target_directory"),
+			habit.Of("path", "root", "dir_path", "directory", "target_directory", "relative_workspace_path"),
 			habit.Of("pattern", "glob", "glob_pattern"),
 			habit.Of("limit", "max_results")),
 		habit.On("depth", func(o *args.Object, depth json.RawMessage) error {
@@ -20,5 +20,6 @@ func (listFilesInput) Habits() []args.Habit {
 			return habit.Set(o, "max_depth", depth, "depth")
 		}),
 		habit.IgnoreAloud("ignore", "narrow the listing with pattern."),
+		habit.Ignore("explanation"),
 	}
 }

@@ -2,6 +2,8 @@ package builtin
 
 import (
 	"encoding/json"
+	"strconv"
+	"strings"
 
 	"example.com/loomtools/internal/call/args"
 	"example.com/loomtools/internal/call/habit"
@@ -9,18 +11,51 @@ import (
 
 func (readFileInput) Habits() []args.Habit {
 	return []args.Habit{
-		habit.Rename(habit.Path, habit.Of("path", "absolute_path", "target_file"), habit.Of("offset", "start_line")),
+		habit.On("should_read_entire_file", dropRange),
+		habit.Rename(habit.Path,
+			habit.Of("path", "absolute_path", "target_file"),
+			habit.Of("offset", "start_line", "start_line_one_indexed")),
 		habit.On("view_range", viewRange),
-		habit.On("end_line", func(o *args.Object, value json.RawMessage) error {
-			last, ok := habit.Number(value)
-			if !ok {
-				return args.Refuse("end_line must be a number").WithHint("Or use offset and limit.")
-			}
-			first, _ := habit.Number(o.Fields["offset"])
-			return readUpTo(o, max(first, 1), last, "end_line")
-		}),
-		habit.Ignore("detail"),
+		lastLine("end_line"),
+		lastLine("end_line_one_indexed_inclusive"),
+		habit.On("pages", pageRange),
+		habit.Ignore("detail", "explanation"),
 	}
+}
+
+// dropRange is for Cursor, which sends a range even when it asks for the whole file.
+func dropRange(o *args.Object, whole json.RawMessage) error {
+	if habit.IsTrue(whole) {
+		delete(o.Fields, "start_line_one_indexed")
+		delete(o.Fields, "end_line_one_indexed_inclusive")
+	}
+	return nil
+}
+
+func lastLine(name string) args.Habit {
+	return habit.On(name, func(o *args.Object, value json.RawMessage) error {
+		last, ok := habit.Number(value)
+		if !ok {
+			return args.Refuse("%s must be a number", name).WithHint("Or use offset and limit.")
+		}
+		first, _ := habit.Number(o.Fields["offset"])
+		return readUpTo(o, max(first, 1), last, name)
+	})
+}
+
+// pageRange takes Claude Code's pages of a PDF, such as "3" or "10-20". The end of the
+// range is not needed: a read gives the pages that fit, and says how to go on.
+func pageRange(o *args.Object, value json.RawMessage) error {
+	pages := strings.Trim(string(value), `" `)
+	if pages == "" {
+		return nil
+	}
+	start, _, _ := strings.Cut(pages, "-")
+	first, err := strconv.Atoi(strings.TrimSpace(start))
+	if err != nil || strings.Contains(pages, ",") {
+		return args.Refuse("pages must be one page or one range, such as 10-20").WithHint("Or give the first page as page.")
+	}
+	return habit.Set(o, "page", habit.JSON(first), "pages")
 }
 
 // viewRange takes [first, last], where a last of -1 is the end of the file.

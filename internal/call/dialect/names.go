@@ -12,8 +12,8 @@ var otherNames = invert(map[string][]string{
 	"write_file":  {"Write", "write", "create_file"},
 	"edit_file":   {"Edit", "edit", "MultiEdit", "multiedit", "replace", "str_replace", "search_replace"},
 	"apply_patch": {"applypatch", "ApplyPatch"},
-	"list_files":  {"Glob", "glob", "LS", "ls", "list_dir", "list_directory"},
-	"grep":        {"Grep", "grep_search", "search_file_content"},
+	"list_files":  {"Glob", "glob", "find", "LS", "ls", "list_dir", "list_directory"},
+	"grep":        {"Grep", "grep_files", "grep_search", "search_file_content"},
 	"bash": {
 		"Bash", "Shell", "shell", "shell_command", "exec_command", "local_shell", "container.exec",
 		"run_shell_command", "run_terminal_cmd", "execute_bash",

@@ -47,6 +47,17 @@ func IgnoreAloud(name, why string) args.Habit {
 	})
 }
 
+// OnlyFalse drops a switch that is off. One that is on is refused, since the call would do
+// something else than the model meant.
+func OnlyFalse(name, hint string) args.Habit {
+	return On(name, func(_ *args.Object, value json.RawMessage) error {
+		if IsTrue(value) {
+			return args.Refuse("%s can only be false", name).WithHint("%s", hint)
+		}
+		return nil
+	})
+}
+
 // BareTimeout takes timeout, which some agents count in seconds and others in
 // milliseconds. Nobody asks for less than a second, or may have more than 300.
 func BareTimeout() args.Habit {
