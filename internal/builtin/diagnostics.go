@@ -129,7 +129,7 @@ func countDiagnostics(diagnostics []code.Diagnostic, adjective string) string {
 func (p *page) addDiagnostics(diagnostics []code.Diagnostic, room int) int {
 	const longestMessage = 240
 	for i, d := range diagnostics {
-		message := words.Shorten(strings.Join(strings.Fields(d.Message), " "), longestMessage)
+		message := words.Shorten(words.OneLine(strings.Join(strings.Fields(d.Message), " ")), longestMessage)
 		if d.Severity == code.Warning {
 			message = "warning: " + message
 		}

@@ -176,6 +176,20 @@ func TestARenameThatWouldChangeMoreIsRefused(t *testing.T) {
 	}
 }
 
+func TestImportersComeFirstWhenNotAllCanBeChecked(t *testing.T) {
+	t.Parallel()
+	files := texts{"lib.x": "def common(): one\n", "z.x": "import lib\ncommon()\n"}
+	for n := range maxOpen + 1 {
+		files[fmt.Sprint("a", n, ".x")] = "common()\n"
+	}
+	f := open(t, files, Options{Languages: fakeLanguage(t, "pull")})
+	report := f.write(texts{"lib.x": "def common(more): one\n"})
+	p, _ := f.projectOf("lib.x")
+	if report.Complete || p.session.open["z.x"] == nil {
+		t.Fatalf("the importer was not checked, or the limit not told: %+v", report)
+	}
+}
+
 func TestAnEndlessNameIsRefused(t *testing.T) {
 	t.Parallel()
 	f := open(t, texts{"a.go": "package a\n\nvar a int\n"}, Options{Mode: Syntax})

@@ -39,10 +39,26 @@ func (s *session) dependants(ctx context.Context, written base) ([]string, error
 		}
 		files, err = s.mentioning(ctx, slices.Sorted(maps.Keys(reach.names))...)
 	}
-	return slices.DeleteFunc(files, func(rel string) bool {
+	files = slices.DeleteFunc(files, func(rel string) bool {
 		_, isWritten := written[rel]
 		return isWritten
-	}), err
+	})
+	if err != nil || len(files) <= maxOpen {
+		return files, err
+	}
+	return s.importersFirst(ctx, files, written)
+}
+
+// importersFirst is for when not all files can be checked. Those that name a written file
+// are the likeliest to be broken.
+func (s *session) importersFirst(ctx context.Context, files []string, written base) ([]string, error) {
+	var modules []string
+	for rel := range written {
+		modules = append(modules, moduleName(rel))
+	}
+	importers, err := s.mentioning(ctx, modules...)
+	others := without(files, importers, strings.Clone)
+	return append(without(files, others, strings.Clone), others...), err
 }
 
 // usersOfBroken returns the files, other than those checked, that name a declaration which

@@ -187,7 +187,7 @@ func (s *session) convert(rel string, text *lsp.Text, raw []lsp.Diagnostic) (fou
 		}
 		found = append(found, Diagnostic{
 			Path:     rel,
-			Line:     max(d.Range.Start.Line, 0) + 1,
+			Line:     text.LineNumber(d.Range.Start),
 			Column:   text.Column(d.Range.Start),
 			Severity: severity,
 			Message:  s.withoutHidden(words.Shorten(d.Message, longestMessage)),

@@ -187,7 +187,7 @@ func (s *Service) locations(found []definition, outsideToo bool) []Location {
 			text = lsp.NewText(content)
 		}
 		line := words.Shorten(strings.TrimSpace(text.Line(d.position.Line)), longestLine)
-		locations = append(locations, Location{resolved.Rel, d.position.Line + 1, textfile.Lossy([]byte(line))})
+		locations = append(locations, Location{resolved.Rel, max(d.position.Line, 0) + 1, textfile.Lossy([]byte(line))})
 	}
 	slices.SortStableFunc(locations, func(a, b Location) int { // a link can have brought a file twice
 		return cmp.Or(strings.Compare(s.abs(a.Path), s.abs(b.Path)), cmp.Compare(a.Line, b.Line))

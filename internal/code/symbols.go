@@ -80,6 +80,9 @@ func (s *session) symbols(ctx context.Context, rel string) ([]outline.Symbol, *l
 	if err := s.conn.Call(ctx, "textDocument/documentSymbol", params, &nested); err != nil {
 		return nil, nil, err
 	}
+	if nested == nil { // null, unlike an empty list, is no answer
+		return nil, nil, errors.ErrUnsupported
+	}
 	return flatten(nil, text, nested, outline.Symbol{Depth: -1}), text, nil
 }
 
@@ -107,7 +110,7 @@ func flatten(flat []outline.Symbol, text *lsp.Text, nested []lsp.Symbol, parent 
 		}
 		symbol.Offset = from + at[0]
 		symbol.Line = text.Position(symbol.Offset).Line + 1
-		symbol.EndLine = max(symbol.Line, s.Range.End.Line+1)
+		symbol.EndLine = max(symbol.Line, text.LineNumber(s.Range.End))
 		if qualifier := cmp.Or(parent.Name, plainName(s.ContainerName)); qualifier != "" {
 			symbol.Name = qualifier + "." + symbol.Name
 		}

@@ -69,6 +69,9 @@ func (t *Text) Position(offset int) Position {
 	return p
 }
 
+// LineNumber returns the line of a position, counted from 1. One that does not exist gives the nearest.
+func (t *Text) LineNumber(p Position) int { return min(max(p.Line, 0), len(t.starts)-1) + 1 }
+
 // Column returns the place of a position in its line, in characters from 1.
 func (t *Text) Column(p Position) int {
 	return utf8.RuneCountInString(t.Content[t.Offset(Position{Line: p.Line}):t.Offset(p)]) + 1
