@@ -120,6 +120,11 @@ var limits = []limit{
 	{"an expression's repetitions", 99, func(t *testing.T, tools *loomtools.Toolset, n int) tool.Outcome {
 		return testkit.Call(t.Context(), tools, "grep", args{"pattern": strings.Repeat(`\d{1000}`, n), "path": "a"})
 	}, "repetitions"},
+	{"a file to outline", 4 * mebibyte, func(t *testing.T, tools *loomtools.Toolset, n int) tool.Outcome {
+		const head = "package a\nfunc f() {}\n"
+		testkit.Write(t, tools.Root(), map[string]string{"a.go": head + strings.Repeat(" ", n-len(head))})
+		return testkit.Call(t.Context(), tools, "code", args{"action": "outline", "path": "a.go"})
+	}, "too large to outline"},
 	{"a glob", 4096, func(t *testing.T, tools *loomtools.Toolset, n int) tool.Outcome {
 		return testkit.Call(t.Context(), tools, "list_files", args{"pattern": strings.Repeat("?", n)})
 	}, "longer than 4096 bytes"},
@@ -142,6 +147,11 @@ var limits = []limit{
 		}
 		return testkit.Call(t.Context(), tools, "job", args{"action": "output", "id": "1"})
 	}, "No such job"},
+	{"a URL", 64 << 10, func(t *testing.T, _ *loomtools.Toolset, n int) tool.Outcome {
+		web := testkit.NewMock(t, testkit.Reply{Status: http.StatusOK, Body: "x"})
+		tools := open(t, loomtools.Options{Sandbox: sandbox.Policy{AllowNet: []string{web.Host()}}})
+		return testkit.Call(t.Context(), tools, "web_fetch", args{"url": web.URL + "/" + strings.Repeat("x", n-len(web.URL)-1)})
+	}, "longer than 64 KiB"},
 	{"a page", 10 * mebibyte, func(t *testing.T, _ *loomtools.Toolset, n int) tool.Outcome {
 		web := testkit.NewMock(t, testkit.Reply{Status: http.StatusOK, Body: strings.Repeat("x", n)})
 		tools := open(t, loomtools.Options{Sandbox: sandbox.Policy{AllowNet: []string{web.Host()}}})

@@ -9,6 +9,8 @@ import (
 	"strings"
 	"time"
 
+	"example.com/loomtools/internal/base/fault"
+	"example.com/loomtools/internal/base/words"
 	"example.com/loomtools/internal/code/lsp"
 	"example.com/loomtools/internal/code/outline"
 )
@@ -63,6 +65,10 @@ func (s *Service) symbols(ctx context.Context, rel string) (symbols []outline.Sy
 	content, err := readSource(s.ws, rel)
 	if err != nil {
 		return nil, nil, false, err
+	}
+	if len(content) > outline.MaxSize {
+		refusal := fault.New(fault.TooLarge, "%s is too large to outline: it has more than %s", rel, words.Size(outline.MaxSize))
+		return nil, nil, false, refusal.WithHint("Find what you need with grep, and give its path and line.")
 	}
 	return outline.Of(rel, content), lsp.NewText(content), outline.Exact(rel), nil
 }

@@ -41,8 +41,16 @@ func (s Symbol) IsData() bool {
 // Exact reports whether Of parses the file, so that a server could do no better.
 func Exact(name string) bool { return path.Ext(name) == ".go" }
 
-// Of returns the declarations of a file in their order, each before its members.
+// MaxSize is the size of the largest file that is outlined. A tree of dense code takes
+// a hundred times the memory of its text.
+const MaxSize = 4 << 20
+
+// Of returns the declarations of a file in their order, each before its members. It
+// returns none for a file over MaxSize.
 func Of(name, text string) []Symbol {
+	if len(text) > MaxSize {
+		return nil
+	}
 	switch path.Ext(name) {
 	case ".go":
 		return parseGo(text)

@@ -23,6 +23,7 @@ const (
 	MaxPage      = 10 << 20
 	timeout      = 30 * time.Second
 	maxRedirects = 10
+	maxURL       = 64 << 10
 )
 
 // Page is a fetched page.
@@ -86,6 +87,9 @@ func (f *Fetcher) check(u, first *url.URL) error {
 // Fetch gets a page. If continued, the copy that was last fetched will do, so
 // that offsets into it stay true.
 func (f *Fetcher) Fetch(ctx context.Context, address string, continued bool) (*Page, error) {
+	if len(address) > maxURL {
+		return nil, fault.New(fault.TooLarge, "url is longer than %s", words.Size(maxURL))
+	}
 	u, err := url.Parse(strings.TrimSpace(address))
 	if err != nil || u.Scheme == "" || u.Host == "" && strings.HasPrefix(u.Scheme, "http") {
 		return nil, fault.New(fault.Invalid, "url is not a whole URL: %s", words.Shorten(address, 200)).
