@@ -169,7 +169,7 @@ func (s *session) noteUnchecked(files []string) string {
 	}
 	why := "too large or not text"
 	if s.style == wholeProject {
-		why = "outside the build, as by a build constraint or a wrong package name"
+		why = "outside the build"
 	}
 	return s.program + " did not check what is " + why + ": " + words.List(unchecked, 5) + "."
 }
