@@ -6,6 +6,7 @@ import (
 	"encoding/json"
 	"io"
 	"net/http"
+	"slices"
 	"strings"
 	"time"
 
@@ -23,6 +24,8 @@ const (
 	statelessPrefix = "client-"
 	// sessionIdle is how long a session is kept without a request.
 	sessionIdle = 24 * time.Hour
+	// maxSessions bounds the sessions of clients that left without ending theirs.
+	maxSessions = 1024
 )
 
 // Handler returns the server over Streamable HTTP, for every protocol version
@@ -32,7 +35,8 @@ const (
 // It keeps a session only for a client before 2026-07-28 that offers elicitation,
 // since such a client can be asked in no other way. Any other such client gets a
 // session id that stands for no state, so that it can cancel its own calls and
-// nobody else's. A call is also cancelled when its client hangs up.
+// nobody else's. A call is also cancelled when its client hangs up. While there are
+// 1,024 sessions, a new client gets none, and so is not asked.
 func (s *Server) Handler() http.Handler {
 	handler := func(stateless bool) http.Handler {
 		return mcp.NewStreamableHTTPHandler(func(*http.Request) *mcp.Server { return s.sdk }, &mcp.StreamableHTTPOptions{
@@ -43,11 +47,12 @@ func (s *Server) Handler() http.Handler {
 			Logger:                       s.options.Logger,
 		})
 	}
-	h := &httpHandler{exchanges: s.exchanges, withoutSessions: handler(true), withSessions: handler(false)}
+	h := &httpHandler{sdk: s.sdk, exchanges: s.exchanges, withoutSessions: handler(true), withSessions: handler(false)}
 	return http.NewCrossOriginProtection().Handler(h)
 }
 
 type httpHandler struct {
+	sdk                           *mcp.Server
 	exchanges                     *exchanges
 	withoutSessions, withSessions http.Handler
 }
@@ -72,7 +77,7 @@ func (h *httpHandler) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 		var calls []string
 		for _, m := range outline(body) {
 			switch {
-			case m.Method == "initialize" && !hasSession && beginsWithElicitation(body):
+			case m.Method == "initialize" && !hasSession && beginsWithElicitation(body) && h.hasRoom():
 				hasSession = true
 			case m.Method == "initialize" && !hasSession:
 				w.Header().Set(sessionHeader, statelessPrefix+rand.Text())
@@ -93,6 +98,8 @@ func (h *httpHandler) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 		h.withoutSessions.ServeHTTP(w, r)
 	}
 }
+
+func (h *httpHandler) hasRoom() bool { return len(slices.Collect(h.sdk.Sessions())) < maxSessions }
 
 // readBody reads a request's body once there is memory for it, and leaves it to be
 // read again. The SDK then meets any error in it, or that it is too large.
