@@ -62,13 +62,20 @@ writer = threading.Thread(target=put, args=("p",)); writer.start(); writer.join(
 		"sockets": `import socket; s = socket.socket(socket.AF_UNIX); s.bind("s"); s.listen(); socket.socket(socket.AF_UNIX).connect("s"); unlink("s")`,
 		"restrictions": `symlink("..", "up"); fails(EXDEV, openat2, b"up/f", 8); fails(ELOOP, openat2, b"up/f", 4)
 openat2(b"f", 8); openat2(b"/../g", 16); assert mode("f") == mode("g") == 0o600`,
+		"signals": `import signal; signal.signal(signal.SIGALRM, lambda *_: 0); signal.siginterrupt(signal.SIGALRM, False); signal.setitimer(0, 0.001, 0.001)
+for n in range(200): close(open("f", O_CREAT | O_EXCL)); mkdir("d"); rename("f", "d/f"); unlink("d/f"); rmdir("d")
+signal.setitimer(0, 0)`,
 		"a program that was just written": `for n in range(30): put("s", b"#!/bin/true\n", 0o755); assert spawnl(P_WAIT, "s", "s") == 0`,
+	}
+	if !kernel.HasUnixSockets() {
+		delete(cases, "sockets")
+	}
+	if kernel.LandlockABI() < 2 { // before Linux 5.19, a signal can have a call made twice
+		delete(cases, "signals")
 	}
 	var program strings.Builder
 	for name, steps := range cases {
-		if name != "sockets" || kernel.HasUnixSockets() {
-			program.WriteString(`name = "` + name + "\"; print(name, flush=True); mkdir(name); chdir(name)\n" + steps + "\nchdir(\"..\")\n")
-		}
+		program.WriteString(`name = "` + name + "\"; print(name, flush=True); mkdir(name); chdir(name)\n" + steps + "\nchdir(\"..\")\n")
 	}
 	eachMode(t, allModes, func(f *fixture) {
 		needProgram(f.T, "python3")

@@ -19,9 +19,8 @@ const DatagramsSince = 10
 
 // CarriesUDP reports whether commands that share the host's network can use UDP.
 var CarriesUDP = sync.OnceValue(func() bool {
-	abi, _, errno := unix.Syscall(unix.SYS_LANDLOCK_CREATE_RULESET, 0, 0, unix.LANDLOCK_CREATE_RULESET_VERSION)
 	_, err := unix.PidfdGetfd(-1, 0, 0) // which Docker's default profile refuses as such
-	if errno != 0 || abi < DatagramsSince || !errors.Is(err, unix.EBADF) {
+	if landlockABI() < DatagramsSince || !errors.Is(err, unix.EBADF) {
 		return false
 	}
 	_, err = listeners(udp, 1)

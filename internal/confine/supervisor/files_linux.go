@@ -26,8 +26,20 @@ func (r *request) isNameless() bool {
 
 // changeFile answers a call that may change a file.
 func (s *Supervisor) changeFile(c *call) answer {
+	described := fileCalls()[c.number]
+	earlier, isRepeat := s.interrupted.take(c)
+	if isRepeat && described.act != opens {
+		if !s.reply(c, earlier) {
+			s.interrupted.note(c, earlier)
+		}
+		return later
+	}
 	r := new(request)
-	err := s.decode(c, fileCalls()[c.number], r)
+	err := s.decode(c, described, r)
+	if isRepeat && r.Op == writes.Create { // the file is its own
+		r.Op = writes.Write
+		r.flags &^= unix.O_EXCL
+	}
 	switch {
 	case errors.Is(err, errUnreadable):
 		if !s.isRunner(c) {
@@ -52,7 +64,7 @@ func (s *Supervisor) changeFile(c *call) answer {
 		return s.perform(c, r)
 	case verdict.Vet == nil && !verdict.Chmod:
 		return proceed
-	case !s.waiting(c):
+	case !s.pin(c):
 		return failure(unix.EPERM)
 	case verdict.Chmod:
 		return failure(chmod(r.At.Path, *r.Mode))

@@ -248,9 +248,7 @@ func (s *Supervisor) walk(c *call, name string, follow bool) (Place, error) {
 		rest = append(strings.FieldsFunc(target, isSlash), rest...)
 	}
 	var st unix.Stat_t
-	if s.lstat(at, &st) != nil {
-		return Place{Path: at, Exists: true}, nil
-	}
+	_ = s.lstat(at, &st) // below /proc/self it may fail, and the kind of file is then unknown
 	return existing(at, &st), nil
 }
 

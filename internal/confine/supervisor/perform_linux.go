@@ -29,21 +29,18 @@ func (s *Supervisor) perform(c *call, r *request) answer {
 	if r.act == makesSymlink {
 		target, err = s.readString(c, c.args[0])
 	}
-	if err != nil || !s.waiting(c) {
+	if err != nil {
 		return proceed
 	}
-	earlier, isRepeat := s.interrupted.take(c)
-	if r.act == opens {
-		if isRepeat {
-			r.flags &^= unix.O_EXCL
-		}
+	if r.act == opens && s.waiting(c) { // handing the file over pins the call
 		return s.open(c, r, mode, lacking)
 	}
-	if !isRepeat {
-		earlier = failure(s.act(r, target, mode, lacking))
+	if !s.pin(c) {
+		return proceed
 	}
-	if !s.reply(c, earlier) {
-		s.interrupted.note(c, earlier)
+	outcome := failure(s.act(r, target, mode, lacking))
+	if !s.reply(c, outcome) {
+		s.interrupted.note(c, outcome)
 	}
 	return later
 }
@@ -169,27 +166,3 @@ func openNameless(place Place) (int, error) {
 }
 
 func ownDescriptor(fd int) string { return "/proc/self/fd/" + strconv.Itoa(fd) }
-
-// interruptedCalls holds, for each thread, a call that was carried out but could not
-// be answered. Before Linux 5.19 any signal does that, and the thread then calls again.
-type interruptedCalls map[uint32]interruptedCall
-
-type interruptedCall struct {
-	number  uint32
-	args    [6]uint64
-	outcome answer
-}
-
-func (calls interruptedCalls) note(c *call, outcome answer) {
-	const most = 1024 // threads that were killed never come back
-	if len(calls) == most {
-		clear(calls)
-	}
-	calls[c.thread] = interruptedCall{c.number, c.args, outcome}
-}
-
-func (calls interruptedCalls) take(c *call) (outcome answer, isRepeat bool) {
-	earlier, found := calls[c.thread]
-	delete(calls, c.thread)
-	return earlier.outcome, found && earlier.number == c.number && earlier.args == c.args
-}
