@@ -8,6 +8,7 @@ import (
 	"os/exec"
 	"path/filepath"
 	"regexp"
+	"slices"
 	"strings"
 	"testing"
 
@@ -49,12 +50,13 @@ func squeeze(code string) string { return strings.Join(strings.Fields(code), " "
 
 // Go samples must be quotations of code that is compiled. JSON and TOML are
 // parsed, a loomtools configuration is loaded, and each command line that names
-// loomtools is parsed by it. Sessions with a prompt are run.
+// loomtools is parsed by it. Sessions with a prompt are run, those of one page in one directory.
 func TestSamplesInTheDocs(t *testing.T) {
 	compiled := squeeze(read(t, project+"example_test.go") + read(t, project+"tool/tool.go"))
 	pages, _ := filepath.Glob(project + "docs/*.md")
 	for _, page := range append(pages, project+"README.md", project+"CONTRIBUTING.md") {
 		text := read(t, page)
+		var session string
 		for _, link := range regexp.MustCompile(`\]\(([^):#]+)[)#]`).FindAllStringSubmatch(text, -1) {
 			if _, err := os.Stat(filepath.Join(filepath.Dir(page), link[1])); err != nil {
 				t.Errorf("%s: %v", page, err)
@@ -79,16 +81,44 @@ func TestSamplesInTheDocs(t *testing.T) {
 			case "sh":
 				err = parseCommands(code)
 			case "console":
-				runSession(t, code)
+				session += code
 			}
 			if err != nil {
 				t.Errorf("%s: %v:\n%s", page, err, block[2])
 			}
 		}
+		runSession(t, session)
 	}
 }
 
+func TestLinksToHeadings(t *testing.T) {
+	linkToHeading := regexp.MustCompile(`\]\(([^):#]*)#([^)]+)\)`)
+	pages, _ := filepath.Glob(project + "docs/*.md")
+	for _, page := range append(pages, project+"README.md", project+"CONTRIBUTING.md") {
+		for _, link := range linkToHeading.FindAllStringSubmatch(read(t, page), -1) {
+			target := page
+			if link[1] != "" {
+				target = filepath.Join(filepath.Dir(page), link[1])
+			}
+			if !slices.Contains(anchorsOf(read(t, target)), link[2]) {
+				t.Errorf("%s links to %s#%s, which has no such heading", page, link[1], link[2])
+			}
+		}
+	}
+}
+
+// anchorsOf returns the names that a code host gives to a page's headings.
+func anchorsOf(page string) (anchors []string) {
+	punctuation := regexp.MustCompile(`[^\w -]`)
+	for _, heading := range regexp.MustCompile(`(?m)^#+ (.*)`).FindAllStringSubmatch(page, -1) {
+		words := punctuation.ReplaceAllString(strings.ToLower(heading[1]), "")
+		anchors = append(anchors, strings.ReplaceAll(words, " ", "-"))
+	}
+	return anchors
+}
+
 func parseCommands(script string) error {
+	script = regexp.MustCompile(`(?m)(^|\s)#.*`).ReplaceAllString(script, "")
 	script = regexp.MustCompile(`\$\(.*?\)`).ReplaceAllString(script, "VALUE")
 	for _, found := range regexp.MustCompile(`(?m)(?:^|[ /])loomtools ([a-z][^|<>#\n]*)`).FindAllStringSubmatch(script, -1) {
 		root := (&app{}).command()
