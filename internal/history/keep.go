@@ -143,11 +143,11 @@ type buffers struct {
 // inParallel calls do for 0 to n-1, on several goroutines if there are many. Only one
 // at a time may use a path that insists: two that widen one mode would not restore it.
 func inParallel(ctx context.Context, n int, do func(i int, b *buffers)) {
-	const stride = 16 // neighbours tend to share a directory
+	stride := min(max(16, n/256), 256) // neighbours tend to share a directory
 	var next atomic.Int64
 	work := func() {
 		var b buffers
-		for start := int(next.Add(stride)) - stride; start < n; start = int(next.Add(stride)) - stride {
+		for start := int(next.Add(int64(stride))) - stride; start < n; start = int(next.Add(int64(stride))) - stride {
 			for i := start; i < min(start+stride, n) && ctx.Err() == nil; i++ {
 				do(i, &b)
 			}

@@ -5,6 +5,8 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"sync"
+	"sync/atomic"
 	"time"
 
 	"example.com/loomtools/internal/files/tree"
@@ -50,14 +52,18 @@ func (s *scan) update(ctx context.Context, top name, area *tree.Follower) error 
 	if slices.Contains(s.quiet, top) && !slices.Contains(s.repos, top) {
 		s.pinRules(top, update.Found)
 	}
+	// In a large tree, finding the nodes takes longer than comparing them.
+	known := make([]*node, len(update.Found))
+	inParallel(context.WithoutCancel(ctx), len(known), func(i int, _ *buffers) { known[i] = s.nodes[top.Child(update.Found[i].Path)] })
+	unmet := len(s.nodes)
 	var unreadable []name
-	for _, found := range update.Found {
+	for i, found := range update.Found {
 		path := top.Child(found.Path)
 		if found.Unreadable {
 			unreadable = append(unreadable, path)
 			continue
 		}
-		n := s.nodes[path]
+		n := known[i]
 		if n != nil && n.closed && found.Kind == workspace.Dir {
 			s.quiet = append(s.quiet, path)
 		}
@@ -71,6 +77,7 @@ func (s *scan) update(ctx context.Context, top name, area *tree.Follower) error 
 		}
 		if n != nil {
 			n.rescan = s.rescans
+			unmet--
 		}
 		switch {
 		case n == nil || !n.unclassed:
@@ -81,7 +88,7 @@ func (s *scan) update(ctx context.Context, top name, area *tree.Follower) error 
 			s.classOf(path, n) // this reads what is tracked, before a command can change it
 		}
 	}
-	if update.Rescan {
+	if update.Rescan && unmet > 0 {
 		for path, n := range s.nodes {
 			if n.rescan != s.rescans && path.Within(top) {
 				stale[path] = false
@@ -226,14 +233,24 @@ func (s *scan) addHardLinks() {
 
 // addUnstored queues the files that should have a copy, and lack one.
 func (s *scan) addUnstored() {
-	s.held = 0
+	paths, nodes := make([]name, 0, len(s.nodes)), make([]*node, 0, len(s.nodes))
 	for path, n := range s.nodes {
-		n.stored = s.storedSize(n.state)
-		s.held += n.stored
-		if n.stored == 0 && s.wantsCopy(path, n) {
-			s.queue(path)
-		}
+		paths = append(paths, path)
+		nodes = append(nodes, n)
 	}
+	var held atomic.Int64
+	var mu sync.Mutex
+	inParallel(context.Background(), len(nodes), func(i int, _ *buffers) {
+		n := nodes[i]
+		n.stored = s.storedSize(n.state)
+		held.Add(n.stored)
+		if n.stored == 0 && s.wantsCopy(paths[i], n) {
+			mu.Lock()
+			defer mu.Unlock()
+			s.queue(paths[i])
+		}
+	})
+	s.held = held.Load()
 }
 
 // read looks at the queued paths, and saves their contents.
