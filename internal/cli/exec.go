@@ -15,7 +15,6 @@ import (
 	"example.com/loomtools"
 	"example.com/loomtools/internal/base/fault"
 	"example.com/loomtools/internal/base/hostpath"
-	"example.com/loomtools/internal/run/attach"
 )
 
 // The exit codes of exec when the program did not run, as env(1) has them.
@@ -43,7 +42,7 @@ func (a *app) exec() *cobra.Command {
   loomtools exec --allow-net example.com --pass-env MY_TOKEN -- bash`,
 		Args: cobra.MinimumNArgs(1),
 		RunE: func(cmd *cobra.Command, args []string) error {
-			inherited := attach.Inherited()
+			inherited := inheritedFiles()
 			var exit loomtools.Exit
 			err := a.withTools(func(tools *loomtools.Toolset) (err error) {
 				if err := cmd.Context().Err(); err != nil {
