@@ -142,7 +142,9 @@ func (b *Box) publishPrivateDirs(planned *plan.Plan, overlays []plan.Mount) {
 	}
 	dirs := []PrivateDir{{Seen: planned.Cache, Host: b.caches.Private(), IsCache: true}}
 	if !slices.Contains(planned.Write, planned.Temp) { // else commands have the host's
-		dirs = append(dirs, PrivateDir{Seen: planned.Temp, Host: b.tempDir(), IsTemp: true})
+		for _, seen := range slices.Compact([]string{b.shortTemp(planned), planned.Temp}) {
+			dirs = append(dirs, PrivateDir{Seen: seen, Host: b.tempDir(), IsTemp: true})
+		}
 	}
 	for _, m := range overlays {
 		dirs = append(dirs, PrivateDir{Seen: m.Target, Host: m.Source + "/upper"})
