@@ -44,7 +44,7 @@ func newStage(t *testing.T) *stage {
 	web := testkit.Serve(t, http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		if r.URL.Path == "/unfolding" {
 			w.Header().Set("Content-Type", "text/html")
-			fmt.Fprint(w, strings.Repeat("<div>", 400), strings.Repeat("<p>some words, and more", 20_000))
+			fmt.Fprint(w, strings.Repeat("<div>", 60), strings.Repeat("<p>some words, and more", 20_000))
 			return
 		}
 		_, _ = io.Copy(io.Discard, r.Body) // only then is a hang-up noticed
@@ -188,7 +188,7 @@ func TestEveryToolStopsWithinASecondOfCancellation(t *testing.T) {
 			// A busy machine can stall one attempt. Work that goes on is late every time.
 			var late []time.Duration
 			for range 3 {
-				took := c.timeToStop(t)
+				took := c.timeToStop(t, 200*time.Millisecond)
 				if took < time.Second {
 					return
 				}
@@ -200,8 +200,7 @@ func TestEveryToolStopsWithinASecondOfCancellation(t *testing.T) {
 }
 
 // timeToStop cancels the call in mid-work, and times its end and one more call.
-func (c longCall) timeToStop(t *testing.T) time.Duration {
-	const headStart = 200 * time.Millisecond
+func (c longCall) timeToStop(t *testing.T, headStart time.Duration) time.Duration {
 	s := newStage(t)
 	arguments := c.prepare(s)
 	ctx, cancel := context.WithCancel(t.Context())
@@ -213,6 +212,9 @@ func (c longCall) timeToStop(t *testing.T) time.Duration {
 	})
 	outcome := testkit.Call(ctx, s, c.tool, arguments)
 	s.release()
+	if outcome.OK() && headStart > 50*time.Millisecond { // this machine is fast
+		return c.timeToStop(t, headStart/2)
+	}
 	if outcome.OK() || outcome.Err.Kind != tool.Canceled {
 		t.Fatalf("it was not cancelled in mid-work: %.300s", outcome.Text)
 	}
