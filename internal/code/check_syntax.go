@@ -134,10 +134,15 @@ func (x *syntaxChecker) diagnose(ctx context.Context, checker syntax.Checker, re
 		return nil, nil
 	}
 	lines := lsp.NewText(text)
+	if checker.Program == "python3" || checker.Program == "node" {
+		lines = lsp.NewTextWithCR(text)
+	}
 	var found []Diagnostic
 	for _, e := range errs {
 		source := strings.TrimSpace(lines.Line(e.Line - 1))
-		found = append(found, Diagnostic{rel, e.Line, e.Column, Error, words.Shorten(e.Message, 500), source})
+		start := lsp.Position{Line: e.Line - 1}
+		column := e.Column + lines.Column(start) - 1
+		found = append(found, Diagnostic{rel, lines.LineNumber(start), column, Error, words.Shorten(e.Message, 500), source})
 	}
 	return found, nil
 }

@@ -218,6 +218,7 @@ func TestSyntaxIsCheckedWithoutAServer(t *testing.T) {
 		{"a.toml", "a = 1\r\nb = 2\r\n", "a = 1\nb = \"\n", 2},
 		{"a.yaml", "a: &x !Ref 1\r\nb: *x\r\n---\r\nc: ${{ d }}\r\n", "a: 1\nb: \"c\n", 2},
 		{"a.py", "\ufeffdef f():\r\n    print('é')\r\n", "import os\ndef f()\n    pass\n", 2},
+		{"b.py", "a = 1\rb = 2\n", "a = 1\rb = 2\ndef f()\n    pass\n", 2},
 		{"a.js", "import a from 'a'\nawait a\n", "let a\nlet b = ;\n", 2},
 		{"a.cjs", "return\n", "\nimport a from 'a'\n", 2},
 		{"a.sh", "shopt -s extglob\nls !(a)\n", "true\nfi\n", 2},

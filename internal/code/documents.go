@@ -43,6 +43,16 @@ func decode(rel string, data []byte) (string, error) {
 	return string(text), err
 }
 
+// indexed counts a file's lines as its server does. The protocol ends a line at a lone CR,
+// but gopls, clangd and rust-analyzer do not.
+func indexed(rel, content string) *lsp.Text {
+	switch path.Ext(rel) {
+	case ".go", ".rs", ".c", ".h", ".cc", ".cpp", ".cxx", ".hh", ".hpp", ".hxx":
+		return lsp.NewText(content)
+	}
+	return lsp.NewTextWithCR(content)
+}
+
 // readSource reads a file under the path rules, so a hidden one is refused.
 func readSource(ws *workspace.Workspace, rel string) (string, error) {
 	resolved, err := ws.Resolve(rel)
@@ -82,7 +92,7 @@ func (s *session) textOf(rel string) (*lsp.Text, error) {
 		return d.text, nil
 	}
 	text, err := readSource(s.ws, rel)
-	return lsp.NewText(text), err
+	return indexed(rel, text), err
 }
 
 // send makes text the server's view of a file.
@@ -93,7 +103,7 @@ func (s *session) send(rel, text string) {
 	s.version++
 	s.inbox.expect(s.ws.At(rel).Abs, s.version)
 	wasOpen := s.open[rel] != nil
-	s.open[rel] = &document{text: lsp.NewText(text), version: s.version, epoch: s.epoch}
+	s.open[rel] = &document{text: indexed(rel, text), version: s.version, epoch: s.epoch}
 	identifier := lsp.Object{"uri": s.uri(rel), "version": s.version}
 	if !wasOpen {
 		identifier["languageId"] = s.language.idOf(rel)

@@ -38,6 +38,10 @@ type target struct {
 	name string
 	// label is its qualified name, where that is known.
 	label string
+	// kind is that of its symbol, if an outline has one.
+	kind string
+	// line is the spot's, as the tools show it.
+	line int
 }
 
 // finder works out what a query means.
@@ -91,7 +95,7 @@ func listed(targets []target) string {
 	const most = 20
 	var lines []string
 	for _, t := range targets[:min(len(targets), most)] {
-		lines = append(lines, fmt.Sprintf("%s at %s:%d", t.label, words.Shorten(t.path, 200), t.position.Line+1))
+		lines = append(lines, fmt.Sprintf("%s at %s:%d", t.label, words.Shorten(t.path, 200), t.line))
 	}
 	if len(targets) > most {
 		lines = append(lines, fmt.Sprintf("and %d more", len(targets)-most))
@@ -158,7 +162,7 @@ func (f *finder) declared(ctx context.Context) ([]target, error) {
 			if symbol.OwnName() != f.name || symbol.Kind == "impl" {
 				continue
 			}
-			t := target{spot{rel, text.Position(symbol.Offset)}, f.name, symbol.Name}
+			t := target{spot{rel, text.Position(symbol.Offset)}, f.name, symbol.Name, symbol.Kind, symbol.Line}
 			holdsLine := f.Line == 0 || symbol.Line <= f.Line && f.Line <= symbol.EndLine
 			if holdsLine && f.fits(t) {
 				targets = append(targets, t)
@@ -227,10 +231,11 @@ func (f *finder) used(ctx context.Context) ([]target, error) {
 	asked := 0
 	for _, rel := range files {
 		content, _ := readSource(f.service.ws, rel) // declared tells why not
-		text := lsp.NewText(content)
+		text := indexed(rel, content)
 		for _, offset := range occurrences(content, f.name) {
-			use := target{spot{rel, text.Position(offset)}, f.name, f.name}
-			if f.Line > 0 && use.position.Line+1 != f.Line {
+			position := text.Position(offset)
+			use := target{spot: spot{rel, position}, name: f.name, label: f.name, line: text.LineNumber(position)}
+			if f.Line > 0 && use.line != f.Line {
 				continue
 			}
 			asked++
@@ -297,9 +302,11 @@ func (f *finder) defined(ctx context.Context, t target, definitions []definition
 		return t
 	}
 	t.spot = spot{rel, definitions[0].position}
+	t.line = text.LineNumber(t.position)
 	for _, symbol := range symbols {
 		if symbol.Offset == text.Offset(t.position) {
 			t.label = symbol.Name
+			t.kind = symbol.Kind
 		}
 	}
 	return t

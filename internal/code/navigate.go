@@ -140,7 +140,7 @@ func (s *session) hover(ctx context.Context, at spot) (string, error) {
 func (s *Service) excerpt(at spot) string {
 	const most = 20
 	content, _ := readSource(s.ws, at.path) // then there is nothing to show
-	text := lsp.NewText(content)
+	text := indexed(at.path, content)
 	startsWith := func(n int, prefixes ...string) bool {
 		line := strings.TrimSpace(text.Line(n))
 		return slices.ContainsFunc(prefixes, func(prefix string) bool { return strings.HasPrefix(line, prefix) })
@@ -184,10 +184,14 @@ func (s *Service) locations(found []definition, outsideToo bool) []Location {
 		}
 		if i == 0 || d.file != found[i-1].file || text == nil {
 			content, _ := readSource(s.ws, resolved.Rel) // then its lines are empty
-			text = lsp.NewText(content)
+			text = indexed(resolved.Rel, content)
 		}
 		line := words.Shorten(strings.TrimSpace(text.Line(d.position.Line)), longestLine)
-		locations = append(locations, Location{resolved.Rel, max(d.position.Line, 0) + 1, textfile.Lossy([]byte(line))})
+		number := text.LineNumber(d.position)
+		if text.Content == "" { // it could not be read
+			number = max(d.position.Line, 0) + 1
+		}
+		locations = append(locations, Location{resolved.Rel, number, textfile.Lossy([]byte(line))})
 	}
 	slices.SortStableFunc(locations, func(a, b Location) int { // a link can have brought a file twice
 		return cmp.Or(strings.Compare(s.abs(a.Path), s.abs(b.Path)), cmp.Compare(a.Line, b.Line))

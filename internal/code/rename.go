@@ -55,6 +55,9 @@ func (s *Service) Rename(ctx context.Context, q Query, newName string) (*Renamin
 	if t.name == newName {
 		return nil, fault.New(fault.Invalid, "%s has that name already", t.label)
 	}
+	if err := checkNewName(s.languageOf(t.path), t.kind, newName); err != nil {
+		return nil, err
+	}
 	r := &Renaming{Symbol: t.label, oldName: t.name, newName: newName}
 	var owner *project
 	err = s.at(ctx, t.path, func(session *session) error {
@@ -150,7 +153,7 @@ func (r *Renaming) addUsesElsewhere(ctx context.Context, owner *project, t targe
 			if err != nil {
 				return err
 			}
-			r.files[use.path] = &renamedFile{text: lsp.NewText(content)}
+			r.files[use.path] = &renamedFile{text: indexed(use.path, content)}
 		}
 		text := r.files[use.path].text
 		start := text.Offset(use.position)
@@ -168,7 +171,7 @@ func (r *Renaming) settle() error {
 		for _, edit := range f.replacements {
 			if edit.start < end || edit.end < edit.start || !r.changesOnlyTheName(f.text.Content[edit.start:edit.end], edit.text) {
 				return fault.New(fault.Conflict, "The server wants to change more than the name at %s:%d, so nothing was changed",
-					rel, f.text.Position(edit.start).Line+1).WithHint("Use code action=references and apply_patch.")
+					rel, f.text.LineNumber(f.text.Position(edit.start))).WithHint("Use code action=references and apply_patch.")
 			}
 			end = edit.end
 		}

@@ -2,6 +2,7 @@ package code
 
 import (
 	"fmt"
+	"maps"
 	"os"
 	"path/filepath"
 	"slices"
@@ -107,7 +108,9 @@ func TestRealServers(t *testing.T) {
 			f := open(t, c.files, options)
 			c.tryDiagnostics(f)
 			c.tryNavigation(f)
+			c.tryKeyword(f)
 			c.tryRename(f)
+			c.tryLoneCR(f)
 		})
 	}
 }
@@ -164,6 +167,36 @@ func (s sample) tryNavigation(f *fixture) {
 	if _, err := f.Definition(t.Context(), f.query("Dog."+s.method, s.main, s.called)); !fault.Is(err, fault.NotFound) {
 		t.Fatalf("a symbol that is not on the line gave %v", err)
 	}
+}
+
+func (s sample) tryKeyword(f *fixture) {
+	if s.language == "rust" { // which can escape any
+		return
+	}
+	_, err := f.Rename(f.t.Context(), f.query("Dog", s.lib, 0), "return")
+	if !fault.Is(err, fault.Invalid) {
+		f.t.Fatalf("a rename to a keyword gave %v", err)
+	}
+	if s.language == "typescript" {
+		_, err := f.Rename(f.t.Context(), f.query("Cat."+s.method, "", 0), "delete")
+		testkit.Must(f.t, err)
+	}
+}
+
+// tryLoneCR expects the same lines as without it, since read_file ends none there.
+func (s sample) tryLoneCR(f *fixture) {
+	if s.language == "c" { // clangd counts it in its answers, but not in questions
+		return
+	}
+	s.files = maps.Clone(s.files)
+	for _, rel := range []string{s.lib, s.main} {
+		s.files[rel] = "\r\r" + strings.TrimPrefix(s.files[rel], "\ufeff")
+	}
+	f.writeOutside(s.files)
+	s.tryNavigation(f)
+	f.expect(f.write(texts{s.lib: strings.Replace(s.files[s.lib], s.broken[0], s.broken[1], 1)}), s.call(0))
+	f.writeOutside(s.files)
+	s.tryRename(f)
 }
 
 func (s sample) tryRename(f *fixture) {

@@ -70,7 +70,7 @@ func (s *Service) symbols(ctx context.Context, rel string) (symbols []outline.Sy
 		refusal := fault.New(fault.TooLarge, "%s is too large to outline: it has more than %s", rel, words.Size(outline.MaxSize))
 		return nil, nil, false, refusal.WithHint("Find what you need with grep, and give its path and line.")
 	}
-	return outline.Of(rel, content), lsp.NewText(content), outline.Exact(rel), nil
+	return outline.Of(rel, content), indexed(rel, content), outline.Exact(rel), nil
 }
 
 func (s *session) symbols(ctx context.Context, rel string) ([]outline.Symbol, *lsp.Text, error) {
@@ -115,7 +115,7 @@ func flatten(flat []outline.Symbol, text *lsp.Text, nested []lsp.Symbol, parent 
 			continue
 		}
 		symbol.Offset = from + at[0]
-		symbol.Line = text.Position(symbol.Offset).Line + 1
+		symbol.Line = text.LineNumber(text.Position(symbol.Offset))
 		symbol.EndLine = max(symbol.Line, text.LineNumber(s.Range.End))
 		if qualifier := cmp.Or(parent.Name, plainName(s.ContainerName)); qualifier != "" {
 			symbol.Name = qualifier + "." + symbol.Name

@@ -20,6 +20,18 @@ func TestPositionsCountUTF16(t *testing.T) {
 	}
 }
 
+func TestALoneCREndsOnlyTheServersLine(t *testing.T) {
+	text := NewTextWithCR("a\r\nb\rcd\ne\r")
+	at := strings.Index(text.Content, "d")
+	position := text.Position(at)
+	if position != (Position{2, 1}) || text.Offset(position) != at || text.Line(1) != "b" {
+		t.Fatalf("for the server, d is at %+v, after the line %q", position, text.Line(1))
+	}
+	if text.LineNumber(position) != 2 || text.Column(position) != 4 || text.LineNumber(Position{99, 0}) != 3 {
+		t.Fatalf("d is shown at %d:%d", text.LineNumber(position), text.Column(position))
+	}
+}
+
 func TestURIsKeepOddNames(t *testing.T) {
 	const name = "/a b/é#?%20.go"
 	if Path(URI(name)) != name || Path("file:///a/%40b") != "/a/@b" || Path("untitled:a") != "" {
