@@ -14,6 +14,7 @@ import (
 	"time"
 
 	"example.com/loomtools/internal/base/fault"
+	"example.com/loomtools/internal/base/lifetime"
 	"example.com/loomtools/internal/builtin"
 	"example.com/loomtools/internal/call/audit"
 	"example.com/loomtools/internal/call/dialect"
@@ -92,15 +93,12 @@ type Toolset struct {
 	options  Options
 	engines  builtin.Engines
 	audit    *audit.Log
+	life     *lifetime.Lifetime
 
 	mu       sync.Mutex
 	withheld map[string]withheld
 	writers  map[string]bool // the tools that write through a transaction
 	yielding map[string]bool // the built-in tools whose names a custom tool may take
-	closed   bool
-	calls    sync.WaitGroup
-	closing  context.Context // ends the calls in flight
-	cancel   context.CancelFunc
 }
 
 // Open opens the directory root as a workspace. options may be nil. It starts no
@@ -113,7 +111,7 @@ func Open(root string, options *Options) (_ *Toolset, err error) {
 	if options != nil {
 		t.options = *options
 	}
-	t.closing, t.cancel = context.WithCancel(context.Background())
+	t.life = lifetime.Begin()
 	defer func() {
 		if err != nil {
 			err = tool.AsError(err)
@@ -152,38 +150,18 @@ func (t *Toolset) Sandbox() *sandbox.Sandbox { return t.engines.Sandbox }
 // whileOpen runs do with a context that Close cancels, and makes Close wait for
 // it. Any error is a *tool.Error.
 func (t *Toolset) whileOpen(ctx context.Context, do func(context.Context) error) error {
-	t.mu.Lock()
-	closed := t.closed
-	if !closed {
-		t.calls.Add(1)
-		defer t.calls.Done()
-	}
-	t.mu.Unlock()
-	if closed {
-		return &tool.Error{Kind: tool.Unavailable, Message: "The workspace is closed"}
-	}
-	t.engines.Grants.Sync()
-	ctx, cancel := context.WithCancel(ctx)
-	defer cancel()
-	defer context.AfterFunc(t.closing, cancel)()
-	if err := do(ctx); err != nil {
-		return tool.AsError(err)
-	}
-	return nil
+	return t.life.During(ctx, func(ctx context.Context) error {
+		t.engines.Grants.Sync()
+		return do(ctx)
+	})
 }
 
 // Close cancels the calls in flight and waits for them, ends every job, and
 // removes the logs and the private /tmp. The history stays.
 func (t *Toolset) Close() error {
-	t.mu.Lock()
-	closed := t.closed
-	t.closed = true
-	t.mu.Unlock()
-	if closed {
+	if !t.life.End() {
 		return nil
 	}
-	t.cancel()
-	t.calls.Wait()
 	return t.closeEngines()
 }
 

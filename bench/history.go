@@ -72,14 +72,19 @@ func (b *bench) historyOfMuch(tree string) {
 		})
 	}
 	const unpack, remove = "tar xf files.tar", "rm -rf arch"
-	ours := b.withoutState(func() time.Duration {
-		c := b.ours(root)
-		defer c.close()
-		c.call("bash", object{"command": "true"}, "exit code 0")
-		return c.call("bash", object{"command": unpack}, "Changed: add") + c.call("bash", object{"command": remove}, "Changed: delete")
-	})
-	f := race(3, ours, timing(func() { sh(root, unpack+"; "+remove) }))
-	b.row("Unpack 15,000 files, then delete them", f[0], f[1], "bare", 4)
+	unpacking := func(flags ...string) func() time.Duration {
+		return b.withoutState(func() time.Duration {
+			c := b.ours(root, flags...)
+			defer c.close()
+			c.call("bash", object{"command": "true"}, "exit code 0")
+			took := c.call("bash", object{"command": unpack}, "Changed: add")
+			return took + c.call("bash", object{"command": remove}, "Changed: delete")
+		})
+	}
+	sh(root, "git init -q") // in landlock mode, the supervisor then makes each write itself
+	f := race(5, unpacking(), unpacking("--sandbox", "landlock"), timing(func() { sh(root, unpack+"; "+remove) }))
+	b.row("Unpack 15,000 files, then delete them", f[0], f[2], "bare", 4)
+	b.row("The same in `landlock` mode", f[1], f[2], "bare", 4)
 
 	// The compiler's cache lies in the workspace, so that all its writes are recorded.
 	const build = `GOCACHE="$PWD/.cache" GOFLAGS= go build -o bin/ cmd/gofmt`

@@ -18,6 +18,7 @@ import (
 
 	"example.com/loomtools"
 	"example.com/loomtools/internal/base/fault"
+	"example.com/loomtools/internal/base/lifetime"
 	"example.com/loomtools/internal/web/attach"
 	"example.com/loomtools/tool"
 )
@@ -60,13 +61,9 @@ type Client struct {
 	http     *http.Client
 	calls    *tool.Registry
 	far      description
-
-	closing context.Context
-	cancel  context.CancelFunc
-	working sync.WaitGroup
+	life     *lifetime.Lifetime
 
 	mu       sync.Mutex
-	closed   bool
 	session  string
 	reopened bool     // the model has yet to hear that its session was replaced
 	received []string // keys whose replies the server can drop
@@ -82,17 +79,17 @@ func Dial(ctx context.Context, address string, options *Options) (*Client, error
 	if err := c.aimAt(address, o); err != nil {
 		return nil, err
 	}
-	c.closing, c.cancel = context.WithCancel(context.Background())
+	c.life = lifetime.Begin()
 	c.calls = tool.NewRegistry(nil)
 	c.calls.Use(c.forwarding)
 	// A wrong address should be told at once, so this is not tried again.
 	describe := request{method: http.MethodGet, route: "/v1/tools", once: true, read: intoJSON(&c.far)}
 	if err := c.do(ctx, describe); err != nil {
-		c.cancel()
+		c.life.End()
 		c.http.CloseIdleConnections()
 		return nil, err
 	}
-	c.working.Go(c.keepSession)
+	go func() { _ = c.life.During(context.Background(), c.keepSession) }() // it ends with Close
 	return c, nil
 }
 
@@ -166,56 +163,29 @@ func dialer(connect func(context.Context) (net.Conn, error)) func(context.Contex
 }
 
 // keepSession keeps the session from expiring while the client is open but idle.
-func (c *Client) keepSession() {
+func (c *Client) keepSession(ctx context.Context) error {
 	const shortest = 50 * time.Millisecond
 	idle := time.Duration(c.far.IdleSecs * float64(time.Second))
 	beat := time.NewTicker(max(idle/4, shortest))
 	defer beat.Stop()
 	for {
 		select {
-		case <-c.closing.Done():
-			return
+		case <-ctx.Done():
+			return ctx.Err()
 		case <-beat.C:
 			// If it fails, the next call finds out why.
-			_ = c.do(c.closing, request{method: http.MethodGet, route: "/v1/session", once: true})
+			_ = c.do(ctx, request{method: http.MethodGet, route: "/v1/session", once: true})
 		}
 	}
-}
-
-// whileOpen runs do with a context that Close cancels, and makes Close wait for it.
-func (c *Client) whileOpen(ctx context.Context, do func(context.Context) error) error {
-	c.mu.Lock()
-	closed := c.closed
-	if !closed {
-		c.working.Add(1)
-		defer c.working.Done()
-	}
-	c.mu.Unlock()
-	if closed {
-		return fault.New(fault.Unavailable, "The workspace is closed")
-	}
-	ctx, cancel := context.WithCancel(ctx)
-	defer cancel()
-	defer context.AfterFunc(c.closing, cancel)()
-	if err := do(ctx); err != nil {
-		return fault.From(err)
-	}
-	return nil
 }
 
 // Close cancels the calls in flight, and ends the session with its jobs. If the
 // server cannot be reached, the session ends when it has been idle long enough.
 func (c *Client) Close() error {
 	const patience = 10 * time.Second
-	c.mu.Lock()
-	closed := c.closed
-	c.closed = true
-	c.mu.Unlock()
-	if closed {
+	if !c.life.End() {
 		return nil
 	}
-	c.cancel()
-	c.working.Wait()
 	defer c.http.CloseIdleConnections()
 	ctx, cancel := context.WithTimeout(context.Background(), patience)
 	defer cancel()

@@ -102,7 +102,7 @@ func (c *Client) runOnce(ctx context.Context, route string, body []byte, report 
 		reply, err = readStream(stream, report)
 		return err
 	}
-	err := c.whileOpen(ctx, func(ctx context.Context) error {
+	err := c.life.During(ctx, func(ctx context.Context) error {
 		if err := ctx.Err(); err != nil {
 			return err
 		}

@@ -244,6 +244,9 @@ func (c *Client) refusal(resp *http.Response) error {
 	case status == http.StatusNotFound:
 		return fault.New(fault.Unavailable, "%s serves no workspace", c.shown).
 			WithHint("Start it with `loomtools serve -w DIR`, in this version or a later one.")
+	case status == http.StatusBadRequest && !fromLoomtools && resp.TLS == nil:
+		return fault.New(fault.Unavailable, "%s answered %s", c.shown, resp.Status).
+			WithHint("If the server speaks TLS, its address begins with https://.")
 	case status >= http.StatusBadGateway, status == http.StatusTooManyRequests:
 		return &brokenError{error: errors.New(resp.Status)} // a proxy in between, whose server may come back
 	}

@@ -32,7 +32,7 @@ func (x *exchange) download() error {
 // breaks, since r has been read; sending the same archive twice does no harm.
 func (c *Client) Upload(ctx context.Context, r io.Reader, options loomtools.UploadOptions) (*loomtools.Uploaded, error) {
 	done := new(loomtools.Uploaded)
-	err := c.whileOpen(ctx, func(ctx context.Context) error {
+	err := c.life.During(ctx, func(ctx context.Context) error {
 		// This gets the connection and the session back, if need be, while r is still whole.
 		if err := c.do(ctx, request{method: http.MethodGet, route: "/v1/session"}); err != nil {
 			return err
@@ -87,7 +87,7 @@ func (c *Client) receive(ctx context.Context, r request, read func(body io.Reade
 		}
 		return err
 	}
-	return c.whileOpen(ctx, func(ctx context.Context) error { return c.do(ctx, r) })
+	return c.life.During(ctx, func(ctx context.Context) error { return c.do(ctx, r) })
 }
 
 // sendStream sends what write produces. An error after the first bytes can no longer

@@ -37,7 +37,7 @@ func (c *Client) History(ctx context.Context) ([]loomtools.HistoryEntry, error) 
 func (c *Client) HistoryPage(ctx context.Context, query loomtools.HistoryQuery) (*loomtools.HistoryPage, error) {
 	page := new(loomtools.HistoryPage)
 	values := url.Values{"before": number(query.Before), "limit": number(query.Limit), "id": number(query.ID)}
-	err := c.whileOpen(ctx, func(ctx context.Context) error {
+	err := c.life.During(ctx, func(ctx context.Context) error {
 		return c.do(ctx, request{method: http.MethodGet, route: "/v1/history", query: values, read: intoJSON(page)})
 	})
 	if err != nil {
@@ -191,7 +191,7 @@ func (c *Client) Compare(ctx context.Context, options loomtools.CompareOptions) 
 	query["offset"] = number(options.Offset)
 	query.Set("ignored", strconv.FormatBool(options.Ignored))
 	query.Set("counts_only", strconv.FormatBool(options.CountsOnly))
-	err := c.whileOpen(ctx, func(ctx context.Context) error {
+	err := c.life.During(ctx, func(ctx context.Context) error {
 		return c.do(ctx, request{method: http.MethodGet, route: "/v1/changes", query: query, read: intoJSON(page)})
 	})
 	if err != nil {
