@@ -144,7 +144,9 @@ func (r *longRun) slowCalls() {
 	r.call("bash", object{"command": "echo $RANDOM outside >" + granted}, `"exit_code":0`)
 	r.call("read_file", object{"path": granted}, "outside")
 	r.bench.start(r.bench.binary, "revoke", "-w", r.root, "dir", r.outside).close()
-	r.call("bash", object{"command": "echo >" + granted}, `"exit_code":1`)
+	// Under ~/.cache the write is not refused, but goes to the sandbox's private layer.
+	r.call("bash", object{"command": "echo >" + granted}, `"exit_code"`)
+	expect(bytes.Contains(must(os.ReadFile(granted)), []byte("outside")), "a command wrote in a revoked directory")
 }
 
 // identities are the fields of a result that later calls refer to.

@@ -93,6 +93,8 @@ func TestRemoteOverTLS(t *testing.T) {
 
 	testkit.Contains(t, run(t, far("call", "read_file", "path=a", "--text")), "far")
 	testkit.Contains(t, run(t, far("tools")), "edit_file", "needs ")
+	withoutTLS, _ := command(t, here, env, "tools", "--remote", strings.Replace(url, "https", "http", 1)).CombinedOutput()
+	testkit.Contains(t, string(withoutTLS), "begins with https://")
 	mcp := far("mcp")
 	mcp.Stdin = strings.NewReader(`{"jsonrpc":"2.0","id":1,"method":"initialize","params":{"protocolVersion":"2025-06-18"}}
 {"jsonrpc":"2.0","method":"notifications/initialized"}
