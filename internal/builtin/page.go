@@ -142,15 +142,40 @@ func describeFiles(files []history.File, limit int, verbs map[string]string) str
 		var paths []string
 		for _, f := range files {
 			if f.Action == action {
-				paths = append(paths, words.Shorten(words.Name(f.Path), 120))
+				paths = append(paths, f.Path)
 			}
 		}
 		if len(paths) > 0 {
 			share := max(3, limit*len(paths)/len(files))
-			parts = append(parts, cmp.Or(verbs[action], action)+" "+words.List(paths, share))
+			names := fairlyFirst(paths, share)
+			for i, name := range names[:min(share, len(names))] {
+				names[i] = words.Shorten(words.Name(name), 120)
+			}
+			parts = append(parts, cmp.Or(verbs[action], action)+" "+words.List(names, share))
 		}
 	}
 	return strings.Join(parts, "; ")
+}
+
+// fairlyFirst moves n paths to the front, taking them from each top directory in turn.
+// Otherwise the files of .venv would hide that src has gone too.
+func fairlyFirst(paths []string, n int) []string {
+	if len(paths) <= n {
+		return paths
+	}
+	var turns [][]string
+	taken := make(map[string]int)
+	for _, path := range paths {
+		top := path[:strings.IndexByte(path, '/')+1]
+		if taken[top] == len(turns) {
+			turns = append(turns, nil)
+		}
+		turns[taken[top]] = append(turns[taken[top]], path)
+		taken[top]++
+	}
+	ordered := slices.Concat(turns...)
+	slices.Sort(ordered[:n])
+	return ordered
 }
 
 func progressLine(req *tool.Request) func(string) {
