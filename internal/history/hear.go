@@ -107,7 +107,7 @@ func (r *Recording) hear(event writes.Event, copied *largeFile, id hash) *largeF
 			t.expectAnyFile()
 		}
 	case writes.Remove:
-		if seen, ok := r.look(path); ok && seen.Exists() {
+		if seen, ok := r.look(path); ok && seen.Exists() && !r.isOwnSocket(path, seen) {
 			r.touch(path, seen, removed).leaves = true
 		}
 	case writes.Link, writes.RenameNew:
@@ -122,6 +122,13 @@ func (r *Recording) hear(event writes.Event, copied *largeFile, id hash) *largeF
 	}
 	r.mayPostpone = false
 	return r.postponed
+}
+
+// isOwnSocket reports whether a socket has appeared since the command began. Binding
+// one is not heard, so its removal would look like the loss of something older.
+func (r *Recording) isOwnSocket(path name, seen disk.Seen) bool {
+	isSocket := seen.Kind == workspace.Special && !seen.FIFO
+	return isSocket && r.touched[path] == nil && seen.Ctime > r.began-int64(quickTick)
 }
 
 // prepare learns where things are, before the command's first write moves them.
@@ -197,7 +204,7 @@ func (r *Recording) alter(path name, what fate) {
 	}
 	seen, ok := r.look(path)
 	futile := what == overwritten && seen.Exists() && !seen.IsFile() || what == spared && !seen.Exists()
-	if !ok || futile {
+	if !ok || futile || r.isOwnSocket(path, seen) {
 		return
 	}
 	t := r.touch(path, seen, what)

@@ -381,3 +381,14 @@ func TestWhatAFloodLeavesComesBackAsItWasLeft(t *testing.T) {
 		r.wantTree(before)
 	}
 }
+
+func TestASocketThatCameAndWentIsNoStep(t *testing.T) {
+	t.Parallel()
+	testkit.Need(t, "python3")
+	r := newHeardRig(t, Options{})
+	r.run("echo new > f")
+	report := r.run(`python3 -c 'import socket; socket.socket(socket.AF_UNIX).bind("s")' && chmod 600 s && rm s`)
+	r.wantFiles(report.Files, "")
+	r.wantNoNotes(r.undo(oneStep).Notes)
+	r.wantGone("f")
+}
