@@ -38,6 +38,7 @@ func known(env hostpath.Env) []cache {
 		{cmp.Or(goEnv.Get("GOMODCACHE"), filepath.Join(goPackages, "mod")), "GOMODCACHE", (*adapter).goModules},
 		{cmp.Or(env.Get("NPM_CONFIG_CACHE"), env.Dir("npm_config_cache", ".npm")), "npm_config_cache", (*adapter).npm},
 		{pnpmHome, "PNPM_HOME", nil},
+		{at("pnpm_config_state_dir", env.Dir("XDG_STATE_HOME", ".local/state"), "pnpm"), "pnpm_config_state_dir", nil},
 		{cmp.Or(pnpmStore(env), filepath.Join(pnpmHome, "store")), "pnpm_config_store_dir", (*adapter).pnpm},
 		{env.Dir("YARN_GLOBAL_FOLDER", ".yarn/berry"), "YARN_GLOBAL_FOLDER", (*adapter).moveIfMissing},
 		{env.Dir("BUN_INSTALL_CACHE_DIR", ".bun/install/cache"), "BUN_INSTALL_CACHE_DIR", nil},

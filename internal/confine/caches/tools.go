@@ -89,13 +89,14 @@ func (a *adapter) pnpm(c cache) {
 		a.move(c)
 	}
 	// Before version 11 it reads npm's variables, and npm warns of any that it does
-	// not know. So that one is set for pnpm alone.
+	// not know. So those are set for pnpm alone.
 	program := a.policy.Toolchains.Find("pnpm")
 	if program == "" {
 		return
 	}
 	quoted := "'" + strings.ReplaceAll(hostpath.Real(filepath.Dir(program)), "'", `'\''`) + "/pnpm'"
-	a.write("bin/pnpm", "#!/bin/sh\nnpm_config_store_dir=$"+c.variable+" exec "+quoted+" \"$@\"\n", 0o700)
+	const stateDir = `[ -z "$pnpm_config_state_dir" ] || export npm_config_state_dir="$pnpm_config_state_dir"` + "\n"
+	a.write("bin/pnpm", "#!/bin/sh\n"+stateDir+"npm_config_store_dir=$"+c.variable+" exec "+quoted+" \"$@\"\n", 0o700)
 	a.set("PATH=" + a.path("bin") + ":" + a.env.Get("PATH"))
 }
 
