@@ -127,7 +127,7 @@ func (t *Toolset) allowedToServers(languages []code.Language) policy.Allowed {
 
 // openServerSandbox returns a sandbox that is as strict as that of commands, and read-only.
 func (t *Toolset) openServerSandbox() (*box.Box, error) {
-	return box.New(policy.Config{
+	opened, err := box.New(policy.Config{
 		Mode:      policy.Mode(t.options.Sandbox.Mode),
 		Root:      t.Root(),
 		ReadOnly:  true,
@@ -140,6 +140,18 @@ func (t *Toolset) openServerSandbox() (*box.Box, error) {
 		MaxTmp:    t.options.Sandbox.MaxTmp,
 		MaxCache:  t.options.Sandbox.MaxCache,
 	})
+	t.serverBox.Store(opened)
+	return opened, err
+}
+
+// serverCaches lists the language servers' own copies of the caches, into which a
+// dependency's definition can lead.
+func (t *Toolset) serverCaches() []box.PrivateDir {
+	opened := t.serverBox.Load()
+	if opened == nil {
+		return nil
+	}
+	return slices.DeleteFunc(slices.Clone(opened.PrivateDirs()), func(dir box.PrivateDir) bool { return !dir.IsCache })
 }
 
 // isYielding reports whether a name is that of a built-in tool which would give it up.

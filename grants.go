@@ -143,11 +143,16 @@ func (a access) Readable() []string {
 	if !slices.Contains(paths, grants.Deps) {
 		return paths
 	}
-	return append(withoutDeps(paths), a.box().Sources()...)
+	paths = append(withoutDeps(paths), a.box().Sources()...)
+	for _, dir := range a.t.serverCaches() {
+		paths = append(paths, dir.Seen)
+	}
+	return paths
 }
 
 func (a access) Private() []workspace.Private {
-	return convert(a.box().PrivateDirs(), func(dir box.PrivateDir) workspace.Private {
+	dirs := slices.Concat(a.box().PrivateDirs(), a.t.serverCaches())
+	return convert(dirs, func(dir box.PrivateDir) workspace.Private {
 		return workspace.Private{Seen: dir.Seen, Host: dir.Host, Open: dir.IsTemp}
 	})
 }

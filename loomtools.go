@@ -11,6 +11,7 @@ import (
 	"slices"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"example.com/loomtools/internal/base/fault"
@@ -18,6 +19,7 @@ import (
 	"example.com/loomtools/internal/builtin"
 	"example.com/loomtools/internal/call/audit"
 	"example.com/loomtools/internal/call/dialect"
+	"example.com/loomtools/internal/confine/box"
 	"example.com/loomtools/sandbox"
 	"example.com/loomtools/tool"
 )
@@ -93,7 +95,9 @@ type Toolset struct {
 	options  Options
 	engines  builtin.Engines
 	audit    *audit.Log
-	life     *lifetime.Lifetime
+	// serverBox is the language servers' sandbox, once one has been needed.
+	serverBox atomic.Pointer[box.Box]
+	life      *lifetime.Lifetime
 
 	mu       sync.Mutex
 	withheld map[string]withheld

@@ -45,6 +45,15 @@ type Language struct {
 	launcher []string
 }
 
+// unpackModules is for a sandbox whose module cache starts empty, and is filled from the
+// other caches through file:// proxies. gopls uses proxies only while it starts, and would
+// never find a module that go.mod requires but that no file has imported yet.
+const unpackModules = `local_proxies=$(printf %s "$GOPROXY" | grep -o 'file://[^,|]*' | paste -s -d , -)
+if [ -n "$local_proxies" ]; then
+	GOPROXY=$local_proxies GONOPROXY=none GOSUMDB=off go mod download </dev/null >/dev/null 2>&1
+fi
+exec "$@"`
+
 func builtInLanguages() []Language {
 	gopls := lsp.Object{
 		"diagnosticsDelay": "1h", // it is asked each time, and would otherwise do the work twice
@@ -67,6 +76,7 @@ func builtInLanguages() []Language {
 		locks:           []string{"go.sum", "go.work.sum", "modules.txt"},
 		unwatched:       []string{"node_modules"},
 		userBin:         "~/go/bin",
+		launcher:        []string{"sh", "-c", unpackModules, "sh"},
 	}, {
 		Name:           "typescript",
 		Extensions:     []string{".ts", ".tsx", ".mts", ".cts", ".js", ".jsx", ".mjs", ".cjs"},

@@ -215,7 +215,19 @@ func (s *Service) References(ctx context.Context, q Query) (*Answer, error) {
 		var locations lsp.Locations
 		withDeclaration := lsp.Object{"context": lsp.Object{"includeDeclaration": true}}
 		err := session.ask(ctx, "textDocument/references", t.spot, withDeclaration, &locations)
+		if err != nil {
+			return session.project.explain(err)
+		}
 		found = definitionsOf(locations)
+		answered := make(map[string]bool)
+		for _, d := range found {
+			rel, _ := visible(s.ws, d.file) // no other is looked at
+			answered[rel] = true
+		}
+		uses, err := session.usesLeftOut(ctx, t, func(rel string) bool { return answered[rel] })
+		for _, use := range uses {
+			found = append(found, definition{s.ws.At(use.path).Abs, use.position})
+		}
 		return session.project.explain(err)
 	})
 	if fault.Is(err, fault.Unavailable) {
@@ -265,6 +277,32 @@ func (s *session) prepare(ctx context.Context, t target) error {
 		}
 	}
 	return nil
+}
+
+// usesLeftOut finds the uses of a target in the files of which an answer said nothing. pyright
+// searches only what its settings include, which often leaves out the tests.
+func (s *session) usesLeftOut(ctx context.Context, t target, isAnswered func(rel string) bool) ([]spot, error) {
+	const mostAsked = 1000
+	if !strings.Contains(s.program, "pyright") {
+		return nil, nil
+	}
+	mentioning, err := s.mentioning(ctx, t.name)
+	if err != nil {
+		return nil, err
+	}
+	var files []string
+	asked := 0
+	for _, rel := range slices.DeleteFunc(mentioning, isAnswered) {
+		text, err := s.textOf(rel)
+		if err != nil {
+			continue
+		}
+		if count := len(occurrences(text.Content, t.name)); asked+count <= mostAsked {
+			asked += count
+			files = append(files, rel)
+		}
+	}
+	return s.usesIn(ctx, files, t.name, definition{s.ws.At(t.path).Abs, t.position})
 }
 
 var errChanged = fault.New(fault.Conflict, "The files changed while the server was working").WithHint("Try again.")

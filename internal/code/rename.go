@@ -123,6 +123,17 @@ func (s *session) rename(ctx context.Context, t target, r *Renaming) error {
 		return fault.New(fault.Invalid, "%s found nothing to rename at %s", s.program, t.label).
 			WithHint("It may be declared outside the workspace.")
 	}
+	uses, err := s.usesLeftOut(ctx, t, func(rel string) bool { return r.files[rel] != nil })
+	if err != nil {
+		return err
+	}
+	for _, use := range uses {
+		text, err := s.textOf(use.path)
+		if err != nil {
+			return err
+		}
+		r.addUse(use, text)
+	}
 	// The files that are not open were read after the answer, and must still be what the server read.
 	if err := s.sync(ctx); err != nil || s.generation == generation {
 		return err
@@ -135,6 +146,11 @@ func (r *Renaming) add(rel string, text *lsp.Text, edit replacement) {
 		r.files[rel] = &renamedFile{text: text}
 	}
 	r.files[rel].replacements = append(r.files[rel].replacements, edit)
+}
+
+func (r *Renaming) addUse(use spot, text *lsp.Text) {
+	start := text.Offset(use.position)
+	r.add(use.path, text, replacement{start, min(start+len(r.oldName), len(text.Content)), r.newName})
 }
 
 // addUsesElsewhere adds the files of other projects that the symbol's own server did not know.
@@ -155,9 +171,7 @@ func (r *Renaming) addUsesElsewhere(ctx context.Context, owner *project, t targe
 			}
 			r.files[use.path] = &renamedFile{text: indexed(use.path, content)}
 		}
-		text := r.files[use.path].text
-		start := text.Offset(use.position)
-		r.add(use.path, text, replacement{start, min(start+len(t.name), len(text.Content)), r.newName})
+		r.addUse(use, r.files[use.path].text)
 	}
 	return nil
 }

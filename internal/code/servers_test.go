@@ -345,6 +345,32 @@ func TestPyrightKeepsNoErrorThatItMetOnTheWay(t *testing.T) {
 	f.expect(f.present())
 }
 
+func TestUsesAreFoundInFilesThatPyrightDoesNotInclude(t *testing.T) {
+	t.Parallel()
+	testkit.Installed(t, "node_modules/.bin/pyright-langserver")
+	const (
+		test  = "from lib import parse\n\nparse()\n"
+		other = "def parse(): ...\n"
+	)
+	f := open(t, texts{
+		"pyproject.toml":  "[tool.pyright]\ninclude = ['src']\n",
+		"src/lib.py":      other,
+		"tests/test_a.py": test,
+		"tests/other.py":  other,
+	}, Options{})
+	parse := f.query("parse", "src/lib.py", 0)
+	used, err := f.References(t.Context(), parse)
+	if err != nil || !slices.Equal(linesOf(used), []string{"src/lib.py:1", "tests/test_a.py:1", "tests/test_a.py:3"}) {
+		t.Fatalf("the references are %+v: %v", used, err)
+	}
+	renaming, err := f.Rename(t.Context(), parse, "read")
+	testkit.Must(t, err)
+	f.expect(f.update(renaming.Plan))
+	if f.read("tests/test_a.py") != strings.ReplaceAll(test, "parse", "read") || f.read("tests/other.py") != other {
+		t.Fatalf("the tests are %q and %q", f.read("tests/test_a.py"), f.read("tests/other.py"))
+	}
+}
+
 func TestIgnoredLibrariesAreFollowed(t *testing.T) {
 	t.Parallel()
 	testkit.Installed(t, "node_modules/.bin/tsc")
