@@ -79,10 +79,10 @@ var limits = []limit{
 		patch := "*** Begin Patch\n*** Add File: new\n" + strings.Repeat("+\n", n-3) + "*** End Patch\n"
 		return testkit.Call(t.Context(), tools, "apply_patch", args{"patch": patch, "dry_run": true})
 	}, "more than 1000000 lines"},
-	{"what a patch's copies unfold to", 320, func(t *testing.T, tools *loomtools.Toolset, n int) tool.Outcome {
+	{"a patch's old and new files", 320, func(t *testing.T, tools *loomtools.Toolset, n int) tool.Outcome {
 		sized(t, tools, "large", "", mebibyte)
 		var patch strings.Builder
-		for i := range n {
+		for i := range n - 1 {
 			fmt.Fprintf(&patch, "diff --git a/large b/%d\nsimilarity index 100%%\ncopy from large\ncopy to %[1]d\n", i)
 		}
 		return testkit.Call(t.Context(), tools, "apply_patch", args{"patch": patch.String(), "dry_run": true})

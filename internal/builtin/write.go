@@ -31,6 +31,11 @@ func (w writer) approval(ctx context.Context, req *tool.Request) func(workspace.
 func (w writer) update(ctx context.Context, req *tool.Request, write workspace.Write) (workspace.Written, error) {
 	write.CallID = req.Call.ID
 	write.Approve = w.approval(ctx, req)
+	// A call is held as it came, as its arguments, and decoded. Only a large one matters.
+	const copies, large = 3, 1 << 20
+	if size := int64(len(req.Call.Arguments)); size > large {
+		write.Held = copies * size
+	}
 	write.Committing = w.Code.Expect
 	return updateOnCredit(ctx, w.Workspace, write)
 }

@@ -14,9 +14,8 @@ import (
 const (
 	// MaxFileSize is the size of the largest file that can be changed.
 	MaxFileSize = 64 << 20
-	maxTxSize   = 4 * MaxFileSize
-	// maxTxOutput leaves room for a call's own text. Copies and binary patches can unfold to any size.
-	maxTxOutput = maxTxSize + MaxFileSize
+	// maxTxSize bounds a transaction's old and new contents together, with Write.Held.
+	maxTxSize = 5 * MaxFileSize
 )
 
 // Node is what stands, or is to stand, at a path.
@@ -123,6 +122,11 @@ func tooLarge(name string) error {
 		WithHint("Handle a file of this size with a command.")
 }
 
+func tooMuchAtOnce() error {
+	return fault.New(fault.TooLarge, "The call and its files, old and new, are larger than %s", words.Size(maxTxSize)).
+		WithHint("Split the patch.")
+}
+
 // Size returns how many bytes of old and new contents the transaction holds.
 func (tx *Tx) Size() (size int64) {
 	for _, e := range tx.order {
@@ -165,9 +169,8 @@ func (tx *Tx) Read(p Path) (Node, error) {
 		return Node{}, fault.New(fault.Denied, "%s is read-only", p.Abs).WithHint("If it is meant to change, chmod it first.")
 	}
 	tx.loaded += e.stat.Size
-	if tx.loaded > maxTxSize && e.stat.Size <= MaxFileSize {
-		return Node{}, fault.New(fault.TooLarge, "The files together are larger than %s", words.Size(maxTxSize)).
-			WithHint("Split the patch.")
+	if tx.loaded+tx.output > maxTxSize && e.stat.Size <= MaxFileSize {
+		return Node{}, tooMuchAtOnce()
 	}
 	e.Before.Data, err = e.Before.Load()
 	if err != nil {
@@ -204,9 +207,8 @@ func (tx *Tx) Put(rel string, n Node) error {
 		tx.output -= int64(len(e.After.Data))
 	}
 	tx.output += int64(len(n.Data))
-	if tx.output > maxTxOutput {
-		return fault.New(fault.TooLarge, "The new files together are larger than %s", words.Size(maxTxOutput)).
-			WithHint("Split the patch.")
+	if tx.loaded+tx.output > maxTxSize {
+		return tooMuchAtOnce()
 	}
 	if n.origin == nil && n.Kind == File && e.Before.Kind == File {
 		n.origin = e

@@ -19,6 +19,8 @@ type Write struct {
 	// Committing, unless nil, is told of the changes just before they are made, so that
 	// other work can overlap the wait for the disk. They may still fail.
 	Committing func([]Change)
+	// Held is the memory that the caller holds for the write. It counts towards the limit on its size.
+	Held int64
 	// DryRun makes every check. It asks nobody, and writes nothing.
 	DryRun bool
 	// Unrecorded keeps the write out of the history.
@@ -102,7 +104,7 @@ var ErrStale = errors.New("stale")
 func (w *Workspace) Update(ctx context.Context, write Write) (Written, error) {
 	const attempts = 8
 	for range attempts {
-		tx := &Tx{w: w, entries: make(map[string]*entry)}
+		tx := &Tx{w: w, entries: make(map[string]*entry), loaded: write.Held}
 		err := tx.attempt(ctx, write)
 		if errors.Is(err, ErrStale) {
 			continue
