@@ -160,11 +160,13 @@ func (s *Service) assign(ctx context.Context, changes []workspace.Change, all *c
 		maps.Copy(work[to], written)
 	}
 	changes = slices.DeleteFunc(slices.Clone(changes), func(c workspace.Change) bool { return !s.mayCheck(c) })
+	changes = s.withoutInstallation(changes, all)
 	if len(changes) > mostFiles {
 		all.leaveOut("Only %d of %d changed files were checked. %s", mostFiles, len(changes), checkAllHint)
 		changes = changes[:mostFiles]
 	}
 	owners := make(map[*project]bool)
+	var manifests []string
 	for _, change := range changes {
 		if ctx.Err() != nil && len(work) > 0 {
 			all.leaveOut("There was no time to check every changed file. %s", checkAllHint)
@@ -186,8 +188,11 @@ func (s *Service) assign(ctx context.Context, changes []workspace.Change, all *c
 			give(p, written)
 			owners[p] = true
 		default: // it would take a restart, and a look at every file
-			all.leaveOut("%s can affect any file. %s", change.Path, checkAllHint)
+			manifests = append(manifests, words.Name(change.Path))
 		}
+	}
+	if len(manifests) > 0 {
+		all.leaveOut("%s can affect any file. %s", words.List(manifests, 3), checkAllHint)
 	}
 	for owner := range owners {
 		others, whole := owner.dependentProjects(ctx)
@@ -199,6 +204,20 @@ func (s *Service) assign(ctx context.Context, changes []workspace.Change, all *c
 		}
 	}
 	return work
+}
+
+// withoutInstallation leaves out the files of installed libraries if there are more than an
+// edit would change. An undo that brings back node_modules would use up the check on them.
+func (s *Service) withoutInstallation(changes []workspace.Change, all *collection) []workspace.Change {
+	const mostEdited = 10
+	own := slices.DeleteFunc(slices.Clone(changes), func(c workspace.Change) bool {
+		return slices.ContainsFunc(s.languages(), func(l *Language) bool { return l.isLibrary(c.Path) })
+	})
+	if len(changes)-len(own) <= mostEdited {
+		return changes
+	}
+	all.leaveOut("Installed libraries changed, which can affect any file. %s", checkAllHint)
+	return own
 }
 
 const checkAllHint = "code action=diagnostics checks everything."

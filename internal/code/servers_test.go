@@ -380,6 +380,21 @@ func TestIgnoredLibrariesAreFollowed(t *testing.T) {
 	f.expect(f.present(), "a.ts:2")
 }
 
+func TestRestoredLibrariesDoNotUseUpTheCheck(t *testing.T) {
+	t.Parallel()
+	testkit.Installed(t, "node_modules/.bin/tsc")
+	f := open(t, texts{"tsconfig.json": "{}", "z.ts": "export const n: number = 1\n"}, Options{})
+	restored := texts{"z.ts": "export const n: number = ''\n"}
+	for i := range 20 {
+		restored[fmt.Sprintf("node_modules/dep%d/package.json", i)] = "{}"
+	}
+	report := f.write(restored)
+	f.expectPlaces(report, "z.ts:1")
+	if len(report.Notes) != 1 || report.Complete {
+		t.Fatalf("want one note about the libraries, got %+v", report)
+	}
+}
+
 func TestALargeProjectIsCheckedThroughTheNamesThatChanged(t *testing.T) {
 	t.Parallel()
 	testkit.Installed(t, "node_modules/.bin/tsc")
