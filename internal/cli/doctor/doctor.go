@@ -145,10 +145,10 @@ func probes(mode sandbox.Mode, port int) []probe {
 		script := fmt.Sprintf("! (echo >/dev/tcp/127.0.0.1/%d)", port)
 		list = append(list, probe{"the host's loopback is out of reach", "bash", script})
 	}
-	if mode == sandbox.Landlock { // which states the rest as limits
+	list = append(list, probe{"git's hooks are protected", "sh", `test -s .git/hooks/sample && ! (echo x >.git/hooks/new)`})
+	if mode == sandbox.Landlock { // where signals are confined only on newer kernels
 		return list
 	}
-	list = append(list, probe{"git's hooks are protected", "sh", `test -s .git/hooks/sample && ! (echo x >.git/hooks/new)`})
 	const lowPID = 100 // the same number may name a process inside
 	if pid := os.Getpid(); pid >= lowPID {
 		script := fmt.Sprintf("kill -0 $$ && ! kill -0 %d", pid)

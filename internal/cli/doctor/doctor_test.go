@@ -2,6 +2,7 @@ package doctor
 
 import (
 	"os"
+	"slices"
 	"strings"
 	"testing"
 
@@ -26,7 +27,9 @@ func TestChecksHold(t *testing.T) {
 			if _, err := box.Status(t.Context()); err != nil {
 				testkit.NoMode(t, string(mode), err)
 			}
-			if r := TrySandbox(t.Context(), box); !r.OK || r.Mode != string(mode) || len(r.Checks) < 4 || len(r.Limits) == 0 {
+			r := TrySandbox(t.Context(), box)
+			triedHooks := slices.ContainsFunc(r.Checks, func(c Check) bool { return strings.Contains(c.Name, "hooks") })
+			if !r.OK || r.Mode != string(mode) || len(r.Checks) < 4 || len(r.Limits) == 0 || !triedHooks {
 				t.Errorf("%+v", r)
 			}
 		})

@@ -91,7 +91,7 @@ var firstRuns = []struct {
 	},
 	{
 		name: "pnpm", needs: "pnpm",
-		files:  map[string]string{"ws/app/package.json": manifest, "home/.npmrc": npmrc},
+		files: map[string]string{"ws/app/package.json": manifest, "home/.npmrc": npmrc},
 		script: `cd app; pnpm install --silent; grep -q "$pnpm_config_store_dir" node_modules/.modules.yaml; npm -v >/dev/null
 			state=$(pnpm config get state-dir); case $state in /*) mkdir -p "$state"; : >"$state/f" ;; *) exit 1 ;; esac` + useDep,
 	},
