@@ -23,6 +23,7 @@ func isStateless(req *mcp.CallToolRequest) bool {
 }
 
 func (s *Server) call(ctx context.Context, req *mcp.CallToolRequest) (mcp.Result, error) {
+	growStack(0)
 	if !s.options.Structured {
 		ctx = budget.WithTextOnly(ctx)
 	}
@@ -46,6 +47,15 @@ func (s *Server) call(ctx context.Context, req *mcp.CallToolRequest) (mcp.Result
 		ctx = tool.WithProgress(ctx, p.report)
 	}
 	return s.reply(req, s.execute(ctx, req))
+}
+
+// growStack gives the SDK's new goroutine the stack that a call needs, in one step. Doubling
+// it from deep in the call, three times over, was 2 to 3% of an edit or a short command.
+//
+//go:noinline
+func growStack(zero int) byte {
+	var frame [20 << 10]byte
+	return frame[zero]
 }
 
 func (s *Server) execute(ctx context.Context, req *mcp.CallToolRequest) tool.Outcome {

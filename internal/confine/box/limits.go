@@ -1,7 +1,6 @@
 package box
 
 import (
-	"cmp"
 	"sync"
 	"time"
 
@@ -78,7 +77,9 @@ func (b *Box) trimCachesLater() {
 	if b.caches == nil || b.closed || l.isTrimming {
 		return
 	}
-	l.measuredAt = cmp.Or(l.measuredAt, b.caches.LastMeasured())
+	if l.measuredAt.IsZero() {
+		l.measuredAt = b.caches.LastMeasured()
+	}
 	const longBusy, longAgo = time.Second, time.Minute
 	if l.busyFor < longBusy && time.Since(l.measuredAt) < longAgo {
 		return
