@@ -382,7 +382,7 @@ func (u *undo) describe() {
 		}
 	}
 	if len(rebuilt) > 0 {
-		u.Besides = append(u.Besides, "build output ("+list(topmost(rebuilt), 3)+")")
+		u.Besides = append(u.Besides, "the earlier state of build output ("+list(topmost(rebuilt), 3)+")")
 	}
 	if !restoresGit {
 		return

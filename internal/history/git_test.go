@@ -42,7 +42,7 @@ func TestWhatGitLosesComesBack(t *testing.T) {
 		for _, test := range [][2]string{
 			{"rm -rf .git 2>/dev/null || :", "the whole repository"},
 			{"git reset -q --hard HEAD~", "the old tip of branch main"},
-			{"git reset -q", "the old index"},
+			{"git reset -q", "what was staged before the reset"},
 			{"git restore --staged staged", "what was staged"},
 			{"git rm -q --cached a", "what was staged"},
 			{"git stash drop -q", "a stash"},

@@ -20,8 +20,8 @@ func DescribeUndo(ctx context.Context, s *sandbox.Sandbox, hasHistory bool) Undo
 	case !hasHistory:
 		return Undo{Covers: "Nothing can be undone, since --no-history is set."}
 	case (*box.Box)(s).Hears(ctx):
-		return Undo{Supervised: true, Covers: "Each write is heard before it happens. Undo covers all that a command changes " +
-			"in the workspace, with ignored files and .git, and leaves what others do meanwhile."}
+		return Undo{Supervised: true, Covers: "Each write is heard before it happens. Undo covers what a command changes " +
+			"in the workspace, with ignored files and .git, and leaves what others do meanwhile. docs/undo.md has the exceptions."}
 	}
 	return Undo{Covers: "There is no supervisor, so files are copied beforehand. Undo covers .git, the files that git shows up to " +
 		"64 MiB, and ignored files up to 1 MiB outside build output. What others save during a command counts as the command's."}

@@ -63,7 +63,7 @@ func (s *Set) Advice(ctx context.Context, g Grant, verdict Verdict) string {
 	if callOf(ctx).isProgram {
 		return "To allow it for every later run: " + g.AllowLine(s.config.Store.root) + " --always"
 	}
-	return "The user can allow it, with no restart: " + g.AllowLine(s.config.Store.root)
+	return "To allow it with no restart, the user runs: " + g.AllowLine(s.config.Store.root)
 }
 
 // Request gets a grant, by asking for it if it may. It waits for the answer, and
