@@ -15,7 +15,7 @@ func FuzzWords(f *testing.F) {
 		if unquoted, _ := strconv.Unquote(name); strings.ContainsFunc(name, acts) || name != text && unquoted != text {
 			t.Errorf("Name(%q) = %q", text, name)
 		}
-		if line := OneLine(text); strings.ContainsFunc(strings.ReplaceAll(line, "\t", ""), acts) {
+		if line := OneLine(text); strings.ContainsFunc(strings.ReplaceAll(line, "\t", " "), acts) {
 			t.Errorf("OneLine(%q) = %q", text, line)
 		}
 		if size, err := ParseSize(text); err == nil && size < 0 {
