@@ -43,7 +43,8 @@ func (q *inquiry) missedLogins() {
 		if !filepath.IsAbs(path) {
 			path = q.Policy.Env.Expand("~/" + l.path)
 		}
-		if path = hostpath.Real(path); q.Policy.IsCredential(path) {
+		path = hostpath.Real(path)
+		if q.Policy.IsCredential(path) {
 			q.add(q.credential(path))
 		}
 	}
