@@ -31,10 +31,8 @@ const (
 // settling is the part of a recording that runs on a timer.
 type settling struct {
 	unsettled []*touch
-	// unread holds the latest of those, for readAhead.
-	unread   []*touch
-	timer    *time.Timer
-	nextTick time.Time // zero if none is due
+	timer     *time.Timer
+	nextTick  time.Time // zero if none is due
 	// lastWrite is when the command last wrote, and lastEdit when to other than bulk.
 	lastWrite, lastEdit time.Time
 	// hasNews means that a cut may find something that the last one did not.
@@ -48,11 +46,8 @@ func (r *Recording) noteActivity(t *touch) {
 		r.wake(slowTick)
 	} else {
 		r.lastEdit = t.heardAt
-		if !t.queued {
-			r.unread = append(r.unread, t)
-		}
 		r.enqueue(t)
-		r.wake(quickTick)
+		r.wakeToSettle()
 	}
 }
 
@@ -77,11 +72,19 @@ func (r *Recording) wake(within time.Duration) {
 	}
 }
 
+// wakeToSettle has tick run soon, but not before a flood can be over.
+func (r *Recording) wakeToSettle() {
+	if len(r.unsettled) > flood {
+		r.wake(max(quickTick, floodPause-time.Since(r.lastEdit)))
+	} else {
+		r.wake(quickTick)
+	}
+}
+
 func (r *Recording) tick() {
 	for due := r.takeDue(); len(due) > 0; {
 		due = r.settleSome(due)
 	}
-	r.readAhead()
 
 	r.mu.Lock()
 	defer r.mu.Unlock()
@@ -96,7 +99,7 @@ func (r *Recording) tick() {
 	r.cutIfQuiet()
 	r.tendJournal()
 	if len(r.unsettled) > 0 && time.Since(r.lastEdit) < 2*floodPause {
-		r.wake(quickTick)
+		r.wakeToSettle()
 	} else if len(r.touched)+len(r.outside) > 0 || comparesBursts {
 		r.wake(slowTick)
 	}

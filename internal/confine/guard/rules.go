@@ -8,6 +8,7 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+	"unicode/utf8"
 
 	"example.com/loomtools/internal/base/hostpath"
 	"example.com/loomtools/internal/confine/plan"
@@ -37,7 +38,14 @@ func newGitRules(roots []string) *GitRules {
 
 // fold spells alike the paths that differ only in case. In a container on macOS or
 // Windows, .GIT/config is the same file as .git/config.
-func fold(path string) string { return strings.ToLower(strings.ToUpper(path)) }
+func fold(path string) string {
+	for i := range len(path) {
+		if path[i] >= utf8.RuneSelf { // some letters have two lower cases
+			return strings.ToLower(strings.ToUpper(path))
+		}
+	}
+	return strings.ToLower(path)
+}
 
 func (r *GitRules) take(entries []entry) {
 	for _, e := range entries {

@@ -96,11 +96,11 @@ func (s *Supervisor) Close() {
 	if !s.closed {
 		_, _ = unix.Write(s.stop, []byte{1, 0, 0, 0, 0, 0, 0, 0}) // an eventfd always takes it
 	}
+	s.closed = true
 }
 
 func (s *Supervisor) serve() {
 	defer s.release()
-	// Receiving would not notice a Close or, on older kernels, the last process's exit.
 	waits := []unix.PollFd{
 		{Fd: int32(s.config.Listener), Events: unix.POLLIN},
 		{Fd: int32(s.stop), Events: unix.POLLIN},
@@ -112,7 +112,20 @@ func (s *Supervisor) serve() {
 		case err != nil, waits[1].Revents != 0, waits[0].Revents&unix.POLLHUP != 0:
 			return
 		case waits[0].Revents&unix.POLLIN != 0:
-			s.answerNext()
+			s.answerAll()
+		}
+	}
+}
+
+// answerAll answers the call that waits, and then those that follow for as long as
+// there is nothing else to wait for. That spares each of them a poll.
+func (s *Supervisor) answerAll() {
+	// Before Linux 6.11, receiving does not end when the last process has exited.
+	const receivingEndsSince = 6
+	for c := s.receive(); c != nil; c = s.receive() {
+		s.answer(c)
+		if landlockABI() < receivingEndsSince || s.patience() >= 0 {
+			return
 		}
 	}
 }
@@ -123,6 +136,8 @@ func (s *Supervisor) patience() int {
 	defer s.mu.Unlock()
 	holdsPorts := s.sockets.expire()
 	switch {
+	case s.closed:
+		return 0
 	case s.peerings.check(s.config.Loopback):
 		return int(peeringCheck.Milliseconds())
 	case holdsPorts:
@@ -145,14 +160,19 @@ func (s *Supervisor) release() {
 	unix.Close(s.stop)
 }
 
-func (s *Supervisor) answerNext() {
+// receive returns nil if a signal has interrupted the call, or no process is left.
+func (s *Supervisor) receive() *call {
 	c := new(call)
 	if _, err := s.ioctl(unix.SECCOMP_IOCTL_NOTIF_RECV, unsafe.Pointer(c)); err != nil {
-		return // a signal has interrupted it
+		return nil
 	}
+	return c
+}
+
+func (s *Supervisor) answer(c *call) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if s.judge == nil { // the command was given up for lost, and is being killed
+	if s.judge == nil || s.closed { // the command was given up for lost, and is being killed
 		s.reply(c, failure(unix.EPERM))
 		return
 	}
@@ -169,6 +189,9 @@ func (s *Supervisor) answerNext() {
 		s.reply(c, s.send(c))
 	case unix.SYS_LANDLOCK_CREATE_RULESET:
 		s.reply(c, s.createRuleset(c))
+	case unix.SYS_UMASK:
+		s.callerStatus.forget()
+		s.reply(c, proceed)
 	default:
 		s.reply(c, s.changeFile(c))
 	}
