@@ -44,10 +44,11 @@ type Uploaded struct {
 
 // Upload unpacks a tar stream, all of it or none, beside the files that are there. It
 // takes files of up to 256 MiB, and 200,000 entries or 8 GiB in all. It is a person's
-// act, so it passes no middleware and asks for no approval.
+// act, so it passes no middleware and asks for no approval. The audit file gets its line.
 func (t *Toolset) Upload(ctx context.Context, r io.Reader, options UploadOptions) (done *Uploaded, err error) {
 	ws := t.engines.Workspace
-	err = t.whileOpen(ctx, func(ctx context.Context) error {
+	arguments := map[string]any{"dir": options.Dir, "unrecorded": options.Unrecorded}
+	err = t.audited(ctx, "upload", arguments, func(ctx context.Context) error {
 		incoming, err := archive.Receive(ctx, r, t.options.StateDir)
 		if err != nil {
 			return err

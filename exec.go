@@ -5,11 +5,9 @@ import (
 	"os"
 	"syscall"
 
-	"example.com/loomtools/internal/base/jsontext"
 	"example.com/loomtools/internal/builtin"
 	"example.com/loomtools/internal/confine/box"
 	"example.com/loomtools/internal/confine/grants"
-	"example.com/loomtools/tool"
 )
 
 // Program is something for [Toolset.Exec] to run.
@@ -47,15 +45,7 @@ type Exit struct {
 // It is for a person, so it passes no middleware. The audit file gets its line. If
 // the program is not found, the error's kind is not_found, and if it cannot be run, denied.
 func (t *Toolset) Exec(ctx context.Context, p Program) (exit Exit, err error) {
-	if t.audit != nil {
-		arguments, _ := jsontext.Marshal(map[string]any{"args": p.Args}) // it is all text
-		entry, refusal := t.audit.Begin(tool.Call{Name: "exec", Arguments: arguments}, false)
-		defer func() { entry.End(errorKind(err)) }()
-		if refusal != nil {
-			return Exit{}, refusal
-		}
-	}
-	err = t.whileOpen(ctx, func(ctx context.Context) error {
+	err = t.audited(ctx, "exec", map[string]any{"args": p.Args}, func(ctx context.Context) error {
 		t.engines.Grants.Poll()
 		ctx = grants.WithProgram(ctx, p.Args)
 		command := box.Command{Args: p.Args, Dir: p.Dir, Stdin: p.Stdin, Stdout: p.Stdout, Stderr: p.Stderr, Extra: p.ExtraFiles}

@@ -101,10 +101,14 @@ func (t *Toolset) ID() string {
 func (t *Toolset) withHistory(ctx context.Context, do func(context.Context) error) error {
 	return t.whileOpen(ctx, func(ctx context.Context) error {
 		if t.engines.History == nil {
-			return fault.New(fault.Unavailable, "The history is turned off by --no-history")
+			return noHistory()
 		}
 		return do(ctx)
 	})
+}
+
+func noHistory() error {
+	return fault.New(fault.Unavailable, "The history is turned off by --no-history")
 }
 
 // History returns the workspace's recorded calls, oldest first, whichever
@@ -256,9 +260,12 @@ type UndoResult struct {
 }
 
 // Undo is the undo tool for a person: it passes no middleware, and takes back any
-// toolset's calls.
+// toolset's calls. The audit file gets its line.
 func (t *Toolset) Undo(ctx context.Context, options UndoOptions) (result *UndoResult, err error) {
-	err = t.withHistory(ctx, func(ctx context.Context) error {
+	err = t.audited(ctx, "undo", options, func(ctx context.Context) error {
+		if t.engines.History == nil {
+			return noHistory()
+		}
 		selectors := []int{options.Steps, options.To, options.ID}
 		if slices.Min(selectors) < 0 || options.Steps+options.To+options.ID != slices.Max(selectors) {
 			return fault.New(fault.Invalid, "Give either a positive number of steps or an entry's id")

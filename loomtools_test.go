@@ -1,6 +1,7 @@
 package loomtools_test
 
 import (
+	"bytes"
 	"context"
 	"encoding/json"
 	"errors"
@@ -148,6 +149,25 @@ func TestTheAuditFileHasEveryCallAndNoKey(t *testing.T) {
 ["x","oracle","{cut",false,"unavailable"]`
 	if info, _ := os.Stat(path); strings.Join(got, "\n") != want || info.Mode() != 0o600 {
 		t.Errorf("%v:\n%s", info.Mode(), strings.Join(got, "\n"))
+	}
+}
+
+func TestTheAuditFileHasWhatAPersonChanges(t *testing.T) {
+	path := filepath.Join(testkit.Dir(t, nil), "audit.jsonl")
+	tools := open(t, loomtools.Options{Audit: path})
+	var archive bytes.Buffer
+	testkit.Must(t, tools.Download(t.Context(), &archive, loomtools.DownloadOptions{}))
+	_, err := tools.Upload(t.Context(), &archive, loomtools.UploadOptions{Dir: "copy"})
+	testkit.Must(t, err)
+	_, err = tools.Undo(t.Context(), loomtools.UndoOptions{Steps: 1})
+	testkit.Must(t, err)
+	data, err := os.ReadFile(path)
+	testkit.Must(t, err)
+	testkit.Contains(t, string(data),
+		`"name":"upload","arguments":{"dir":"copy","unrecorded":false},"ok":true`,
+		`"name":"undo","arguments":{"steps":1},"ok":true`)
+	if lines := strings.Count(string(data), "\n"); lines != 2 {
+		t.Errorf("%d lines:\n%s", lines, data)
 	}
 }
 

@@ -10,6 +10,7 @@ import (
 
 	"example.com/loomtools/internal/base/fault"
 	"example.com/loomtools/internal/base/hostpath"
+	"example.com/loomtools/internal/base/jsontext"
 	"example.com/loomtools/internal/builtin"
 	"example.com/loomtools/search"
 	"example.com/loomtools/tool"
@@ -142,6 +143,21 @@ func (t *Toolset) auditing(next tool.Handler) tool.Handler {
 		entry.End(errorKind(err))
 		return result, err
 	}
+}
+
+// audited is whileOpen for an act of a person's, which passes no middleware and is
+// recorded like a call all the same.
+func (t *Toolset) audited(ctx context.Context, name string, arguments any, act func(context.Context) error) error {
+	if t.audit == nil {
+		return t.whileOpen(ctx, act)
+	}
+	encoded, _ := jsontext.Marshal(arguments) // they are all text, numbers and flags
+	entry, err := t.audit.Begin(tool.Call{Name: name, Arguments: encoded}, false)
+	if err == nil {
+		err = t.whileOpen(ctx, act)
+	}
+	entry.End(errorKind(err))
+	return err
 }
 
 // errorKind is empty for no error.

@@ -99,7 +99,7 @@ func (c *Client) runOnce(ctx context.Context, route string, body []byte, report 
 		r.query.Set("text_only", "true")
 	}
 	r.read = func(stream io.Reader) (err error) {
-		reply, err = readStream(stream, report)
+		reply, err = readStream(ctx, stream, report)
 		return err
 	}
 	err := c.life.During(ctx, func(ctx context.Context) error {
@@ -135,12 +135,12 @@ func (c *Client) cancelCall(waiting context.Context, giveUp context.CancelFunc, 
 
 var lineReaders = sync.Pool{New: func() any { return bufio.NewReaderSize(nil, usualReply) }}
 
-func readStream(stream io.Reader, report func(tool.Progress)) ([]byte, error) {
+func readStream(ctx context.Context, stream io.Reader, report func(tool.Progress)) ([]byte, error) {
 	lines := lineReaders.Get().(*bufio.Reader)
 	lines.Reset(stream)
 	defer lineReaders.Put(lines)
 	for {
-		data, err := readLine(lines)
+		data, err := readLine(ctx, lines)
 		if err != nil {
 			return nil, err
 		}
@@ -165,8 +165,19 @@ func readStream(stream io.Reader, report func(tool.Progress)) ([]byte, error) {
 }
 
 // readLine returns a whole line. One that the end of the stream cuts short is an error.
-func readLine(lines *bufio.Reader) (data []byte, err error) {
+// A long one waits for memory, which a front end keeps until it has passed the reply on.
+func readLine(ctx context.Context, lines *bufio.Reader) (data []byte, err error) {
+	const share = 64 << 20 // for the copies of the largest read, since the size is not known yet
+	hasShare := false
 	for {
+		if !hasShare && !budget.Received.IsFree(int64(len(data))) {
+			giveBack, err := budget.Received.Take(ctx, share)
+			if err != nil {
+				return nil, err
+			}
+			defer giveBack()
+			hasShare = true
+		}
 		piece, err := lines.ReadSlice('\n')
 		data = append(data, piece...)
 		switch {

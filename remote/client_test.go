@@ -240,3 +240,33 @@ func TestAClientThatShowsOnlyTextGetsNoLargeResult(t *testing.T) {
 		t.Errorf("%d bytes were sent", len(result.Contents))
 	}
 }
+
+func TestLargeRepliesWaitWhileOthersHaveNotBeenPassedOn(t *testing.T) {
+	client := serve(t, map[string]string{"a": strings.Repeat("line\n", 200_000)}, loomtools.Options{}, nil).dial()
+	read := func(ctx context.Context, size int) tool.Outcome {
+		return testkit.Call(ctx, client, "read_file", testkit.Args{"path": "a", "max_bytes": size})
+	}
+	var passedOn []func()
+	for range 2 {
+		ctx, replied := budget.UntilReplied(t.Context())
+		defer replied()
+		passedOn = append(passedOn, replied)
+		if outcome := read(ctx, 1<<20); !outcome.OK() {
+			t.Fatal(outcome.Text)
+		}
+	}
+	third := make(chan tool.Outcome, 1)
+	go func() { third <- read(t.Context(), 1<<20) }()
+	if outcome := read(t.Context(), 1000); !outcome.OK() {
+		t.Errorf("a small read: %s", outcome.Text)
+	}
+	select {
+	case <-third:
+		t.Fatal("a third large reply was read")
+	case <-time.After(300 * time.Millisecond):
+	}
+	passedOn[0]()
+	if outcome := <-third; !outcome.OK() {
+		t.Error(outcome.Text)
+	}
+}

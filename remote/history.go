@@ -89,7 +89,7 @@ func (c *Client) WriteNetDiff(ctx context.Context, w io.Writer, options loomtool
 	var summary *loomtools.NetDiff
 	read := func(body io.Reader, started *bool) error {
 		for lines := bufio.NewReader(body); summary == nil; {
-			data, err := readLine(lines)
+			data, err := readLine(ctx, lines)
 			if err != nil {
 				return err
 			}

@@ -2,7 +2,6 @@ package remote
 
 import (
 	"cmp"
-	"context"
 	"encoding/json"
 	"errors"
 	"io"
@@ -59,6 +58,8 @@ type exchange struct {
 	session *session
 	w       http.ResponseWriter
 	r       *http.Request
+	// giveBack returns the memory of the request's body to the budget.
+	giveBack func()
 }
 
 // routes has a handler for each path and method. An error becomes the reply.
@@ -111,7 +112,9 @@ func (s *Server) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	err := s.sessions.use(r.Header.Get(clientHeader), r.Header.Get(sessionHeader), func(current *session) error {
 		w.Header().Set(sessionHeader, current.id)
 		current.keys.forgetReplies(s.replies, strings.Fields(r.Header.Get(receivedHeader)))
-		return handle(&exchange{s, current, patientWriter{w}, r})
+		x := &exchange{Server: s, session: current, w: patientWriter{w}, r: r, giveBack: func() {}}
+		defer func() { x.giveBack() }()
+		return handle(x)
 	})
 	switch {
 	case errors.Is(err, errSessionGone):
@@ -144,9 +147,8 @@ func (x *exchange) sendJSON(value any) error {
 }
 
 func (x *exchange) readBody(limit int64) ([]byte, error) {
-	ctx := x.r.Context()
-	body, giveBack, err := budget.Requests.ReadAll(ctx, x.body(), x.r.ContentLength, limit+1, 1)
-	context.AfterFunc(ctx, giveBack) // which is when the request has been served
+	body, giveBack, err := budget.Requests.ReadAll(x.r.Context(), x.body(), x.r.ContentLength, limit+1, 1)
+	x.giveBack = giveBack
 	if int64(len(body)) > limit {
 		return nil, fault.New(fault.TooLarge, "The request is larger than %s", words.Size(limit)).
 			WithHint("Send it in parts.")

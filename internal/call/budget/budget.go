@@ -28,6 +28,10 @@ var (
 	Results = newPool(128<<20, 512<<10)
 )
 
+// Received is Results for the client of a remote workspace. It is a pool of its own,
+// since a server in the same process holds its share until the client has read the reply.
+var Received = newPool(128<<20, 512<<10)
+
 func newPool(size, free int64) *Pool {
 	return &Pool{size: size, free: free, taken: semaphore.NewWeighted(size)}
 }

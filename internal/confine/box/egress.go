@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"example.com/loomtools/internal/base/fault"
+	"example.com/loomtools/internal/base/hostpath"
 	"example.com/loomtools/internal/base/netrule"
 	"example.com/loomtools/internal/confine/diagnose"
 	"example.com/loomtools/internal/confine/egress"
@@ -38,6 +39,14 @@ type exits struct {
 type proxyPort struct {
 	address net.Addr
 	user    atomic.Pointer[connector]
+	// env is the environment of the port's latest command, and envOf what it was made from.
+	env   hostpath.Env
+	envOf envSource
+}
+
+type envSource struct {
+	session      *session
+	hostsAreOpen bool
 }
 
 // connector is the part of a command that connects to hosts.
@@ -158,12 +167,18 @@ func (p *Process) returnPort() {
 	}
 }
 
-// proxyVariables returns those that lead the command to its port.
-func (p *Process) proxyVariables() []string {
+// baseEnv returns the session's environment, with the variables that lead the command to its port.
+func (p *Process) baseEnv() hostpath.Env {
 	if p.connector == nil {
-		return nil
+		return p.session.env
 	}
-	return egress.Variables(p.session.env, p.connector.port.address, len(p.box.Policy().Net) > 0)
+	port := p.connector.port
+	source := envSource{p.session, len(p.box.Policy().Net) > 0}
+	if port.envOf != source {
+		port.env = p.session.env.With(egress.Variables(p.session.env, port.address, source.hostsAreOpen)...)
+		port.envOf = source
+	}
+	return port.env
 }
 
 func (b *Box) appeal(c *connector, denied *netrule.Denied) (granted bool) {

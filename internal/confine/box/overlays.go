@@ -58,7 +58,7 @@ func (f *freshness) refresh() {
 
 // refreshLater is called when no command runs any more.
 func (f *freshness) refreshLater() {
-	const replied = 300 * time.Microsecond // a refresh interrupts every processor, so the reply goes first
+	const replied = time.Millisecond // a refresh interrupts every processor, so the reply goes first
 	if len(f.handles) > 0 && f.refreshOnce == nil {
 		f.refreshOnce = sync.OnceFunc(f.refresh)
 		time.AfterFunc(replied, f.refreshOnce)

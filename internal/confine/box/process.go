@@ -96,7 +96,7 @@ func (b *Box) start(ctx context.Context, c *Command) (*Process, error) {
 		p.terminal, err = p.runner.Start(&helper.Command{
 			Args:     c.Args,
 			Dir:      c.Dir,
-			Env:      p.session.env.With(p.proxyVariables()...).With(c.Env...),
+			Env:      p.baseEnv().With(c.Env...),
 			Files:    [3]*os.File{c.Stdin, c.Stdout, c.Stderr},
 			Extra:    c.Extra,
 			Terminal: c.Terminal,

@@ -128,12 +128,7 @@ func tooMuchAtOnce() error {
 }
 
 // Size returns how many bytes of old and new contents the transaction holds.
-func (tx *Tx) Size() (size int64) {
-	for _, e := range tx.order {
-		size += int64(len(e.Before.Data) + len(e.After.Data))
-	}
-	return size
-}
+func (tx *Tx) Size() int64 { return tx.loaded + tx.output }
 
 // Stat returns what is at rel so far, without reading a file.
 func (tx *Tx) Stat(rel string) (Node, error) {
