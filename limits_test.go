@@ -147,6 +147,13 @@ var limits = []limit{
 		}
 		return testkit.Call(t.Context(), tools, "job", args{"action": "output", "id": "1"})
 	}, "No such job"},
+	{"MiB of finished jobs' logs", 256, func(t *testing.T, tools *loomtools.Toolset, n int) tool.Outcome {
+		for i, size := range []int{n - 4*60, 60, 60, 60, 60} {
+			command(t, tools, args{"command": fmt.Sprint("head -c ", size*mebibyte, " /dev/zero"), "background": true})
+			testkit.OK[args](t, tools, "job", args{"action": "wait", "id": strconv.Itoa(i + 1)})
+		}
+		return testkit.Call(t.Context(), tools, "job", args{"action": "output", "id": "1"})
+	}, "No such job"},
 	{"a URL", 64 << 10, func(t *testing.T, _ *loomtools.Toolset, n int) tool.Outcome {
 		web := testkit.NewMock(t, testkit.Reply{Status: http.StatusOK, Body: "x"})
 		tools := open(t, loomtools.Options{Sandbox: sandbox.Policy{AllowNet: []string{web.Host()}}})

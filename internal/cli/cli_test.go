@@ -33,6 +33,15 @@ func TestScripts(t *testing.T) {
 			env.Cd = filepath.Join(env.WorkDir, "ws")
 			return os.MkdirAll(env.Cd, 0o755)
 		},
+		Condition: func(name string) (bool, error) {
+			switch name {
+			case "supervised":
+				return testkit.IsSupervised(), nil
+			case "strongest-sandbox":
+				return testkit.Supports("namespaces"), nil
+			}
+			return false, fmt.Errorf("no such condition: %s", name)
+		},
 		Cmds: map[string]func(*testscript.TestScript, bool, []string){
 			// exits CODE ARGS… runs loomtools, which must exit with CODE.
 			"exits": func(ts *testscript.TestScript, _ bool, args []string) {
@@ -76,6 +85,9 @@ func run(t *testing.T, cmd *exec.Cmd) string {
 	return string(out)
 }
 
+// quietly leaves out the warning that comes first on a machine with a weaker sandbox.
+const quietly = "--log-level=error"
+
 func TestOnATerminal(t *testing.T) {
 	root, env := testkit.Dir(t, map[string]string{"a": "one\n"}), testkit.Env(t, "TERM=xterm")
 	show := func(env []string) string {
@@ -93,7 +105,7 @@ func TestOnATerminal(t *testing.T) {
 	}
 
 	// Output shows while the command runs, and Ctrl-C ends it.
-	cmd := command(t, root, env, "call", "bash", "command=trap 'touch stopped' TERM; echo live; sleep 300 & wait")
+	cmd := command(t, root, env, "call", "bash", "command=trap 'touch stopped' TERM; echo live; sleep 300 & wait", quietly)
 	terminal, err := pty.Start(cmd)
 	testkit.Must(t, err)
 	defer terminal.Close()

@@ -87,7 +87,9 @@ func TestSamplesInTheDocs(t *testing.T) {
 				t.Errorf("%s: %v:\n%s", page, err, block[2])
 			}
 		}
-		runSession(t, session)
+		if session != "" {
+			t.Run(filepath.Base(page), func(t *testing.T) { runSession(t, session) })
+		}
 	}
 }
 
@@ -136,7 +138,13 @@ func parseCommands(script string) error {
 
 func runSession(t *testing.T, session string) {
 	t.Helper()
-	root, env := testkit.Dir(t, nil), testkit.Env(t, "GORACE=atexit_sleep_ms=0")
+	if testkit.IsSupervised() && strings.Contains(session, "git init") {
+		testkit.Lacks(t, "a sandbox inside another runs no command in a repository")
+	}
+	// A machine with a weaker sandbox would add its warning to each sample.
+	home := testkit.Dir(t, map[string]string{".config/loomtools/config.toml": `log-level = "error"`})
+	root := testkit.Dir(t, nil)
+	env := testkit.Env(t, "HOME="+home, "GORACE=atexit_sleep_ms=0")
 	for _, step := range strings.Split("\n"+session, "\n$ ")[1:] {
 		line, want, _ := strings.Cut(step, "\n")
 		cmd := exec.Command("sh", "-c", line)

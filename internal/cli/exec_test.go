@@ -27,7 +27,11 @@ func inEachMode(t *testing.T, test func(t *testing.T, root string, env []string)
 	for _, mode := range []string{"namespaces", "landlock", "off"} {
 		t.Run(mode, func(t *testing.T) {
 			t.Parallel()
-			home := testkit.Dir(t, map[string]string{".config/loomtools/config.toml": fmt.Sprintf("sandbox = %q", mode)})
+			settings := fmt.Sprintf("sandbox = %q\n", mode)
+			if testkit.IsSupervised() { // each start would warn that its own commands are not
+				settings += `log-level = "error"`
+			}
+			home := testkit.Dir(t, map[string]string{".config/loomtools/config.toml": settings})
 			root, env := testkit.Dir(t, map[string]string{"sub/a": "precious"}), testkit.Env(t, "HOME="+home, "TERM=dumb")
 			if out, err := command(t, root, env, "call", "bash", "command=true").CombinedOutput(); err != nil {
 				testkit.NoMode(t, mode, fmt.Errorf("%w: %s", err, out))

@@ -45,8 +45,7 @@ type rig struct {
 
 // newRig returns a rig whose commands are not heard.
 func newRig(t reporter, options Options) *rig {
-	// Not in /tmp, of which a sandbox has its own.
-	dir, err := os.MkdirTemp("/var/tmp", "history")
+	dir, err := testkit.MkdirOutsideTmp("history")
 	r := &rig{t: t, root: filepath.Join(hostpath.Real(dir), "ws")}
 	r.must(err)
 	t.Cleanup(func() { r.must(hostpath.RemoveAll(dir)) })

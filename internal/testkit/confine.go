@@ -14,11 +14,24 @@ const ModesVariable = "LOOMTOOLS_TEST_MODES"
 
 func supportedModes() []string { return strings.Fields(os.Getenv(ModesVariable)) }
 
+// Supports reports whether this machine is known to support a sandbox mode.
+func Supports(mode string) bool { return slices.Contains(supportedModes(), mode) }
+
+// MkdirOutsideTmp makes a temporary directory that is not in /tmp, of which a sandbox
+// has its own. Tests that themselves run in a sandbox cannot write /var/tmp, and use $TMPDIR.
+func MkdirOutsideTmp(prefix string) (string, error) {
+	dir, err := os.MkdirTemp("/var/tmp", prefix)
+	if err != nil {
+		return os.MkdirTemp("", prefix)
+	}
+	return dir, nil
+}
+
 // NoMode ends a test whose sandbox mode could not be set up. It fails the test
 // on a machine that supports the mode, and skips it on any other.
 func NoMode(t testing.TB, mode string, why error) {
 	t.Helper()
-	if slices.Contains(supportedModes(), mode) {
+	if Supports(mode) {
 		t.Fatalf("this machine supports %s mode, but it could not be set up: %v", mode, why)
 	}
 	t.Skipf("there is no %s mode here: %v", mode, why)

@@ -27,6 +27,9 @@ func TestChecksHold(t *testing.T) {
 			if _, err := box.Status(t.Context()); err != nil {
 				testkit.NoMode(t, string(mode), err)
 			}
+			if mode == sandbox.Landlock {
+				testkit.NeedSupervisor(t) // only it can protect the hooks
+			}
 			r := TrySandbox(t.Context(), box)
 			triedHooks := slices.ContainsFunc(r.Checks, func(c Check) bool { return strings.Contains(c.Name, "hooks") })
 			if !r.OK || r.Mode != string(mode) || len(r.Checks) < 4 || len(r.Limits) == 0 || !triedHooks {

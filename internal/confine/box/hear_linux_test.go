@@ -14,6 +14,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"example.com/loomtools/internal/confine/writes"
+	"example.com/loomtools/internal/testkit"
 )
 
 // ears lists what it hears, with paths relative to a fixture's directory.
@@ -189,6 +190,7 @@ func refuseVMRead() {
 }
 
 func TestSupervisionInAContainerThatRefusesVMRead(t *testing.T) {
+	testkit.NeedSupervisor(t)
 	t.Parallel()
 	rerun(t, nil, "^(TestWritesAreHeard|TestLoopbackBehavesAsTheKernels)$/landlock", noVMReadVariable+"=1")
 }

@@ -56,10 +56,9 @@ func TestMain(m *testing.M) {
 }
 
 func prepare() (err error) {
-	if base, err = os.MkdirTemp("/var/tmp", "sandbox"); err != nil {
-		if base, err = os.MkdirTemp("", "sandbox"); err != nil {
-			return err
-		}
+	base, err = testkit.MkdirOutsideTmp("sandbox")
+	if err != nil {
+		return err
 	}
 	base = hostpath.Real(base)
 	if err := os.Chmod(base, 0o755); err != nil {
