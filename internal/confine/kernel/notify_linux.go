@@ -80,7 +80,7 @@ func notifyProgram(mode policy.Mode) program {
 	p.on(ifLongAddress, unix.SYS_CONNECT)
 	if mode == policy.Landlock {
 		p.on(ifLongAddress, unix.SYS_BIND)
-		p.on(program{notify}, unix.SYS_LISTEN, unix.SYS_UMASK)
+		p.on(program{notify}, unix.SYS_LISTEN)
 		p.on(ifArgument(1, allBits, []uint32{0}, allow, notify), unix.SYS_LANDLOCK_CREATE_RULESET) // 0 asks for the version
 		p.on(ifArgument(0, allBits, internetFamilies, notify, allow), unix.SYS_SOCKET)
 	}

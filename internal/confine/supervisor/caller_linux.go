@@ -5,66 +5,46 @@ import (
 	"encoding/binary"
 	"path"
 	"strconv"
-	"time"
 
 	"golang.org/x/sys/unix"
 )
 
 // A call that the supervisor makes must obey what the calling process has set up
-// for itself: its umask, and any Landlock rules of its own.
+// for itself: its umask, and any Landlock rules of its own. The umask is read each time:
+// were its changes heard instead, a signal could fail a call that no program checks.
 
 // statusFile keeps a process's status in /proc open, since most calls come from the
 // same thread as the one before.
 type statusFile struct {
 	path string
 	fd   int
-	// Until goodUntil, mask need not be read again.
-	mask      uint32
-	goodUntil time.Time
 }
 
 // umask returns the umask that a status file shows, or the strictest usual one.
 func (f *statusFile) umask(path string) uint32 {
 	const private = 0o077
-	const idStays = 10 * time.Millisecond // too short for a thread's id to come round again
-	now := time.Now()
-	if f.path == path && now.Before(f.goodUntil) {
-		return f.mask
+	var start [256]byte // it is on the second line
+	n := 0
+	if f.path == path {
+		n, _ = unix.Pread(f.fd, start[:], 0) // it fails if the id has passed to another thread
 	}
-	var buffer [2048]byte
-	_, rest, _ := bytes.Cut(f.read(path, buffer[:]), []byte("\nUmask:\t"))
+	if n <= 0 {
+		f.close()
+		fd, err := unix.Open(path, unix.O_RDONLY|unix.O_CLOEXEC, 0)
+		if err != nil {
+			return private
+		}
+		*f = statusFile{path, fd}
+		n, _ = unix.Pread(fd, start[:], 0) // nothing is found below
+	}
+	_, rest, _ := bytes.Cut(start[:max(n, 0)], []byte("\nUmask:\t"))
 	digits, _, _ := bytes.Cut(rest, []byte("\n"))
 	mask, err := strconv.ParseUint(string(digits), 8, 32)
 	if err != nil {
 		return private
 	}
-	f.mask = uint32(mask)
-	// Each change is heard, but one by another thread may have been heard and not yet made.
-	if bytes.Contains(rest, []byte("\nThreads:\t1\n")) {
-		f.goodUntil = now.Add(idStays)
-	}
-	return f.mask
+	return uint32(mask)
 }
-
-// read returns the start of a status file, or nothing.
-func (f *statusFile) read(path string, buffer []byte) []byte {
-	if f.path == path {
-		if n, _ := unix.Pread(f.fd, buffer, 0); n > 0 { // it fails if the id has passed to another thread
-			return buffer[:n]
-		}
-	}
-	f.close()
-	fd, err := unix.Open(path, unix.O_RDONLY|unix.O_CLOEXEC, 0)
-	if err != nil {
-		return nil
-	}
-	*f = statusFile{path: path, fd: fd}
-	n, _ := unix.Pread(fd, buffer, 0)
-	return buffer[:max(n, 0)]
-}
-
-// forget is called when some process is about to change its umask.
-func (f *statusFile) forget() { f.goodUntil = time.Time{} }
 
 func (f *statusFile) close() {
 	if f.path != "" {

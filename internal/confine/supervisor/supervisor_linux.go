@@ -189,9 +189,6 @@ func (s *Supervisor) answer(c *call) {
 		s.reply(c, s.send(c))
 	case unix.SYS_LANDLOCK_CREATE_RULESET:
 		s.reply(c, s.createRuleset(c))
-	case unix.SYS_UMASK:
-		s.callerStatus.forget()
-		s.reply(c, proceed)
 	default:
 		s.reply(c, s.changeFile(c))
 	}
