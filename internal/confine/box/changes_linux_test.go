@@ -70,6 +70,26 @@ func TestDownloadsAreSeenAfterEveryCommandAndBesideAJob(t *testing.T) {
 	})
 }
 
+func TestACacheThatTheUserMakesLaterGetsALayer(t *testing.T) {
+	eachMode(t, mountsOnly, func(f *fixture) {
+		f.succeeds(`echo kept >"$TMPDIR/f"`)
+		job, _ := f.start("sleep 50")
+		f.host("mkdir ~/.npm; echo theirs >~/.npm/f")
+		f.fails("echo ours >>~/.npm/f")
+		select {
+		case <-job.Done():
+			f.Error("the job was ended for the cache's sake")
+		default:
+		}
+		job.Stop()
+		f.await(job.Done())
+		if got := f.succeeds(`echo ours >>~/.npm/f; cat ~/.npm/f "$TMPDIR/f"; echo $npm_config_cache`); got != "theirs\nours\nkept\n\n" {
+			f.Errorf("got %q", got)
+		}
+		f.host(`[ "$(cat ~/.npm/f)" = theirs ]`)
+	})
+}
+
 func TestACacheThatTheUserRemovesIsReplaced(t *testing.T) {
 	eachMode(t, confining, func(f *fixture) {
 		const write = `echo x >"${XDG_CACHE_HOME:-$HOME/.cache}/f"`

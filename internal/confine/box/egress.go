@@ -152,9 +152,9 @@ func (b *Box) lendPort(ctx context.Context, p *Process) error {
 	return nil
 }
 
-func (port *proxyPort) tellOfFailure(err *netrule.ProxyError) {
+func (port *proxyPort) tellOfFailure(address string, err error) {
 	if c := port.user.Load(); c != nil {
-		c.process.Refused(diagnose.Refusal{Target: err.Target, Text: fmt.Sprintf("The host is allowed, but %v.", err)})
+		c.process.Refused(c.process.scene.NotReached(address, err))
 	}
 }
 

@@ -71,6 +71,18 @@ func TestEveryRefusalIsExplained(t *testing.T) {
 			kind: diagnose.Credential, target: "$D/home/.netrc", says: "--allow-read $D/home/.netrc.",
 		},
 		{
+			name: "a key that a link leads to", host: "mkdir ~/.ssh ~/keys; echo fake >~/keys/k; ln -s ~/keys/k ~/.ssh/id", script: "cat ~/keys/k|wc",
+			kind: diagnose.Credential, target: "$D/home/keys/k", says: "--allow-read $D/home/keys/k.",
+		},
+		{
+			name: "npm's cache", host: "mkdir -p ../out/_cacache", script: "mkdir ../out/_cacache/tmp",
+			kind: diagnose.Other, target: "$D/out/_cacache/tmp", says: "npm ci",
+		},
+		{
+			name: "removing a submodule's repository", host: checkout + "git init -q --bare .git/modules/lib", script: "rm -r .git/modules/lib",
+			kind: diagnose.Git, says: "the user must delete $D/ws/.git/modules/lib.",
+		},
+		{
 			name: "a login that a program only misses", host: "mkdir ~/.aws", script: "echo Unable to locate credentials.",
 			kind: diagnose.Credential, target: "$D/home/.aws", says: "--allow-read $D/home/.aws.",
 		},
@@ -165,11 +177,36 @@ func TestAHostThatDoesNotResolveIsNamed(t *testing.T) {
 	})
 }
 
+func TestAnAllowedHostThatCannotBeReachedIsNamed(t *testing.T) {
+	eachMode(t, confining, func(f *fixture) {
+		needProgram(f.T, "curl")
+		closed := testkit.Listen(f.T)
+		address := closed.Addr().String()
+		closed.Close()
+		f.config.AllowNet = []string{address}
+		for _, scheme := range []string{"http://", "https://"} {
+			p, _ := f.examined("curl -so /dev/null --noproxy '' " + scheme + address + "; true")
+			testkit.Contains(f, strings.Join(p.Notes(), "\n"), address+" is allowed, but was not reached", "connection refused")
+		}
+	})
+}
+
+func TestACommandsOwnServerIsReachedAtAnyLoopbackAddress(t *testing.T) {
+	eachMode(t, confining, func(f *fixture) {
+		needProgram(f.T, "curl")
+		needProgram(f.T, "python3")
+		f.config.AllowNet = []string{"example.invalid"} // so that there is a proxy
+		_, r := f.start(`exec python3 -c 'from http.server import *
+s = HTTPServer(("", 0), SimpleHTTPRequestHandler); print(s.server_port, flush=True); s.serve_forever()'`)
+		f.succeeds("curl -fsS http://0.0.0.0:" + f.line(r) + "/file")
+	})
+}
+
 func TestGoInstallIsExplained(t *testing.T) {
 	eachMode(t, confining, func(f *fixture) {
 		// What go install does with a program that it has built.
 		f.host("mkdir -p ~/go/pkg")
-		p, output := f.examined(`bin=${GOPATH:-~/go}/bin; mkdir -p $bin && cp file $bin/tool`)
+		p, output := f.examined(`bin=${GOPATH:-~/go}/bin; mkdir -p $bin && : >$bin/tool-go-tmp-umask && cp file $bin/tool`)
 		want := map[Mode]string{Namespaces: f.path("home/go/bin"), Landlock: "gopath/bin/tool is not in PATH"}[f.config.Mode]
 		if notes := p.Notes(); len(notes) != 1 || !strings.Contains(notes[0], want) {
 			f.Errorf("Notes = %q\n%s", notes, output)

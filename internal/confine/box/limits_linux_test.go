@@ -92,6 +92,24 @@ func TestAQuickCommandIsToldOfTheTemporaryFilesThatItLeft(t *testing.T) {
 	})
 }
 
+func TestSharedMemoryThatWasLeftStopsNoLaterCommand(t *testing.T) {
+	needProgram(t, "fallocate")
+	eachMode(t, mountsOnly, func(f *fixture) {
+		f.config.MaxTmp = 2 << 20
+		for _, step := range []struct{ script, exceeded string }{
+			{"fallocate -l 3M /dev/shm/f", "--max-tmp"},
+			{"sleep 0.1", ""},
+			{"sleep 0.1; rm /dev/shm/f", ""},
+		} {
+			p, _ := f.start(step.script)
+			f.await(p.Done())
+			if p.Exceeded() != step.exceeded {
+				f.Errorf("%s exceeded %q", step.script, p.Exceeded())
+			}
+		}
+	})
+}
+
 func TestTheLargestCacheGoesWhenTheyPassTheCap(t *testing.T) {
 	eachMode(t, confining, func(f *fixture) {
 		const caches = `big=${XDG_CACHE_HOME:-~/.cache} small=${npm_config_cache:-~/.npm}; `

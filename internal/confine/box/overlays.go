@@ -6,6 +6,7 @@ import (
 	"sync"
 	"time"
 
+	"example.com/loomtools/internal/base/hostpath"
 	"example.com/loomtools/internal/confine/kernel"
 	"example.com/loomtools/internal/confine/plan"
 )
@@ -41,6 +42,16 @@ func (b *Box) freshenOverlays(live *session) {
 		f.refresh()
 	}
 	f.finishRefresh()
+}
+
+// needsNewLayers reports whether the user has made a cache that only a new init can
+// overlay, and whether no command would be lost with the old one. The box is locked.
+func (b *Box) needsNewLayers() bool {
+	live := b.session
+	if b.stale && slices.ContainsFunc(live.absentCaches, hostpath.Exists) { // a new cache makes the plan stale
+		live.lacksLayer = true
+	}
+	return live.lacksLayer && b.running == 0
 }
 
 func (f *freshness) finishRefresh() {

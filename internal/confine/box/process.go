@@ -74,6 +74,10 @@ func (b *Box) Start(ctx context.Context, c Command) (p *Process, err error) {
 			break
 		}
 	}
+	// A helper's error comes as text.
+	if err != nil && strings.Contains(err.Error(), syscall.EAGAIN.Error()) {
+		return nil, fault.From(err).WithHint("The limit on processes is reached. Wait for a job that holds many, or stop it.")
+	}
 	return p, err
 }
 

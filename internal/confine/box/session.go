@@ -7,6 +7,7 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+	"strings"
 	"syscall"
 
 	"example.com/loomtools/internal/base/fault"
@@ -37,10 +38,13 @@ type session struct {
 
 // shared is what the sessions of one init have in common.
 type shared struct {
-	overlays  []plan.Mount
-	freshness freshness
-	exits     exits
-	closers   []io.Closer // guarded by the box's lock
+	overlays []plan.Mount
+	// absentCaches could have had an overlay, had they existed when the init started.
+	absentCaches []string
+	lacksLayer   bool // one of those exists now
+	freshness    freshness
+	exits        exits
+	closers      []io.Closer // guarded by the box's lock
 }
 
 // ensureSession returns a live init, trying each mode that the policy allows.
@@ -55,23 +59,24 @@ func (b *Box) ensureSession(ctx context.Context) (*session, error) {
 	}
 	if b.session != nil {
 		alive := b.session.init.Alive()
-		if alive && b.stale {
+		isKept := alive && !b.needsNewLayers()
+		if isKept && b.stale {
 			return b.renewView()
 		}
-		if alive {
+		if isKept {
 			return b.session, nil
 		}
 		b.closeSessions()
 		modes = []policy.Mode{b.session.plan.Mode} // a restart never weakens the sandbox
 	}
-	var failures []error
+	var failures []string
 	for _, mode := range modes {
 		if err := ctx.Err(); err != nil {
 			return nil, err
 		}
 		live, err := b.startSession(mode)
 		if err != nil {
-			failures = append(failures, errors.New(string(mode)+": "+fault.Text(err)))
+			failures = append(failures, string(mode)+": "+strings.ReplaceAll(fault.Text(err), "\n", ". "))
 			continue
 		}
 		if err := b.connect(live); err != nil {
@@ -81,13 +86,13 @@ func (b *Box) ensureSession(ctx context.Context) (*session, error) {
 		b.session = live
 		b.stale = false
 		if len(failures) > 0 {
-			b.fallback = failures[0]
+			b.fallback = errors.New(failures[0])
 			b.warnOfFall(mode, b.fallback)
 		}
 		return live, nil
 	}
-	const noMode = "Commands cannot be confined here, so none is run. %w"
-	return nil, fault.New(fault.Unavailable, noMode, errors.Join(failures...)).
+	const noMode = "Commands cannot be confined here, so none is run. %s"
+	return nil, fault.New(fault.Unavailable, noMode, strings.Join(failures, " ")).
 		WithHint("`loomtools doctor` tells the user how to mend it; --sandbox off runs commands unconfined.")
 }
 
@@ -105,8 +110,10 @@ func (b *Box) startSession(mode policy.Mode) (*session, error) {
 	if mode != policy.Off {
 		go b.policy.Toolchains.NodeMajor() // the environment will need it
 	}
+	var absentCaches []string
 	planned, err := b.plan(mode, func(taken []string) []plan.Mount {
 		b.caches.ResetLayers()
+		absentCaches = b.caches.Absent(taken)
 		return b.caches.Overlays(taken)
 	})
 	if err != nil {
@@ -120,7 +127,7 @@ func (b *Box) startSession(mode policy.Mode) (*session, error) {
 	overlays := slices.DeleteFunc(slices.Clone(planned.Mounts), func(m plan.Mount) bool {
 		return m.Kind != plan.Overlay || slices.Contains(init.NotOverlaid, m.Target)
 	})
-	return b.newSession(planned, init, &shared{overlays: overlays}), nil
+	return b.newSession(planned, init, &shared{overlays: overlays, absentCaches: absentCaches}), nil
 }
 
 func (b *Box) newSession(planned *plan.Plan, init *helper.Init, common *shared) *session {

@@ -6,6 +6,7 @@ package caches
 import (
 	"os"
 	"path/filepath"
+	"slices"
 	"time"
 
 	"example.com/loomtools/internal/base/hostpath"
@@ -117,6 +118,20 @@ func (d *Dir) Overlays(taken []string) (mounts []plan.Mount) {
 		}
 	}
 	return mounts
+}
+
+// Absent lists the caches that would get a layer of their own if they existed.
+func (d *Dir) Absent(taken []string) (dirs []string) {
+	for _, c := range known(d.env) {
+		switch dir := hostpath.Real(c.dir); {
+		case c.dir == "", hostpath.WithinAny(dir, taken):
+		case hostpath.Exists(c.dir):
+			taken = append(slices.Clip(taken), dir)
+		default:
+			dirs = append(dirs, c.dir)
+		}
+	}
+	return dirs
 }
 
 func makeAll(dirs []string) error {

@@ -1,6 +1,7 @@
 package diagnose
 
 import (
+	"errors"
 	"fmt"
 	"net/netip"
 	"path/filepath"
@@ -12,6 +13,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"example.com/loomtools/internal/base/hostpath"
+	"example.com/loomtools/internal/base/netrule"
 	"example.com/loomtools/internal/base/words"
 	"example.com/loomtools/internal/confine/plan"
 	"example.com/loomtools/internal/confine/policy"
@@ -61,12 +63,16 @@ func (s Scene) IsIncidental(path string) bool {
 	return unix.Access(path, unix.W_OK) != nil && unix.Access(existingAncestor(filepath.Dir(path)), unix.W_OK) != nil
 }
 
+// goUmaskProbe ends the name of a file that go makes for a moment, beside the one that it installs.
+const goUmaskProbe = "-go-tmp-umask"
+
 // PrivateInstall explains a program that go install has put among the private caches.
 func (s Scene) PrivateInstall(path string) (r Refusal, ok bool) {
 	dir := filepath.Dir(path)
 	if !strings.HasSuffix(dir, "/gopath/bin") || !hostpath.Within(dir, s.Plan.Cache) {
 		return Refusal{}, false
 	}
+	path = strings.TrimSuffix(path, goUmaskProbe)
 	return refusal(Other, path, "", "GOPATH is the sandbox's own, so %s is not in PATH, and the user does not get it. "+
 		"Run it by that path, or set GOBIN to a directory in the workspace.", shown(path)).causedBy(dir), true
 }
@@ -75,6 +81,7 @@ func (s Scene) PrivateInstall(path string) (r Refusal, ok bool) {
 // have changed only a file that exists, and no directory.
 func (s Scene) Write(path string, inPlace bool) Refusal {
 	pol := s.Policy
+	path = strings.TrimSuffix(path, goUmaskProbe)
 	if pol.IsCredential(path) || strings.Contains(path+"/", "/.gnupg/") {
 		return s.credential(path)
 	}
@@ -82,6 +89,9 @@ func (s Scene) Write(path string, inPlace bool) Refusal {
 		r := refusal(Other, path, "",
 			"The workspace is read-only (--read-only), so %s was not written. Write in $TMPDIR.", shown(path))
 		return r.causedBy("--read-only")
+	}
+	if cache, _, isNpms := strings.Cut(path, "/_cacache/"); isNpms {
+		return readOnlyNpmCache(path, cache)
 	}
 	grant := path
 	if !inPlace {
@@ -101,6 +111,13 @@ func (s Scene) Write(path string, inPlace bool) Refusal {
 	}
 	return refusal(Write, path, grant,
 		refused+" The user can allow that with --allow-write %s.", shown(path), shown(grant))
+}
+
+// readOnlyNpmCache offers no grant, since a command that wrote there could plant code in other projects.
+func readOnlyNpmCache(path, cache string) Refusal {
+	return refusal(Other, path, "", "npm's cache %s is read-only here, so npm finds in it only what a lock file names. "+
+		`Use npm ci, or --cache "$TMPDIR" for npm pack. To install more, the user can pass --allow-net @packages.`,
+		shown(cache)).causedBy(cache)
 }
 
 func (s Scene) repositoryWrite(path, repository string) Refusal {
@@ -158,6 +175,12 @@ func (s Scene) GitFile(path, guarded string) Refusal {
 		return refusal(Other, path, "",
 			"Changing %s was refused: it holds loomtools' own settings or records.", shown(path))
 	}
+	if repository := filepath.Dir(guarded); strings.Contains(repository, "/.git/modules/") {
+		return refusal(Git, path, "",
+			"Changing %s was refused: git runs what a submodule's hooks and config name, so they are protected. "+
+				"git config takes harmless settings. To remove the submodule's repository, the user must delete %s. "+
+				"The user can lift the protection with --allow-write %[2]s.", shown(path), shown(repository)).causedBy(repository)
+	}
 	return refusal(Git, path, "",
 		"Changing %s was refused: git runs what a repository's hooks and config name, so they and .git "+
 			"are protected. git config takes harmless settings. The user can lift that with --allow-write %s.",
@@ -208,6 +231,16 @@ func (s Scene) Unreachable(to netip.AddrPort) Refusal {
 		return r.causedBy(fmt.Sprint("port ", to.Port()))
 	}
 	return refusal(Net, address, "", "The connection to %s was refused: %s", address, s.howToReach(address))
+}
+
+// NotReached explains why the proxy could not pass a request on to an allowed host.
+func (Scene) NotReached(address string, err error) Refusal {
+	const longest = 400
+	why := words.Shorten(words.OneLine(err.Error()), longest)
+	if _, isUpstream := errors.AsType[*netrule.ProxyError](err); isUpstream {
+		return refusal(Other, address, "", "The host is allowed, but %s.", why).causedBy(address)
+	}
+	return refusal(Other, address, "", "%s is allowed, but was not reached: %s.", shown(address), why).causedBy(address)
 }
 
 // Undeliverable explains a datagram for a service of the host's.

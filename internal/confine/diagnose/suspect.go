@@ -97,24 +97,23 @@ func isLock(path string) bool { return strings.HasSuffix(path, ".lock") }
 // namedCredentials finds those that the command line names. With mounts they look
 // empty, so reading one fails with no complaint.
 func (q *inquiry) namedCredentials() {
-	const most = 16
-	home := q.Policy.Env.Home()
-	looked := 0
-	for _, arg := range q.Args {
-		if home == "" || !strings.Contains(arg, "/.") {
+	const most = 32
+	var paths []string
+	for _, arg := range q.Args[min(1, len(q.Args)):] {
+		if !strings.Contains(arg, "/") {
 			continue
 		}
-		plain := strings.NewReplacer("$HOME/", "~/", "${HOME}/", "~/", ";", " ", "<", " ").Replace(arg)
+		plain := strings.NewReplacer("$HOME/", "~/", "${HOME}/", "~/", ";", " ", "<", " ", ">", " ", "|", " ", "&", " ").Replace(arg)
 		for _, word := range splitWords(plain) {
 			path := q.Policy.Env.Expand(word)
-			if !strings.HasPrefix(path, home+"/.") || looked == most {
-				continue
+			if filepath.IsAbs(path) && len(paths) < most && !slices.Contains(paths, path) {
+				paths = append(paths, path)
 			}
-			looked++
-			path = hostpath.Real(path)
-			if hostpath.Exists(path) && q.Policy.IsCredential(path) {
-				q.add(q.credential(path))
-			}
+		}
+	}
+	for _, path := range paths {
+		if hostpath.Exists(path) && q.Policy.IsCredential(hostpath.Real(path)) {
+			q.add(q.credential(hostpath.Real(path)))
 		}
 	}
 }

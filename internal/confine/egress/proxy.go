@@ -23,6 +23,9 @@ const longestAddress = 253 + len("[]:65535")
 // returns true if the rules have changed in its favour.
 type Appeal func(*netrule.Denied) bool
 
+// Failure hears that an allowed host was not reached, since few programs show what a proxy answers.
+type Failure func(address string, err error)
+
 // Proxy is the HTTP proxy that lets commands reach the allowed hosts. It is safe for
 // concurrent use.
 type Proxy struct {
@@ -46,7 +49,7 @@ type passage struct {
 type entrance struct {
 	net.Listener
 	appeal Appeal
-	failed func(*netrule.ProxyError)
+	failed Failure
 }
 
 type entranceKey struct{}
@@ -80,9 +83,8 @@ func NewProxy(rules func() netrule.Rules, upstream *netrule.Upstream) *Proxy {
 	return p
 }
 
-// Serve serves one more listener, in the background. failed hears of the failures of
-// the user's own proxy, since few programs show what a proxy answers.
-func (p *Proxy) Serve(listener net.Listener, appeal Appeal, failed func(*netrule.ProxyError)) {
+// Serve serves one more listener, in the background.
+func (p *Proxy) Serve(listener net.Listener, appeal Appeal, failed Failure) {
 	limited := netutil.LimitListener(listener, maxConnections)
 	go p.server.Serve(&entrance{limited, appeal, failed}) //nolint:errcheck // it ends when closed
 }
@@ -205,12 +207,12 @@ func (a appealing) RoundTrip(r *http.Request) (response *http.Response, err erro
 }
 
 func fail(w http.ResponseWriter, r *http.Request, err error) {
-	if upstream, ok := errors.AsType[*netrule.ProxyError](err); ok && r.Context().Err() == nil {
-		r.Context().Value(entranceKey{}).(*entrance).failed(upstream)
-	}
 	if denied, ok := errors.AsType[*netrule.Denied](err); ok {
 		http.Error(w, "loomtools sandbox: "+denied.Error(), http.StatusForbidden)
 		return
+	}
+	if r.Context().Err() == nil {
+		r.Context().Value(entranceKey{}).(*entrance).failed(netrule.Address(r.URL), err)
 	}
 	http.Error(w, "loomtools sandbox: "+err.Error(), http.StatusBadGateway)
 }

@@ -10,7 +10,8 @@ import (
 // Variables returns the NAME=value pairs that lead the programs of an environment
 // to a proxy. hostsAreOpen says that some host is allowed already.
 func Variables(env hostpath.Env, proxy net.Addr, hostsAreOpen bool) []string {
-	const direct = "localhost,127.0.0.1,::1"
+	// Servers print 0.0.0.0 as their address. Not every program understands a range.
+	const direct = "localhost,127.0.0.1,::1,0.0.0.0,127.0.0.0/8"
 	url := "http://" + proxy.String()
 	host, port, _ := net.SplitHostPort(proxy.String())
 	// Java reads no proxy from the environment, and reaches loopback directly by default.

@@ -168,7 +168,7 @@ func bytesWritten(processes []process) (total int64) {
 
 // unlistedTemp returns the temporary space that a walk does not find: files that are
 // open and have no name, and a private /dev/shm.
-func unlistedTemp(members map[*Command][]process) (total int64) {
+func unlistedTemp(commands []*Command, members map[*Command][]process) (total int64) {
 	type file struct{ device, inode uint64 }
 	counted := make(map[file]bool)
 	isNew := func(st *unix.Stat_t) bool {
@@ -180,13 +180,15 @@ func unlistedTemp(members map[*Command][]process) (total int64) {
 	if unix.Stat("/dev/shm", &st) == nil {
 		isNew(&st) // the host's holds other programs' files
 	}
-	for _, processes := range members {
-		for _, p := range processes {
+	for _, c := range commands {
+		// The init shows it also when the command has no process yet, or none left.
+		shm := "/proc/" + strconv.Itoa(c.Init) + "/root/dev/shm"
+		var fs unix.Statfs_t
+		if unix.Stat(shm, &st) == nil && isNew(&st) && unix.Statfs(shm, &fs) == nil {
+			total += int64(fs.Blocks-fs.Bfree) * fs.Bsize
+		}
+		for _, p := range members[c] {
 			dir := "/proc/" + strconv.Itoa(p.pid)
-			var fs unix.Statfs_t
-			if shm := dir + "/root/dev/shm"; unix.Stat(shm, &st) == nil && isNew(&st) && unix.Statfs(shm, &fs) == nil {
-				total += int64(fs.Blocks-fs.Bfree) * fs.Bsize
-			}
 			for _, fd := range numbersIn(dir + "/fd") {
 				link := dir + "/fd/" + strconv.Itoa(fd)
 				target, _ := os.Readlink(link)

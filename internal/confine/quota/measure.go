@@ -79,7 +79,7 @@ func (m *Monitor) checkDisk(d *meter, commands []*Command, ended *Command) (room
 	members := m.census.take(commands)
 	used := DiskUsage(d.dir)
 	if d.isTemp {
-		used += unlistedTemp(members)
+		used += unlistedTemp(commands, members)
 	}
 	// The culprit is the one that has written most since the last look, or else the newest.
 	var culprit *Command

@@ -106,7 +106,7 @@ func NewMonitor(limits Limits, temp, cache string) *Monitor {
 	}
 	if limits.Temp > 0 && temp != "" {
 		const text = "temporary files take more than the %s of --max-tmp. " +
-			"Delete some from $TMPDIR before writing more, or ask the user to raise it."
+			"Delete some from $TMPDIR or /dev/shm before writing more, or ask the user to raise it."
 		m.temp = &meter{dir: temp, limit: limits.Temp, isTemp: true}
 		m.temp.breach = Breach{"--max-tmp", fmt.Sprintf(text, words.Size(limits.Temp))}
 		m.checks = append(m.checks, &check{first: shortestPause, run: func(commands []*Command) time.Duration {

@@ -21,11 +21,11 @@ type (
 	cgroup struct{}
 )
 
-func (*census) take([]*Command) map[*Command][]process { return nil }
-func proportionalMemory([]process) int64               { return 0 }
-func bytesWritten([]process) int64                     { return 0 }
-func unlistedTemp(map[*Command][]process) int64        { return 0 }
-func delegated() string                                { return "" }
-func newCgroup(string, int, Limits) *cgroup            { return nil }
-func (*cgroup) count(string, string) int64             { return 0 }
-func (*cgroup) remove()                                {}
+func (*census) take([]*Command) map[*Command][]process      { return nil }
+func proportionalMemory([]process) int64                    { return 0 }
+func bytesWritten([]process) int64                          { return 0 }
+func unlistedTemp([]*Command, map[*Command][]process) int64 { return 0 }
+func delegated() string                                     { return "" }
+func newCgroup(string, int, Limits) *cgroup                 { return nil }
+func (*cgroup) count(string, string) int64                  { return 0 }
+func (*cgroup) remove()                                     {}
