@@ -30,8 +30,18 @@ type target struct {
 // aim works out the targets. It leaves out, and remarks on, what cannot or should
 // not be restored, and refuses if someone else's work is in the way.
 func (u *undo) aim() error {
+	made := make(map[name]sequence)
 	for _, e := range u.chosen {
-		u.takeBack(e)
+		u.leaveAll(lostOutside, e.Outside)
+		u.leaveAll(lostUnsaved, e.Unsaved)
+	}
+	for _, e := range slices.Backward(u.chosen) {
+		for _, c := range e.Changes {
+			made[c.Path] = made[c.Path].with(e, c)
+		}
+	}
+	for path, changes := range made {
+		u.targets[path] = u.takeBack(changes)
 	}
 	u.markInterleaved()
 	u.markTwins()
@@ -59,25 +69,21 @@ func (u *undo) aim() error {
 // paths returns the targets' paths, each directory before what it holds.
 func (u *undo) paths() []name { return slices.SortedFunc(maps.Keys(u.targets), name.Compare) }
 
-// takeBack moves each path's goal to before one entry.
-func (u *undo) takeBack(e *Entry) {
-	u.leaveAll(lostOutside, e.Outside)
-	u.leaveAll(lostUnsaved, e.Unsaved)
-	for _, c := range e.Changes {
-		t := u.targets[c.Path]
-		if t == nil {
-			t = &target{expected: c.After, want: c.After, class: c.Class}
-			u.targets[c.Path] = t
-		}
-		if u.isOnlyCopy(c) {
+// takeBack returns the target that goes back to before the changes to one path.
+func (u *undo) takeBack(changes sequence) *target {
+	left := changes[len(changes)-1].After
+	t := &target{expected: left, want: left}
+	for _, c := range slices.Backward(changes) {
+		if u.isOnlyCopy(c.change) {
 			u.onlyCopies = append(u.onlyCopies, c.Path)
 		}
 		t.disturbed = t.disturbed || !u.alike(c.Path, t.want, c.After) && !u.alike(c.Path, t.want, c.Before)
 		t.want = c.Before
 		t.class = max(t.class, c.Class)
-		t.by = e
+		t.by = c.by
 		t.fresh = c.Fresh
 	}
+	return t
 }
 
 // isOnlyCopy applies to format 1, which did not save ignored files.
@@ -177,7 +183,7 @@ func (u *undo) inspect() error {
 			u.drop(lostHidden, path)
 		case err != nil:
 			u.drop(leftUnreadable, path)
-		case u.isRight(path, t):
+		case u.isRight(path, t) && !u.hidesTheirWork(t):
 			delete(u.targets, path)
 		case t.class != inGit && !isControl(path, u.repos) && u.ws.IsProtected(string(path)):
 			u.drop(lostProtected, path)
@@ -187,6 +193,10 @@ func (u *undo) inspect() error {
 	}
 	return nil
 }
+
+// hidesTheirWork reports whether someone changed a path between two of the calls, and
+// the later one then moved or removed that. The path may look right all the same.
+func (u *undo) hidesTheirWork(t *target) bool { return t.disturbed && t.class < built && !u.Force }
 
 // isRight reports whether a path is as it is wanted already.
 func (u *undo) isRight(path name, t *target) bool {

@@ -14,7 +14,7 @@
 // (guess.go). Either way, a cut turns what the recording holds into an entry.
 //
 // An undo chooses entries (choose.go), folds them into a target for each path
-// (aim.go), and has a restorer make the changes (restore.go).
+// (sequence.go, aim.go), and has a restorer make the changes (restore.go).
 //
 // # Terms
 //

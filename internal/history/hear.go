@@ -274,7 +274,10 @@ func (r *Recording) move(from, to name, displaced fate) {
 		return
 	}
 	if targetKept {
-		r.touch(from, source, spared)
+		moved := r.touch(from, source, spared)
+		if arrival := r.touched[to]; arrival != nil && arrival.lender == nil { // its descriptor follows the file
+			arrival.lender = moved.lender
+		}
 	} else {
 		r.touch(from, source, carriedOff)
 	}

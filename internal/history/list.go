@@ -3,6 +3,7 @@ package history
 import (
 	"context"
 	"io"
+	"maps"
 	"slices"
 
 	"example.com/loomtools/internal/base/fault"
@@ -162,7 +163,7 @@ func (h *History) between(ctx context.Context, from, to int) (*netChange, error)
 	}
 
 	known := &secrets{finder: net.finder, contents: make(map[hash]bool), paths: make(map[name]bool)}
-	folded := changeSet{}
+	made := make(map[name]sequence)
 	for _, e := range log.from(0) { // an earlier entry may have brought a secret into view
 		if err := ctx.Err(); err != nil {
 			return nil, err
@@ -177,22 +178,20 @@ func (h *History) between(ctx context.Context, from, to int) (*netChange, error)
 			known.note(e.Changes)
 		}
 		if e.ID >= from && (to == 0 || e.ID <= to) {
-			net.fold(folded, e.Changes, known)
+			net.add(made, e, known)
 		}
 		e.Changes = nil
 	}
-	net.changes = folded.sorted()
+	for _, path := range slices.SortedFunc(maps.Keys(made), name.Compare) {
+		net.changes = append(net.changes, made[path].net())
+	}
 	return net, nil
 }
 
-func (n *netChange) fold(folded changeSet, changes []change, known *secrets) {
-	for _, c := range changes {
-		if earlier, ok := folded[c.Path]; ok {
-			c.Before = earlier.Before
-			c.Class = max(c.Class, earlier.Class)
-		}
-		folded[c.Path] = c
-		if known.exposedBy(c) {
+func (n *netChange) add(made map[name]sequence, e *Entry, known *secrets) {
+	for _, c := range e.Changes {
+		made[c.Path] = made[c.Path].with(e, c).bounded()
+		if known.exposedBy(made[c.Path].net()) {
 			n.withheld[c.Path] = true
 		}
 	}

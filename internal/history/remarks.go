@@ -149,11 +149,31 @@ func (u *undo) conflict(paths []name) error {
 		return changedBy("A job or a person").WithHint(
 			"Ask the user first. With force and steps=%d, which undoes what changed while jobs ran too, %s", len(u.Calls)+u.skipped, kept)
 	}
-	for _, e := range slices.Backward(u.log.from(slices.Min(u.IDs))) {
-		inTheWay := !u.log.undone[e.ID] && !e.isUndo() && !e.Unsure && !slices.Contains(u.IDs, e.ID) && u.mayTake(e)
-		if inTheWay && slices.ContainsFunc(e.Changes, func(c change) bool { return c.Path == paths[0] }) {
-			return changedBy("The later call "+e.call()).WithHint("Undo that first, with id=%d. Or, with force, %s", e.ID, kept)
-		}
+	if e := u.laterCallAt(paths[0]); e != nil {
+		return changedBy("The later call "+e.call()).WithHint("Undo that first, with id=%d. Or, with force, %s", e.ID, kept)
+	}
+	if len(u.IDs) > 1 && u.targets[paths[0]].disturbed {
+		return changedBy("Someone else").WithHint(
+			"Ask the user first. id=%d takes back only the latest of these entries. With force, %s", u.IDs[0], kept)
 	}
 	return changedBy("Someone else").WithHint("Ask the user first. With force, %s", kept)
+}
+
+// laterCallAt returns the latest call that the caller could undo, and that has changed
+// a path after a chosen one did, or nil.
+func (u *undo) laterCallAt(path name) *Entry {
+	first := u.chosen[len(u.chosen)-1]
+	for e := range u.log.newestFirst {
+		if e.ID < first.ID && !first.overlaps(e) {
+			break
+		}
+		inTheWay := !u.log.undone[e.ID] && !e.isUndo() && !e.Unsure && !slices.Contains(u.IDs, e.ID) && u.mayTake(e)
+		isLater := func(c change) bool {
+			return c.Path == path && (e.ID > first.ID || u.targets[path].expected.SameFile(c.Before))
+		}
+		if inTheWay && slices.ContainsFunc(e.Changes, isLater) {
+			return e
+		}
+	}
+	return nil
 }

@@ -17,8 +17,8 @@ import (
 const (
 	quickTick = 10 * time.Millisecond
 	slowTick  = 500 * time.Millisecond
-	// While a command writes more files than flood in one tick, as tar does, it is not held up:
-	// they are looked at once it pauses, or all together at its end.
+	// While a command makes flood writes within floodPause, as tar does, it is not held up:
+	// its files are looked at once it slows down, or all together at its end.
 	flood      = 32
 	floodPause = 100 * time.Millisecond
 	// patience is how long after its hearing a system call is taken to have returned.
@@ -35,6 +35,9 @@ type settling struct {
 	nextTick  time.Time // zero if none is due
 	// lastWrite is when the command last wrote, and lastEdit when to other than bulk.
 	lastWrite, lastEdit time.Time
+	// edits holds the times of the latest edits, in a ring. The oldest is at nextEdit.
+	edits    [flood]time.Time
+	nextEdit int
 	// hasNews means that a cut may find something that the last one did not.
 	hasNews bool
 }
@@ -46,6 +49,8 @@ func (r *Recording) noteActivity(t *touch) {
 		r.wake(slowTick)
 	} else {
 		r.lastEdit = t.heardAt
+		r.edits[r.nextEdit] = t.heardAt
+		r.nextEdit = (r.nextEdit + 1) % flood
 		r.enqueue(t)
 		r.wakeToSettle()
 	}
@@ -74,8 +79,8 @@ func (r *Recording) wake(within time.Duration) {
 
 // wakeToSettle has tick run soon, but not before a flood can be over.
 func (r *Recording) wakeToSettle() {
-	if len(r.unsettled) > flood {
-		r.wake(max(quickTick, floodPause-time.Since(r.lastEdit)))
+	if r.isFlooded(len(r.unsettled)) {
+		r.wake(floodPause)
 	} else {
 		r.wake(quickTick)
 	}
@@ -106,7 +111,7 @@ func (r *Recording) tick() {
 }
 
 func (r *Recording) isFlooded(waiting int) bool {
-	return waiting > flood && time.Since(r.lastEdit) < floodPause
+	return waiting > flood && time.Since(r.edits[r.nextEdit]) < floodPause
 }
 
 func (r *Recording) takeDue() (due []*touch) {

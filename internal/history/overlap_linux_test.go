@@ -1,0 +1,91 @@
+package history
+
+import (
+	"strings"
+	"testing"
+
+	"example.com/loomtools/internal/base/fault"
+	"example.com/loomtools/internal/testkit"
+)
+
+func TestASaveThatACommandThenMovesOrRemovesIsAConflict(t *testing.T) {
+	for _, c := range []struct{ first, saved, then string }{
+		{"echo agent > f", "f", "mv f g"},
+		{"mkdir d; echo agent > d/f", "d/f", "mv d e"},
+		{"mv a z", "z", "mv z a"},
+		{"echo agent > f", "f", "rm f"},
+		{"echo agent > a", "a", "printf 0 > a"},
+	} {
+		t.Run(c.first+"; "+c.then, func(t *testing.T) {
+			t.Parallel()
+			r := newHeardRig(t, Options{})
+			r.put("a", "0")
+			command := r.start(Call{}).do(c.first)
+			command.settled(name(c.saved))
+			r.put(c.saved, "person")
+			command.finish(c.then)
+			testkit.Contains(t, r.undoFails(oneStep, fault.Conflict), "id=2")
+			r.undo(UndoRequest{ID: 2})
+			r.wantFile(c.saved, "person")
+		})
+	}
+}
+
+func TestASaveBetweenTwoCallsIsAConflictThoughTheSecondMovedIt(t *testing.T) {
+	bothWays(t, func(r *rig) {
+		r.run("echo agent > f")
+		r.put("f", "person")
+		r.run("mv f g")
+		r.undoFails(UndoRequest{Steps: 2}, fault.Conflict)
+		r.wantFile("g", "person")
+		r.undo(UndoRequest{Steps: 2, Force: true})
+		r.wantGone("g")
+	})
+}
+
+func TestChangesAreFoldedAsTheyWereMadeAndNotAsTheyWereRecorded(t *testing.T) {
+	for _, theirs := range []string{"echo y >> d/a", "mv d e"} {
+		t.Run(theirs, func(t *testing.T) {
+			t.Parallel()
+			r := newHeardRig(t, Options{})
+			other := r.another()
+			r.sh("mkdir d; echo 0 > d/a")
+			before := r.tree()
+			slow := r.start(Call{}).do("echo x >> d/a")
+			slow.settled("d/a")
+			other.run(theirs)
+			slow.finish(":")
+
+			var patch strings.Builder
+			_, _, err := r.NetDiff(t.Context(), Range{}, &patch)
+			r.must(err)
+			if !strings.Contains(patch.String(), "\n+x\n") || strings.Contains(patch.String(), "\n-x\n") {
+				t.Errorf("the patch is:\n%s", &patch)
+			}
+			testkit.Contains(t, r.undoFails(UndoRequest{Anyones: true}, fault.Conflict), "Undo that first, with id=1")
+			r.undo(UndoRequest{To: 1, Anyones: true})
+			r.wantTree(before)
+		})
+	}
+}
+
+func TestAJobsOpenFileStaysItsOwnWhenACallMovesIt(t *testing.T) {
+	r := newHeardRig(t, Options{})
+	r.sh("mkdir src; echo 0 > src/c")
+	before := r.tree()
+	job := r.start(Call{Background: true}).do("exec 3>>src/c; echo one >&3")
+	r.run("mv src lib")
+	job.finish("echo two >&3")
+	r.undo(oneStep)
+	r.wantFile("lib/c", "0\none\n")
+	r.undo(UndoRequest{Steps: 2})
+	r.wantTree(before)
+}
+
+func TestAFloodsFilesSettleWhileTheCommandWritesOnSlowly(t *testing.T) {
+	r := newHeardRig(t, Options{})
+	command := r.start(Call{}).do(`for i in $(seq 200); do echo $i > $i; done
+		(while [ ! -e stop ]; do echo x > slow; sleep 0.03; done) &`)
+	command.settled("5")
+	command.finish("touch stop; wait")
+}

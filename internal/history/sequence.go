@@ -1,0 +1,56 @@
+package history
+
+import "slices"
+
+// link is one entry's change to a path.
+type link struct {
+	change
+	by *Entry
+}
+
+// sequence holds the changes to one path in the order in which they were made. That is
+// not always the log's: a command's entry comes at its end, and another process may
+// have changed the path again, and recorded that, meanwhile.
+type sequence []link
+
+// with adds the change of an entry that is later in the log than all the others.
+func (s sequence) with(e *Entry, c change) sequence {
+	at := len(s)
+	isNext := at == 0 || leadsTo(s[at-1].change, c)
+	for i := len(s) - 1; !isNext && i >= 0 && e.overlaps(s[i].by); i-- {
+		if leadsTo(c, s[i].change) {
+			at = i
+		}
+	}
+	return slices.Insert(s, at, link{c, e})
+}
+
+// leadsTo reports whether one change left the very file, or the gap, that another found.
+func leadsTo(first, second change) bool {
+	return first.After.SameFile(second.Before) || !first.After.Exists() && !second.Before.Exists()
+}
+
+// overlaps reports whether another toolset made an earlier entry while e's command was writing.
+func (e *Entry) overlaps(earlier *Entry) bool {
+	return !e.Began.IsZero() && earlier.Toolset != e.Toolset && earlier.Time.After(e.Began)
+}
+
+// net folds the changes into one.
+func (s sequence) net() change {
+	c := s[len(s)-1].change
+	c.Before = s[0].Before
+	for _, each := range s {
+		c.Class = max(c.Class, each.Class)
+	}
+	return c
+}
+
+// bounded folds the oldest changes of a long sequence, whose order is no longer in doubt.
+func (s sequence) bounded() sequence {
+	const most = 16
+	if len(s) <= most {
+		return s
+	}
+	s[1].change = s[:2].net()
+	return slices.Delete(s, 0, 1)
+}
