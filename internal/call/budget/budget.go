@@ -17,6 +17,9 @@ import (
 type Pool struct {
 	size, free int64
 	taken      *semaphore.Weighted
+	// reserve is for shares of up to modest bytes, which then never queue behind large ones.
+	reserve *semaphore.Weighted
+	modest  int64
 }
 
 // The budget has two parts. A call holds its share of the first while it waits
@@ -25,7 +28,7 @@ var (
 	// Requests is for calls as they came, which are copied several times as they are decoded.
 	Requests = newPool(64<<20, 16<<10)
 	// Results is for what tools build, until the reply has been written.
-	Results = newPool(128<<20, 512<<10)
+	Results = newPool(128<<20, 512<<10).withReserve(32<<20, 4<<20)
 )
 
 // Received is Results for the client of a remote workspace. It is a pool of its own,
@@ -34,6 +37,12 @@ var Received = newPool(128<<20, 512<<10)
 
 func newPool(size, free int64) *Pool {
 	return &Pool{size: size, free: free, taken: semaphore.NewWeighted(size)}
+}
+
+func (p *Pool) withReserve(size, modest int64) *Pool {
+	p.reserve = semaphore.NewWeighted(size)
+	p.modest = modest
+	return p
 }
 
 // IsFree reports whether a share is so small that it is not counted.
@@ -57,19 +66,31 @@ func (p *Pool) take(ctx context.Context, bytes int64) (giveBack func(), keepOnly
 		r.swap(nil) // a call that is tried again must not wait for its own earlier share
 	}
 	bytes = min(bytes, p.size)
-	if err := p.taken.Acquire(ctx, bytes); err != nil {
+	source, err := p.acquire(ctx, bytes)
+	if err != nil {
 		return nil, nil, err
 	}
 	keepOnly = func(needed int64) {
 		spare := max(bytes-needed, 0)
 		bytes -= spare
-		p.taken.Release(spare)
+		source.Release(spare)
 	}
-	release := sync.OnceFunc(func() { p.taken.Release(bytes) })
+	release := sync.OnceFunc(func() { source.Release(bytes) })
 	if kept {
 		return func() { r.swap(release) }, keepOnly, nil
 	}
 	return release, keepOnly, nil
+}
+
+// acquire waits for bytes, and returns where they came from.
+func (p *Pool) acquire(ctx context.Context, bytes int64) (*semaphore.Weighted, error) {
+	if bytes > p.modest {
+		return p.taken, p.taken.Acquire(ctx, bytes)
+	}
+	if p.taken.TryAcquire(bytes) {
+		return p.taken, nil
+	}
+	return p.reserve, p.reserve.Acquire(ctx, bytes)
 }
 
 type replyKey struct{}

@@ -4,6 +4,7 @@ import (
 	"context"
 	"strings"
 	"testing"
+	"time"
 )
 
 // isFull reports whether nothing is left of a pool.
@@ -32,6 +33,26 @@ func TestShares(t *testing.T) {
 	giveBack()
 	if isFull(p) {
 		t.Error("the share was not given back")
+	}
+}
+
+func TestAModestShareDoesNotQueueBehindLargeOnes(t *testing.T) {
+	p := newPool(100, 10).withReserve(30, 20)
+	if _, err := p.Take(t.Context(), 100); err != nil {
+		t.Fatal(err)
+	}
+	ctx, cancel := context.WithTimeout(t.Context(), time.Minute)
+	defer cancel()
+	giveBack, err := p.Take(ctx, 20)
+	if err != nil {
+		t.Fatalf("it waited for the large one: %v", err)
+	}
+	if p.reserve.TryAcquire(11) {
+		t.Error("it was not counted")
+	}
+	giveBack()
+	if !isFull(p) || !p.reserve.TryAcquire(30) {
+		t.Error("it did not go back to the reserve")
 	}
 }
 
