@@ -64,7 +64,7 @@ func selectTools(all []loomtools.Status, args []string) ([]loomtools.Status, err
 		names = append(names, s.Name)
 	}
 	hint := "The tools are " + strings.Join(names, ", ") + "."
-	return nil, &tool.Error{Kind: tool.NotFound, Message: "No such tool: " + args[0], Hint: hint}
+	return nil, &tool.Error{Kind: tool.NotFound, Message: "No such tool: " + words.Name(args[0]), Hint: hint}
 }
 
 func (a *app) printDefinitions(format modelapi.Format, all []loomtools.Status) error {
