@@ -26,7 +26,7 @@ func (s *session) dependants(ctx context.Context, written base) ([]string, error
 			continue
 		}
 		now, _ := readSource(s.ws, rel) // a removed file is empty
-		reach.add(rel, was.text, now)
+		reach.add(ctx, rel, was.text, now)
 	}
 	files, size, err := s.sources(ctx)
 	if err != nil {
@@ -69,7 +69,7 @@ func (s *session) usersOfBroken(ctx context.Context, brought []Diagnostic, check
 	for _, d := range brought {
 		if _, known := outlines[d.Path]; !known {
 			text, _ := readSource(s.ws, d.Path) // then it adds nothing
-			outlines[d.Path] = outline.Of(d.Path, text)
+			outlines[d.Path] = outline.Of(ctx, d.Path, text)
 		}
 		if symbol, found := declarationAround(outlines[d.Path], d.Line, false); found {
 			names[symbol.OwnName()] = true
@@ -109,11 +109,11 @@ type reach struct {
 }
 
 // add takes in the change of one file, which is the lines that only one of its texts has.
-func (r *reach) add(rel, before, after string) {
+func (r *reach) add(ctx context.Context, rel, before, after string) {
 	same := func(line sourceLine) string { return line.text }
 	oldLines, newLines := numbered(before), numbered(after)
-	r.addLines(rel, before, without(oldLines, newLines, same))
-	r.addLines(rel, after, without(newLines, oldLines, same))
+	r.addLines(ctx, rel, before, without(oldLines, newLines, same))
+	r.addLines(ctx, rel, after, without(newLines, oldLines, same))
 	if after == "" {
 		return // its users name what it declared, and all its other words would only crowd them out
 	}
@@ -141,8 +141,8 @@ func numbered(text string) (lines []sourceLine) {
 	return lines
 }
 
-func (r *reach) addLines(rel, text string, lines []sourceLine) {
-	symbols := outline.Of(rel, text)
+func (r *reach) addLines(ctx context.Context, rel, text string, lines []sourceLine) {
+	symbols := outline.Of(ctx, rel, text)
 	for _, line := range lines {
 		code := strings.TrimSpace(line.text)
 		isComment := strings.HasPrefix(code, "//") || strings.HasPrefix(code, "# ") || strings.HasPrefix(code, "* ")
@@ -230,7 +230,7 @@ func (s *session) spread(ctx context.Context, r *reach) error {
 	files, err := s.mentioning(ctx, shapes...)
 	for _, rel := range files[:min(len(files), maxOpen)] {
 		text, _ := readSource(s.ws, rel) // then it adds nothing
-		symbols := outline.Of(rel, text)
+		symbols := outline.Of(ctx, rel, text)
 		for _, line := range numbered(text) {
 			if !mentionsAny(line.text, shapes) {
 				continue

@@ -206,7 +206,7 @@ func (r *trial) pick() (rel string, symbol outline.Symbol) {
 	paths := slices.Sorted(maps.Keys(r.files))
 	for tries := 0; ; tries++ {
 		rel = paths[r.random.IntN(len(paths))]
-		symbols := outline.Of(rel, r.files[rel])
+		symbols := outline.Of(r.t.Context(), rel, r.files[rel])
 		if len(symbols) == 0 || strings.HasSuffix(rel, "_test.go") {
 			continue
 		}

@@ -70,7 +70,7 @@ func (s *Service) symbols(ctx context.Context, rel string) (symbols []outline.Sy
 		refusal := fault.New(fault.TooLarge, "%s is too large to outline: it has more than %s", rel, words.Size(outline.MaxSize))
 		return nil, nil, false, refusal.WithHint("Find what you need with grep, and give its path and line.")
 	}
-	return outline.Of(rel, content), indexed(rel, content), outline.Exact(rel), nil
+	return outline.Of(ctx, rel, content), indexed(rel, content), outline.Exact(rel), ctx.Err()
 }
 
 func (s *session) symbols(ctx context.Context, rel string) ([]outline.Symbol, *lsp.Text, error) {

@@ -4,6 +4,7 @@
 package outline
 
 import (
+	"context"
 	"path"
 	"strings"
 )
@@ -46,8 +47,8 @@ func Exact(name string) bool { return path.Ext(name) == ".go" }
 const MaxSize = 4 << 20
 
 // Of returns the declarations of a file in their order, each before its members. It
-// returns none for a file over MaxSize.
-func Of(name, text string) []Symbol {
+// returns none for a file over MaxSize, and may return none once ctx is done.
+func Of(ctx context.Context, name, text string) []Symbol {
 	if len(text) > MaxSize {
 		return nil
 	}
@@ -57,7 +58,7 @@ func Of(name, text string) []Symbol {
 	case ".md", ".markdown", ".mdx":
 		return headings(text)
 	}
-	return scan(text)
+	return scan(ctx, text)
 }
 
 // headings outlines Markdown.

@@ -1,6 +1,7 @@
 package outline
 
 import (
+	"context"
 	"fmt"
 	"strings"
 	"testing"
@@ -20,7 +21,7 @@ func TestOutlines(t *testing.T) {
 		{"a.md", "# A\n```\n# no\n```\n## B\ntext\n# C\n", "heading A 1-6; heading B 5-6; heading C 7-7"},
 	} {
 		var got []string
-		for _, s := range Of(c.name, c.text) {
+		for _, s := range Of(t.Context(), c.name, c.text) {
 			got = append(got, fmt.Sprintf("%s %s %d-%d", s.Kind, s.Name, s.Line, s.EndLine))
 			if s.Kind != "heading" && !strings.HasPrefix(c.text[s.Offset:], s.OwnName()) {
 				t.Errorf("%s: %s is not at its offset", c.name, s.Name)
@@ -32,12 +33,20 @@ func TestOutlines(t *testing.T) {
 	}
 }
 
+func TestACancelledScanStops(t *testing.T) {
+	ctx, cancel := context.WithCancel(t.Context())
+	cancel()
+	if symbols := Of(ctx, "a.py", "def f():\n"); symbols != nil {
+		t.Errorf("it went on: %v", symbols)
+	}
+}
+
 func FuzzOf(f *testing.F) {
 	f.Add("package a\nfunc (a) b() {}\ntype c struct{")
 	f.Add("class A:\n  def f(:\n# a\n")
 	f.Fuzz(func(t *testing.T, text string) {
 		for _, name := range []string{"a.go", "a.py", "a.md"} {
-			for _, s := range Of(name, text) {
+			for _, s := range Of(t.Context(), name, text) {
 				if s.Line < 1 || s.EndLine < s.Line || s.Offset > len(text) {
 					t.Fatalf("%s: %+v", name, s)
 				}

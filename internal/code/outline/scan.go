@@ -1,6 +1,7 @@
 package outline
 
 import (
+	"context"
 	"regexp"
 	"slices"
 	"strings"
@@ -61,10 +62,13 @@ type scanner struct {
 
 type openSymbol struct{ index, indent int }
 
-func scan(text string) []Symbol {
+func scan(ctx context.Context, text string) []Symbol {
 	s := scanner{lines: strings.Split(text, "\n")}
 	offset := 0
 	for i, line := range s.lines {
+		if ctx.Err() != nil {
+			return nil
+		}
 		s.read(i, offset)
 		offset += len(line) + 1
 	}
