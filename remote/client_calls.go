@@ -70,7 +70,7 @@ func (c *Client) forwarding(next tool.Handler) tool.Handler {
 		if req.WantsProgress() {
 			report = req.Report
 		}
-		reply, err := c.runOnce(ctx, "/v1/calls", encodeCall(req.Call), report)
+		reply, err := c.runCall(ctx, req.Call, report)
 		if err != nil {
 			return nil, err
 		}
@@ -85,6 +85,24 @@ func (c *Client) forwarding(next tool.Handler) tool.Handler {
 		}
 		return &tool.Result{Value: &outcome, Text: "forwarded"}, nil
 	}
+}
+
+// runCall makes a call. If its reply was lost on the way and is no longer kept, one that
+// only reads is made anew, which does no harm.
+func (c *Client) runCall(ctx context.Context, call tool.Call, report func(tool.Progress)) ([]byte, error) {
+	const tries = 3
+	body := encodeCall(call)
+	for try := 1; ; try++ {
+		reply, err := c.runOnce(ctx, "/v1/calls", body, report)
+		if !isReplyGone(err) || !c.onlyReads(call) || try == tries {
+			return reply, err
+		}
+	}
+}
+
+func isReplyGone(err error) bool {
+	far, isFault := errors.AsType[*tool.Error](err)
+	return isFault && far.Kind == errReplyGone.Kind && far.Message == errReplyGone.Message
 }
 
 // runOnce sends a request under a new key until its reply has come.

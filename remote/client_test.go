@@ -13,6 +13,7 @@ import (
 	"reflect"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"testing"
 	"time"
 
@@ -113,6 +114,43 @@ func TestACallIsPickedUpAfterItsConnectionBreaks(t *testing.T) {
 	testkit.Contains(t, (<-done).Text, "finished")
 	if runs := f.contents("runs"); runs != "x\n" {
 		t.Errorf("it ran %q", runs)
+	}
+}
+
+func TestOnlyAReadIsMadeAnewWhenItsReplyIsGone(t *testing.T) {
+	for name, options := range map[string][]tool.Option{"reads": {tool.ReadOnly()}, "writes": nil} {
+		t.Run(name, func(t *testing.T) {
+			var f *far
+			var runs atomic.Int32
+			losing := tool.New("losing", "Loses its first reply.", func(context.Context, *tool.Request, struct{}) (string, error) {
+				if runs.Add(1) == 1 {
+					f.relay.Aim("")
+					f.relay.Cut()
+				}
+				return "here it is", nil
+			}, options...)
+			large := tool.New("large", "Says much.", func(context.Context, *tool.Request, struct{}) ([]byte, error) {
+				return make([]byte, 13<<20), nil
+			})
+			f = serve(t, nil, loomtools.Options{Tools: []tool.Tool{losing, large}}, nil)
+			client := f.dial()
+			done := make(chan tool.Outcome)
+			go func() { done <- testkit.Call(t.Context(), client, "losing", args{}) }()
+			testkit.Eventually(t, "it has run", func() bool { return runs.Load() == 1 })
+			for _, key := range []string{"a", "b", "c"} { // these leave no room for its reply
+				f.send(http.MethodPost, "/v1/calls", `{"name":"large"}`, "Idempotency-Key", key)
+			}
+			f.relay.Aim(f.http.Listener.Addr().String())
+
+			want, wantRuns := "no longer kept", int32(1)
+			if name == "reads" {
+				want, wantRuns = "here it is", 2
+			}
+			testkit.Contains(t, (<-done).Text, want)
+			if runs.Load() != wantRuns {
+				t.Errorf("it ran %d times", runs.Load())
+			}
+		})
 	}
 }
 
