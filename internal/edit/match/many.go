@@ -26,16 +26,9 @@ func replacements(edits []Edit) int {
 // applySifted makes replacements until one fails, and returns how many it made. The caller
 // repeats that one on the whole text, which gives the error its line numbers and its hint.
 func (d *document) applySifted(ctx context.Context, edits []Edit, reports []Report) (done int, err error) {
-	t := siftedText{sieve: newSieve(), size: len(d.text), limit: d.limit}
-	for _, e := range edits {
-		t.want(e.Old)
-		t.want(e.New)
-	}
-	if err := t.fill(ctx, d.text); err != nil {
+	t, err := d.sift(ctx, edits)
+	if err != nil {
 		return 0, err
-	}
-	for _, part := range t.parts {
-		t.lines = append(t.lines, countLines(part))
 	}
 	for done < len(edits) && t.apply(edits[done], &reports[done]) {
 		if err := ctx.Err(); err != nil {
@@ -46,6 +39,22 @@ func (d *document) applySifted(ctx context.Context, edits []Edit, reports []Repo
 	d.text = bytes.Join(t.parts, nil)
 	d.owned = true
 	return done, nil
+}
+
+// sift cuts the text into parts, and finds which of them the edits could touch.
+func (d *document) sift(ctx context.Context, edits []Edit) (*siftedText, error) {
+	t := &siftedText{sieve: newSieve(), size: len(d.text), limit: d.limit}
+	for _, e := range edits {
+		t.want(e.Old)
+		t.want(e.New)
+	}
+	if err := t.fill(ctx, d.text); err != nil {
+		return nil, err
+	}
+	for _, part := range t.parts {
+		t.lines = append(t.lines, countLines(part))
+	}
+	return t, nil
 }
 
 // siftedText is a text in parts. An edit is made, by the usual rules, to a digest of it:
@@ -137,23 +146,40 @@ func (t *siftedText) numberOf(at int) int {
 	return number
 }
 
-// replace changes a span of the digest in the parts. The first of them gets all the lines
-// that change, so that each still ends where a line does.
+// replace changes a span of the digest in the parts.
 func (t *siftedText) replace(at span, replacement []byte) {
 	first, start := t.locate(at.start)
 	last, end := t.locate(at.end)
-	lineEnd := lineAt(t.parts[last], end).next
 	if first == last {
-		lineEnd = len(t.parts[last])
+		changed := slices.Concat(t.parts[first][:start], replacement, t.parts[first][end:])
+		t.parts[first] = changed
+		t.record(first, changed[beyondGrams(changed, start, -1):beyondGrams(changed, start+len(replacement), 1)])
+	} else {
+		t.replaceAcross(span{first, last}, span{start, end}, replacement)
 	}
-	changed := slices.Concat(t.parts[first][:start], replacement, t.parts[last][end:lineEnd])
-	t.parts[last] = t.parts[last][lineEnd:]
-	clear(t.parts[first:last])
-	t.parts[first] = changed
 	for part := first; part <= last; part++ {
 		t.lines[part] = countLines(t.parts[part])
 	}
-	t.record(first, changed[beyondGrams(changed, start, -1):beyondGrams(changed, start+len(replacement), 1)])
+}
+
+// replaceAcross changes what lies between an offset in one part and an offset in a later one.
+// One of the two gets all the lines that change, so that each still ends where a line does.
+// It is the smaller, or a run of edits down the file would gather the whole text in one part.
+func (t *siftedText) replaceAcross(parts, offsets span, replacement []byte) {
+	head, tail := t.parts[parts.start], t.parts[parts.end]
+	from := lineStart(head, offsets.start)
+	to := lineAt(tail, offsets.end).next
+	changed := slices.Concat(head[from:offsets.start], replacement, tail[offsets.end:to])
+	head, tail = head[:from], tail[to:]
+	if len(head) <= len(tail) {
+		head = slices.Concat(head, changed)
+		t.record(parts.start, changed)
+	} else {
+		tail = slices.Concat(changed, tail)
+		t.record(parts.end, changed)
+	}
+	clear(t.parts[parts.start:parts.end])
+	t.parts[parts.start], t.parts[parts.end] = head, tail
 }
 
 // beyondGrams moves from a position, back or forth, past every gram that spans it. A line

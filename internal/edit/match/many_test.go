@@ -3,6 +3,7 @@ package match
 import (
 	"fmt"
 	"reflect"
+	"slices"
 	"strings"
 	"testing"
 
@@ -136,6 +137,33 @@ func TestManyForgivenChanges(t *testing.T) {
 	edits[1500].Old = "return value"
 	if _, _, err := edit(string(text), edits...); err == nil || !strings.Contains(fault.Text(err), "edit 1501 of 2000; none was applied. It is at lines 3, 7,") {
 		t.Errorf("got %v", err)
+	}
+}
+
+// A part that grew with each edit would make a run of them quadratic.
+func TestEditsToEveryLineKeepThePartsSmall(t *testing.T) {
+	var text []byte
+	var downwards []Edit
+	for i := range 2000 {
+		text = fmt.Appendf(text, "line %d end  \n", i)
+		downwards = append(downwards, Edit{Old: fmt.Sprintf("line %d end\n", i), New: fmt.Sprintf("next %d end\n", i)})
+	}
+	upwards := slices.Clone(downwards)
+	slices.Reverse(upwards)
+	for _, edits := range [][]Edit{downwards, upwards} {
+		doc := document{text: text, limit: 1 << 20}
+		sifted, err := doc.sift(t.Context(), edits)
+		if err != nil {
+			t.Fatal(err)
+		}
+		for _, e := range edits {
+			if !sifted.apply(e, &Report{}) {
+				t.Fatalf("%q was refused", e.Old)
+			}
+		}
+		if most := slices.Max(sifted.lines); most > 50 {
+			t.Errorf("a part has %d lines", most)
+		}
 	}
 }
 
