@@ -6,7 +6,6 @@ package modelapi
 import (
 	"encoding/json"
 	"errors"
-	"fmt"
 	"slices"
 
 	"example.com/loomtools/internal/base/fault"
@@ -131,12 +130,6 @@ func (f Format) Call(data []byte) (call tool.Call) {
 		err = json.Unmarshal(data, &w)
 		call = f.fromWire(&w)
 	}
-	if mismatch, ok := errors.AsType[*json.UnmarshalTypeError](err); ok {
-		err = fmt.Errorf("%q has the wrong type", mismatch.Field)
-		if mismatch.Field == "" {
-			err = errors.New("it is not an object")
-		}
-	}
 	switch {
 	case err == nil && call.Name != "":
 		return call
@@ -145,7 +138,7 @@ func (f Format) Call(data []byte) (call tool.Call) {
 	case jsonl.IsTooDeep(data):
 		return refuse(data, jsonl.TooDeep())
 	}
-	return refuse(data, fault.New(fault.Serialization, "Not a tool call: %v", err).
+	return refuse(data, fault.New(fault.Serialization, "Not a tool call: %v", jsontext.Reworded(err)).
 		WithHint("A call looks like %s", f.example()))
 }
 

@@ -20,7 +20,7 @@ func (x *exchange) call() error {
 	}
 	call, err := decodeCall(bytes.TrimPrefix(body, []byte(textfile.BOM)))
 	if err != nil {
-		return fault.New(fault.Serialization, "Not a tool call: %w", err).
+		return fault.New(fault.Serialization, "Not a tool call: %w", jsontext.Reworded(err)).
 			WithHint(`A call looks like {"id":"1","name":"read_file","arguments":{"path":"README.md"}}`)
 	}
 	tools := x.session.tools

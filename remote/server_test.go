@@ -126,6 +126,7 @@ func TestBadRequests(t *testing.T) {
 	f.want(f.send(http.MethodPost, "/v1/calls", bashCall("true"), "Origin", "https://other.example"), http.StatusForbidden)
 	f.want(f.send(http.MethodPost, "/v1/calls", `{"name":`), http.StatusBadRequest, "A call looks like")
 	f.want(f.send(http.MethodPost, "/v1/calls", `{}`), http.StatusBadRequest, "no name")
+	f.want(f.send(http.MethodPost, "/v1/calls", `[]`), http.StatusBadRequest, "it is not an object")
 	f.want(f.send(http.MethodPost, "/v1/calls", bashCall("true"), "Idempotency-Key", long), http.StatusBadRequest)
 	f.want(f.send(http.MethodGet, "/v1/tools", "", "Loom-Client", long), http.StatusBadRequest)
 	f.want(f.send(http.MethodGet, "/v1/calls", ""), http.StatusMethodNotAllowed, "DELETE or POST")

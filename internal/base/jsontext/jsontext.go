@@ -4,6 +4,7 @@ package jsontext
 import (
 	"bytes"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"iter"
 	"strings"
@@ -52,6 +53,18 @@ func Marshal(v any) (data []byte, err error) {
 	encoder.SetEscapeHTML(false)
 	err = encoder.Encode(v)
 	return bytes.TrimSuffix(out.Bytes(), []byte("\n")), err
+}
+
+// Reworded returns an error from decoding an object without the names of Go's types.
+func Reworded(err error) error {
+	mismatch, isMismatch := errors.AsType[*json.UnmarshalTypeError](err)
+	switch {
+	case !isMismatch:
+		return err
+	case mismatch.Field == "":
+		return errors.New("it is not an object")
+	}
+	return fmt.Errorf("%q has the wrong type", mismatch.Field)
 }
 
 // Fields yields an object's names and values in their order, which a map loses.
