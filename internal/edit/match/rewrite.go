@@ -70,9 +70,10 @@ func rewrite(text []byte, at fit, script []Line, verbatim bool) (out []byte, las
 	cursor := at.start
 	ending := cmp.Or(endingAt(text, cursor), "\n")
 	var removed []string // endings of the lines just removed
+	var spelt spellings
 	for _, step := range script {
 		if step.Op == Add {
-			body, ok := at.shift.apply(step.Text)
+			body, ok := at.shift.apply(spelt.restore(step.Text))
 			if !ok {
 				return nil, 0, unshiftable(lineNumber(text, at.start), step.Text)
 			}
@@ -102,9 +103,11 @@ func rewrite(text []byte, at fit, script []Line, verbatim bool) (out []byte, las
 		}
 		if step.Op == Remove {
 			removed = append(removed, ending)
+			spelt.note(step.Text, text[l.start:l.end])
 			continue
 		}
 		removed = removed[:0]
+		spelt = spellings{lines: spelt.lines[:0]}
 		out = append(append(out, text[l.start:l.end]...), ending...)
 		lastEnding = len(ending)
 	}
