@@ -212,3 +212,21 @@ func TestBashSaysWhatItMayDo(t *testing.T) {
 	}})
 	testkit.Fails(t, tools, tool.Denied, "bash", args{"command": "true"})
 }
+
+func TestDescriptionsPromiseOnlyWhatTheSettingsGive(t *testing.T) {
+	for _, c := range []struct {
+		tool, promise string
+		without       loomtools.Options
+	}{
+		{"bash", "Changed files are listed", loomtools.Options{NoHistory: true}},
+		{"undo", "with ignored files", loomtools.Options{Sandbox: sandbox.Policy{Mode: sandbox.Off}}},
+	} {
+		promises := func(options loomtools.Options) bool {
+			found, _ := open(t, options).Lookup(c.tool)
+			return strings.Contains(found.Definition().Description, c.promise)
+		}
+		if !promises(loomtools.Options{}) || promises(c.without) {
+			t.Errorf("%s should say %q by default, and not with %+v", c.tool, c.promise, c.without)
+		}
+	}
+}

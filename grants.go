@@ -100,7 +100,7 @@ func withoutDeps(paths []string) []string {
 // reach returns what commands may do at the start, with the grants that are kept for always.
 func (t *Toolset) reach() builtin.Reach {
 	values := t.engines.Grants.Values()
-	r := builtin.Reach{Policy: t.options.Sandbox, ReadOnly: t.options.ReadOnly}
+	r := builtin.Reach{Policy: t.options.Sandbox, ReadOnly: t.options.ReadOnly, NoHistory: t.options.NoHistory}
 	r.AllowNet = values[grants.Net]
 	r.AllowWrite = values[grants.Write]
 	if !r.ReadOnly {

@@ -19,8 +19,8 @@ func instructions(tools Tools) string {
 	lines := []string{"These tools work in " + root + ", and paths are relative to it. Prefer them for work there."}
 	for _, reason := range []struct{ tool, text string }{
 		{"grep", "grep searches quickly, and skips what git ignores."},
-		{"edit_file", "edit_file forgives wrong line endings and indentation, and changes no other byte."},
-		{"bash", "bash cuts long output to its start, its end and its failures; its description says what it may do."},
+		{"edit_file", "edit_file forgives wrong line endings and indentation, and changes nothing around the text it replaces."},
+		{"bash", "bash cuts long output to its start, its end and what looks like failures; its description says what it may do."},
 		{"undo", "undo takes back what a call did to files."},
 	} {
 		if _, offered := tools.Lookup(reason.tool); offered {

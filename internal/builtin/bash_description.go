@@ -11,7 +11,7 @@ import (
 // do not change it, since the definitions are fixed while a workspace is open.
 type Reach struct {
 	sandbox.Policy
-	ReadOnly bool
+	ReadOnly, NoHistory bool
 }
 
 // String describes the sandbox to a model, in a sentence.
@@ -56,7 +56,11 @@ func (r Reach) hints() (options []tool.Option) {
 }
 
 func bashDescription(reach Reach) string {
+	changes := " Changed files are listed."
+	if reach.NoHistory {
+		changes = ""
+	}
 	return "Run a shell command in the workspace root. Each call starts afresh, with empty stdin. " + reach.String() +
-		" Long output is cut to its start, its end and its failures, so there is no need for head or tail." +
-		" Changed files are listed. For servers and long tasks, use background, then job."
+		" Long output is cut to its start, its end and what looks like failures, so there is no need for head or tail." +
+		changes + " For servers and long tasks, use background, then job."
 }

@@ -17,7 +17,7 @@ import (
 	"example.com/loomtools/tool"
 )
 
-const codeDescription = `Understand code by name, more exactly than grep. outline: a file's declarations with their lines. definition: where symbol is defined, its signature and docs. references: its uses. diagnostics: all compile and type errors in path, or everywhere.`
+const codeDescription = `Understand code by name, more exactly than grep. outline: a file's declarations with their lines. definition: where symbol is defined, its signature and docs. references: the uses that a language server finds. diagnostics: the compile and type errors that it finds in path, or everywhere.`
 
 type codeInput struct {
 	Action string `json:"action" enum:"outline,definition,references,diagnostics"`

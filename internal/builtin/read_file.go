@@ -20,7 +20,7 @@ import (
 	"example.com/loomtools/tool"
 )
 
-const readFileDescription = `Read a text file, notebook or PDF, or see an image (PNG, JPEG, GIF, WebP). Paths in all tools are relative to the workspace root, and must stay inside it. A long file is cut, and a last line in [brackets] says how to go on.`
+const readFileDescription = `Read a text file, notebook or PDF, or see an image (PNG, JPEG, GIF, WebP). Paths in all tools are relative to the workspace root. Outside it, only what the user allows can be used. A long file is cut, and a last line in [brackets] says how to go on.`
 
 type readFileInput struct {
 	Path        string `json:"path"`

@@ -12,7 +12,7 @@ import (
 	"example.com/loomtools/tool"
 )
 
-const renameDescription = `Rename a symbol and all its uses, all or none. Not for files.`
+const renameDescription = `Rename a symbol and the uses that its language server finds, all or none. It lists the files that still have the old name. Not for files.`
 
 type renameInput struct {
 	Symbol  string `json:"symbol" jsonschema:"As for code, with path and line"`

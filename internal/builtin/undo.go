@@ -9,10 +9,19 @@ import (
 	"example.com/loomtools/internal/base/words"
 	"example.com/loomtools/internal/files/workspace"
 	"example.com/loomtools/internal/history"
+	"example.com/loomtools/sandbox"
 	"example.com/loomtools/tool"
 )
 
-const undoDescription = `Take back all that your last changing call did, bash included, with ignored files and git's state. Calling it again goes further back. It passes over calls that only built, or added to git.`
+func undoDescription(reach Reach) string {
+	coverage := "with ignored files and git's state"
+	if reach.Mode == sandbox.Off {
+		coverage = "except build output and large ignored files"
+	}
+	return "Take back what your last changing call did in the workspace, bash included, " + coverage +
+		". It says what it could not restore. Calling it again goes further back." +
+		" It passes over calls that only built, or added to git."
+}
 
 type undoInput struct {
 	Steps  int    `json:"steps,omitempty" min:"0" default:"1" jsonschema:"Calls to undo. Default 1"`
@@ -34,7 +43,7 @@ type UndoOutput struct {
 	written workspace.Written
 }
 
-func undo(w writer) tool.Tool { return tool.New("undo", undoDescription, w.undo) }
+func undo(w writer) tool.Tool { return tool.New("undo", undoDescription(w.Reach), w.undo) }
 
 func (w writer) undo(ctx context.Context, req *tool.Request, in undoInput) (*UndoOutput, error) {
 	if in.ID > 0 && in.Steps > 1 {

@@ -70,7 +70,7 @@ func (s *Service) Present(ctx context.Context, scope workspace.Path) (Report, er
 		return Report{}, fault.From(reasons[0]).WithHint("Build it or run its tests instead.")
 	}
 	for _, reason := range reasons {
-		v.leaveOut("%s At most their syntax was checked.", sentence(reason))
+		v.leaveOut("%s So some files had at most a syntax check.", sentence(reason))
 	}
 	return v.report(), nil
 }
