@@ -20,6 +20,8 @@ type target struct {
 	by *Entry
 	// disturbed means that someone changed it between two of the calls.
 	disturbed bool
+	// displaced means that the later call then moved, removed or overwrote what they had saved.
+	displaced bool
 	// forced means that what is there is someone else's work.
 	forced bool
 	// keepsContents means that only metadata must change.
@@ -72,18 +74,31 @@ func (u *undo) paths() []name { return slices.SortedFunc(maps.Keys(u.targets), n
 // takeBack returns the target that goes back to before the changes to one path.
 func (u *undo) takeBack(changes sequence) *target {
 	left := changes[len(changes)-1].After
-	t := &target{expected: left, want: left}
+	t := &target{expected: left, want: left, by: changes[len(changes)-1].by}
 	for _, c := range slices.Backward(changes) {
 		if u.isOnlyCopy(c.change) {
 			u.onlyCopies = append(u.onlyCopies, c.Path)
 		}
-		t.disturbed = t.disturbed || !u.alike(c.Path, t.want, c.After) && !u.alike(c.Path, t.want, c.Before)
+		if !u.alike(c.Path, t.want, c.After) && !u.alike(c.Path, t.want, c.Before) {
+			t.disturbed = true
+			// An undo that took their work away was forced to.
+			t.displaced = t.displaced || !t.by.isUndo() && u.hasOtherContents(t.want, c.After)
+		}
 		t.want = c.Before
 		t.class = max(t.class, c.Class)
 		t.by = c.by
 		t.fresh = c.Fresh
 	}
 	return t
+}
+
+// hasOtherContents reports whether found surely holds something that left did not.
+func (u *undo) hasOtherContents(found, left state) bool {
+	if found.Kind != left.Kind {
+		return found.HasContents()
+	}
+	same, sure := u.sameContents(found, left)
+	return sure && !same
 }
 
 // isOnlyCopy applies to format 1, which did not save ignored files.
@@ -194,9 +209,8 @@ func (u *undo) inspect() error {
 	return nil
 }
 
-// hidesTheirWork reports whether someone changed a path between two of the calls, and
-// the later one then moved or removed that. The path may look right all the same.
-func (u *undo) hidesTheirWork(t *target) bool { return t.disturbed && t.class < built && !u.Force }
+// hidesTheirWork reports whether a path is a conflict even if it looks right.
+func (u *undo) hidesTheirWork(t *target) bool { return t.displaced && t.class < built && !u.Force }
 
 // isRight reports whether a path is as it is wanted already.
 func (u *undo) isRight(path name, t *target) bool {

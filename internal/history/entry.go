@@ -82,6 +82,8 @@ type change struct {
 	// Fresh marks a hook or a setting whose Before is younger than a command that was
 	// running, and so may be that command's work.
 	Fresh bool `json:"fresh,omitempty"`
+	// Heard is when a command's first write to the path was heard, in Unix microseconds.
+	Heard int64 `json:"heard,omitempty"`
 
 	// Format 1 did not save ignored files. Sole marks a file that came from one, and
 	// CopyOf names one that had the same contents.

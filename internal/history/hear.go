@@ -388,12 +388,13 @@ func (r *Recording) changedByOthers(t *touch, seen disk.Seen) bool {
 
 func (r *Recording) newTouch(path name, seen disk.Seen) *touch {
 	t := &touch{first: seen.Stamp(), last: seen.Stamp(), device: seen.Device}
-	t.change = change{Path: path, Before: seen.State, Class: r.classes.of(path, seen.IsDir())}
+	now := time.Now()
+	t.change = change{Path: path, Before: seen.State, Class: r.classes.of(path, seen.IsDir()), Heard: now.UnixMicro()}
 	if seen.HasContents() && isControl(path, r.header.Repos) {
 		t.Fresh = slices.ContainsFunc(r.recordings, func(running *Recording) bool { return seen.Ctime > running.began })
 	}
 	if len(r.touched) == 0 {
-		r.header.Began = time.Now().UTC()
+		r.header.Began = now.UTC()
 	}
 	r.touched[path] = t
 	if contents, known := r.written[seen.Stamp()]; known && !seen.Linked && r.store.Size(contents) > 0 {

@@ -69,6 +69,63 @@ func TestChangesAreFoldedAsTheyWereMadeAndNotAsTheyWereRecorded(t *testing.T) {
 	}
 }
 
+func TestACreationAndARemovalAreFoldedInTheirOrder(t *testing.T) {
+	for name, act := range map[string]func(r, other *rig){
+		"theirs came first": func(r, other *rig) {
+			slow := r.start(Call{}).do("echo x > log")
+			slow.settled("log")
+			other.write("f", "A\n")
+			slow.finish("rm f")
+			other.write("f", "C\n")
+		},
+		"ours came first": func(r, other *rig) {
+			slow := r.start(Call{}).do("echo x > f")
+			slow.settled("f")
+			other.run("mv f g")
+			slow.finish(":")
+		},
+	} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			r := newHeardRig(t, Options{})
+			before := r.tree()
+			act(r, r.another())
+			r.undo(UndoRequest{To: 1, Anyones: true})
+			r.wantTree(before)
+		})
+	}
+}
+
+func TestAPathThatIsRightIsNoConflictIfNobodysWorkWasThere(t *testing.T) {
+	for name, act := range map[string]func(r *rig){
+		"a new time": func(r *rig) {
+			r.run("head -c 5000000 /dev/zero > big; echo 1 > a")
+			r.run("touch big")
+			r.run("rm big")
+		},
+		"a new mode": func(r *rig) {
+			r.run("mkdir d; echo 1 > d/f")
+			r.sh("chmod +x d/f")
+			r.run("rm -r d")
+		},
+		"a save that force has taken away": func(r *rig) {
+			r.write("g", "1")
+			r.write("f", "1")
+			r.put("f", "person")
+			r.undo(UndoRequest{Force: true})
+		},
+	} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			r := newHeardRig(t, Options{})
+			before := r.tree()
+			act(r)
+			r.undo(UndoRequest{To: 1})
+			r.wantTree(before)
+		})
+	}
+}
+
 func TestAJobsOpenFileStaysItsOwnWhenACallMovesIt(t *testing.T) {
 	r := newHeardRig(t, Options{})
 	r.sh("mkdir src; echo 0 > src/c")

@@ -1,6 +1,9 @@
 package history
 
-import "slices"
+import (
+	"cmp"
+	"slices"
+)
 
 // link is one entry's change to a path.
 type link struct {
@@ -15,20 +18,16 @@ type sequence []link
 
 // with adds the change of an entry that is later in the log than all the others.
 func (s sequence) with(e *Entry, c change) sequence {
+	added := link{c, e}
 	at := len(s)
-	isNext := at == 0 || leadsTo(s[at-1].change, c)
-	for i := len(s) - 1; !isNext && i >= 0 && e.overlaps(s[i].by); i-- {
-		if leadsTo(c, s[i].change) {
-			at = i
-		}
+	for at > 0 && e.overlaps(s[at-1].by) && added.madeAt() < s[at-1].madeAt() {
+		at--
 	}
-	return slices.Insert(s, at, link{c, e})
+	return slices.Insert(s, at, added)
 }
 
-// leadsTo reports whether one change left the very file, or the gap, that another found.
-func leadsTo(first, second change) bool {
-	return first.After.SameFile(second.Before) || !first.After.Exists() && !second.Before.Exists()
-}
+// madeAt is in Unix microseconds. States cannot give the order: one gap is like another.
+func (l link) madeAt() int64 { return cmp.Or(l.Heard, l.by.Time.UnixMicro()) }
 
 // overlaps reports whether another toolset made an earlier entry while e's command was writing.
 func (e *Entry) overlaps(earlier *Entry) bool {
