@@ -148,16 +148,18 @@ func (t *Toolset) auditing(next tool.Handler) tool.Handler {
 // audited is whileOpen for an act of a person's, which passes no middleware and is
 // recorded like a call all the same.
 func (t *Toolset) audited(ctx context.Context, name string, arguments any, act func(context.Context) error) error {
-	if t.audit == nil {
-		return t.whileOpen(ctx, act)
-	}
-	encoded, _ := jsontext.Marshal(arguments) // they are all text, numbers and flags
-	entry, err := t.audit.Begin(tool.Call{Name: name, Arguments: encoded}, false)
-	if err == nil {
-		err = t.whileOpen(ctx, act)
-	}
-	entry.End(errorKind(err))
-	return err
+	return t.whileOpen(ctx, func(ctx context.Context) error {
+		if t.audit == nil {
+			return act(ctx)
+		}
+		encoded, _ := jsontext.Marshal(arguments) // they are all text, numbers and flags
+		entry, err := t.audit.Begin(tool.Call{Name: name, Arguments: encoded}, false)
+		if err == nil {
+			err = act(ctx)
+		}
+		entry.End(errorKind(err))
+		return err
+	})
 }
 
 // errorKind is empty for no error.
