@@ -91,10 +91,10 @@ func (c *Client) forwarding(next tool.Handler) tool.Handler {
 // only reads is made anew, which does no harm.
 func (c *Client) runCall(ctx context.Context, call tool.Call, report func(tool.Progress)) ([]byte, error) {
 	const tries = 3
-	body := encodeCall(call)
+	work := keyed{route: "/v1/calls", body: encodeCall(call), report: report, onlyReads: c.onlyReads(call)}
 	for try := 1; ; try++ {
-		reply, err := c.runOnce(ctx, "/v1/calls", body, report)
-		if !isReplyGone(err) || !c.onlyReads(call) || try == tries {
+		reply, err := c.runOnce(ctx, work)
+		if !isReplyGone(err) || !work.onlyReads || try == tries {
 			return reply, err
 		}
 	}
@@ -105,19 +105,29 @@ func isReplyGone(err error) bool {
 	return isFault && far.Kind == errReplyGone.Kind && far.Message == errReplyGone.Message
 }
 
+// keyed is work that the server does once.
+type keyed struct {
+	route  string
+	body   []byte
+	report func(tool.Progress)
+	// onlyReads lets a large reply wait for memory. Any other must get through even
+	// if the caller gives up, since it tells what has changed.
+	onlyReads bool
+}
+
 // runOnce sends a request under a new key until its reply has come.
-func (c *Client) runOnce(ctx context.Context, route string, body []byte, report func(tool.Progress)) ([]byte, error) {
+func (c *Client) runOnce(ctx context.Context, work keyed) ([]byte, error) {
 	var reply []byte
-	r := request{method: http.MethodPost, route: route, key: rand.Text(), body: body, lines: true}
+	r := request{method: http.MethodPost, route: work.route, key: rand.Text(), body: work.body, lines: true}
 	r.query = url.Values{}
-	if report == nil {
+	if work.report == nil {
 		r.query.Set("progress", "false")
 	}
 	if budget.TextOnly(ctx) {
 		r.query.Set("text_only", "true")
 	}
 	r.read = func(stream io.Reader) (err error) {
-		reply, err = readStream(ctx, stream, report)
+		reply, err = readStream(ctx, stream, work)
 		return err
 	}
 	err := c.life.During(ctx, func(ctx context.Context) error {
@@ -153,12 +163,12 @@ func (c *Client) cancelCall(waiting context.Context, giveUp context.CancelFunc, 
 
 var lineReaders = sync.Pool{New: func() any { return bufio.NewReaderSize(nil, usualReply) }}
 
-func readStream(ctx context.Context, stream io.Reader, report func(tool.Progress)) ([]byte, error) {
+func readStream(ctx context.Context, stream io.Reader, work keyed) ([]byte, error) {
 	lines := lineReaders.Get().(*bufio.Reader)
 	lines.Reset(stream)
 	defer lineReaders.Put(lines)
 	for {
-		data, err := readLine(ctx, lines)
+		data, err := readLine(ctx, lines, work.onlyReads)
 		if err != nil {
 			return nil, err
 		}
@@ -176,25 +186,24 @@ func readStream(ctx context.Context, stream io.Reader, report func(tool.Progress
 			return nil, fault.New(fault.Serialization, "The server's reply is not JSON Lines: %w", err)
 		case l.Failure != nil:
 			return nil, l.Failure.err()
-		case l.Progress != nil && report != nil:
-			report(tool.Progress{Message: l.Progress.Message, Output: l.Progress.Output})
+		case l.Progress != nil && work.report != nil:
+			work.report(tool.Progress{Message: l.Progress.Message, Output: l.Progress.Output})
 		}
 	}
 }
 
 // readLine returns a whole line. One that the end of the stream cuts short is an error.
-// A long one waits for memory, which a front end keeps until it has passed the reply on.
-func readLine(ctx context.Context, lines *bufio.Reader) (data []byte, err error) {
+// A long one may wait for memory, which a front end keeps until it has passed the reply on.
+func readLine(ctx context.Context, lines *bufio.Reader, mayWait bool) (data []byte, err error) {
 	const share = 64 << 20 // for the copies of the largest read, since the size is not known yet
-	hasShare := false
 	for {
-		if !hasShare && !budget.Received.IsFree(int64(len(data))) {
+		if mayWait && !budget.Received.IsFree(int64(len(data))) {
 			giveBack, err := budget.Received.Take(ctx, share)
 			if err != nil {
 				return nil, err
 			}
 			defer giveBack()
-			hasShare = true
+			mayWait = false
 		}
 		piece, err := lines.ReadSlice('\n')
 		data = append(data, piece...)

@@ -298,6 +298,11 @@ func TestLargeRepliesWaitWhileOthersHaveNotBeenPassedOn(t *testing.T) {
 	if outcome := read(t.Context(), 1000); !outcome.OK() {
 		t.Errorf("a small read: %s", outcome.Text)
 	}
+	patient, cancel := context.WithTimeout(t.Context(), 30*time.Second)
+	defer cancel()
+	if outcome := testkit.Call(patient, client, "bash", args{"command": "seq 100000; seq 100000 >&2"}); !outcome.OK() {
+		t.Errorf("a command with much output: %s", outcome.Text)
+	}
 	select {
 	case <-third:
 		t.Fatal("a third large reply was read")

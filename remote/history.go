@@ -89,7 +89,7 @@ func (c *Client) WriteNetDiff(ctx context.Context, w io.Writer, options loomtool
 	var summary *loomtools.NetDiff
 	read := func(body io.Reader, started *bool) error {
 		for lines := bufio.NewReader(body); summary == nil; {
-			data, err := readLine(ctx, lines)
+			data, err := readLine(ctx, lines, true)
 			if err != nil {
 				return err
 			}
@@ -150,7 +150,7 @@ func (c *Client) Undo(ctx context.Context, options loomtools.UndoOptions) (*loom
 	if err != nil {
 		return nil, err
 	}
-	reply, err := c.runOnce(ctx, "/v1/undo", body, nil)
+	reply, err := c.runOnce(ctx, keyed{route: "/v1/undo", body: body})
 	if err != nil {
 		return nil, err
 	}
