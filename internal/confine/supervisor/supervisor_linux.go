@@ -2,6 +2,7 @@ package supervisor
 
 import (
 	"errors"
+	"fmt"
 	"os"
 	"strconv"
 	"strings"
@@ -120,15 +121,26 @@ func (s *Supervisor) serve() {
 // answerAll answers the call that waits, and then those that follow for as long as
 // there is nothing else to wait for. That spares each of them a poll.
 func (s *Supervisor) answerAll() {
-	// Before Linux 6.11, receiving does not end when the last process has exited.
-	const receivingEndsSince = 6
 	for c := s.receive(); c != nil; c = s.receive() {
 		s.answer(c)
-		if landlockABI() < receivingEndsSince || s.patience() >= 0 {
+		if !receivingEnds() || s.patience() >= 0 {
 			return
 		}
 	}
 }
+
+// receivingEnds reports whether a receive ends when the last process has exited, as it does
+// since Linux 6.11. Landlock's ABI alone does not tell, since vendors add newer ones to older kernels.
+var receivingEnds = sync.OnceValue(func() bool {
+	const abiOfLaterKernels = 6
+	var system unix.Utsname
+	var major, minor int
+	if unix.Uname(&system) == nil {
+		_, _ = fmt.Sscanf(unix.ByteSliceToString(system.Release[:]), "%d.%d", &major, &minor) // else it counts as old
+	}
+	isLate := major > 6 || major == 6 && minor >= 11
+	return isLate && landlockABI() >= abiOfLaterKernels
+})
 
 // patience returns how many milliseconds serve may wait for a call, or -1 for ever.
 func (s *Supervisor) patience() int {
