@@ -86,6 +86,7 @@ func TestACacheThatTheUserMakesLaterGetsALayer(t *testing.T) {
 		if got := f.succeeds(`echo ours >>~/.npm/f; cat ~/.npm/f "$TMPDIR/f"; echo $npm_config_cache`); got != "theirs\nours\nkept\n\n" {
 			f.Errorf("got %q", got)
 		}
+		f.explains("", "may have to be downloaded again")
 		f.host(`[ "$(cat ~/.npm/f)" = theirs ]`)
 	})
 }

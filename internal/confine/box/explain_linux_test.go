@@ -83,6 +83,11 @@ func TestEveryRefusalIsExplained(t *testing.T) {
 			kind: diagnose.Git, says: "the user must delete $D/ws/.git/modules/lib.",
 		},
 		{
+			name: "moving one that has a sibling", host: checkout + "for name in a b; do git init -q --bare .git/modules/libs/$name; done",
+			script: "mv .git/modules/libs/a .git/modules/libs/c",
+			kind:   diagnose.Git, says: "the user must delete $D/ws/.git/modules/libs/a.",
+		},
+		{
 			name: "a login that a program only misses", host: "mkdir ~/.aws", script: "echo Unable to locate credentials.",
 			kind: diagnose.Credential, target: "$D/home/.aws", says: "--allow-read $D/home/.aws.",
 		},

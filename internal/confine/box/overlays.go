@@ -44,6 +44,9 @@ func (b *Box) freshenOverlays(live *session) {
 	f.finishRefresh()
 }
 
+const newLayersNote = "The sandbox was set up anew, to use a cache that the user has made. " +
+	"/dev/shm is empty now, and packages that commands had downloaded may have to be downloaded again."
+
 // needsNewLayers reports whether the user has made a cache that only a new init can
 // overlay, and whether no command would be lost with the old one. The box is locked.
 func (b *Box) needsNewLayers() bool {

@@ -13,6 +13,7 @@ import (
 	"example.com/loomtools/internal/base/fault"
 	"example.com/loomtools/internal/base/hostpath"
 	"example.com/loomtools/internal/confine/caches"
+	"example.com/loomtools/internal/confine/diagnose"
 	"example.com/loomtools/internal/confine/guard"
 	"example.com/loomtools/internal/confine/helper"
 	"example.com/loomtools/internal/confine/kernel"
@@ -65,6 +66,9 @@ func (b *Box) ensureSession(ctx context.Context) (*session, error) {
 		}
 		if isKept {
 			return b.session, nil
+		}
+		if alive {
+			b.unclaimed.Add(diagnose.Refusal{Text: newLayersNote})
 		}
 		b.closeSessions()
 		modes = []policy.Mode{b.session.plan.Mode} // a restart never weakens the sandbox

@@ -175,7 +175,7 @@ func (s Scene) GitFile(path, guarded string) Refusal {
 		return refusal(Other, path, "",
 			"Changing %s was refused: it holds loomtools' own settings or records.", shown(path))
 	}
-	if repository := filepath.Dir(guarded); strings.Contains(repository, "/.git/modules/") {
+	if repository := submoduleOf(guarded); repository != "" {
 		return refusal(Git, path, "",
 			"Changing %s was refused: git runs what a submodule's hooks and config name, so they are protected. "+
 				"git config takes harmless settings. To remove the submodule's repository, the user must delete %s. "+
@@ -185,6 +185,17 @@ func (s Scene) GitFile(path, guarded string) Refusal {
 		"Changing %s was refused: git runs what a repository's hooks and config name, so they and .git "+
 			"are protected. git config takes harmless settings. The user can lift that with --allow-write %s.",
 		shown(path), shown(guarded)).causedBy(guarded)
+}
+
+// submoduleOf returns the submodule's repository that a guarded path is, or is a file of, or "".
+// The directories above it hold other submodules' too.
+func submoduleOf(guarded string) string {
+	for _, dir := range []string{guarded, filepath.Dir(guarded)} {
+		if strings.Contains(dir, "/.git/modules/") && hostpath.Exists(filepath.Join(dir, "HEAD")) {
+			return dir
+		}
+	}
+	return ""
 }
 
 // SelfConfined explains a write that the supervisor does not make, since it would
