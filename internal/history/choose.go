@@ -142,7 +142,7 @@ func (u *undo) findSteps() (steps []step) {
 			lookBack = 200
 		case complete && isStep:
 			return steps
-		case complete, !isStep && u.Path != "":
+		case complete, !isStep && u.Path != "", e.onlyNotesAlike():
 		case !isStep:
 			u.passed = append(u.passed, e)
 		case u.needsForce(e):
@@ -190,7 +190,7 @@ func (u *undo) firstIrreversible(steps []step) int {
 // left in the tree may have moved on, or been copied, since.
 func (u *undo) learnSince(id int) {
 	for _, e := range u.log.from(id) {
-		u.learnAll(u.loaded(e).Changes)
+		u.learnEntry(u.loaded(e))
 	}
 }
 

@@ -41,9 +41,14 @@ func (r *Recording) cut(demanded map[name]bool) {
 	if r.call.Heard {
 		r.readAfters(changed)
 	}
-	changed = slices.DeleteFunc(changed, func(t *touch) bool { return f.unchanged(t.Before, t.After) })
-
 	e := r.header
+	changed = slices.DeleteFunc(changed, func(t *touch) bool {
+		unchanged := f.unchanged(t.Before, t.After)
+		if unchanged {
+			e.noteAlike(t.change)
+		}
+		return unchanged
+	})
 	e.Changes = slices.Grow(e.Changes, len(changed))
 	for _, t := range changed {
 		e.Changes = append(e.Changes, t.change)
@@ -70,6 +75,16 @@ func (r *Recording) cut(demanded map[name]bool) {
 	r.room = r.options.Cap
 	r.letGo(ready, demanded)
 	r.restartJournal()
+}
+
+// noteAlike takes in a write that changed nothing. Small files that git shows need no
+// note, since entries know them by their hashes.
+func (e *Entry) noteAlike(c change) {
+	const most = 1000
+	mayLackHash := c.Class == ignored || c.Class == shown && !isSmall(c.After)
+	if mayLackHash && c.After.IsFile() && !c.Before.SameFile(c.After) && len(e.Alike) < most {
+		e.Alike = append(e.Alike, [2]hash{c.Before.StandIn(), c.After.StandIn()})
+	}
 }
 
 // lookAtAll fixes the new state of each touch that is to be recorded now, and returns

@@ -42,6 +42,9 @@ type Entry struct {
 	// Changes is sorted by path. A long list is stored in the objects of Lists.
 	Changes []change `json:"changes,omitempty"`
 	Lists   []hash   `json:"lists,omitempty"`
+	// Alike pairs the old and the new stand-in of each file that got a new time or inode, and
+	// kept its contents. Earlier entries may know such a file by nothing but its old one.
+	Alike [][2]hash `json:"alike,omitempty"`
 	// Dirs are the further roots, and Repos the git directories outside any root,
 	// that the changes may lie in.
 	Dirs  []name `json:"dirs,omitempty"`
@@ -92,6 +95,10 @@ type change struct {
 }
 
 func (e *Entry) isUndo() bool { return e.To > 0 || len(e.Undoes)+len(e.Partly) > 0 }
+
+func (e *Entry) onlyNotesAlike() bool {
+	return e.Minor && len(e.Alike) > 0 && len(e.Changes)+len(e.Lists)+len(e.Outside) == 0
+}
 
 func (e *Entry) isFirstFormat() bool { return e.Toolset == "" }
 

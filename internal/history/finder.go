@@ -55,6 +55,13 @@ func (f *finder) learnAll(changes []change) {
 	}
 }
 
+func (f *finder) learnEntry(e *Entry) {
+	f.learnAll(e.Changes)
+	for _, pair := range e.Alike {
+		f.equate(pair[0], pair[1])
+	}
+}
+
 func (f *finder) equate(a, b hash) {
 	if a != b {
 		f.aliases[a] = append(f.aliases[a], b)

@@ -129,6 +129,10 @@ func (f *finder) judgeGit(changes []change, distant []name) (all gitloss.Verdict
 		if rel == "" && c.Before.HasContents() {
 			all.Lost = append(all.Lost, "the link "+c.Path.String())
 		}
+		if f.onlyMetadata(c) {
+			all.Lost = appendNew(all.Lost, "the old modes of its files")
+			continue
+		}
 		if rel != "" && (c.Before.HasContents() || c.After.HasContents()) {
 			if byRepo[repo] == nil {
 				byRepo[repo] = changeSet{}
@@ -150,6 +154,15 @@ func (f *finder) judgeGit(changes []change, distant []name) (all gitloss.Verdict
 		}
 	}
 	return gitloss.Verdict{Lost: abridged(all.Lost), Gained: abridged(all.Gained)}
+}
+
+// onlyMetadata reports whether a file is still the same one, with the same contents.
+func (f *finder) onlyMetadata(c change) bool {
+	if !c.Before.IsFile() || !c.Before.SameFile(c.After) {
+		return false
+	}
+	same, _ := f.sameContents(c.Before, c.After)
+	return same
 }
 
 func (f *finder) repository(repo name, changes changeSet, distant []name) gitloss.Repository {

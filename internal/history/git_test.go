@@ -42,7 +42,8 @@ func TestWhatGitLosesComesBack(t *testing.T) {
 		for _, test := range [][2]string{
 			{"rm -rf .git 2>/dev/null || :", "the whole repository"},
 			{"git reset -q --hard HEAD~", "the old tip of branch main"},
-			{"git reset -q", "what was staged before the reset"},
+			{"git reset -q", "the index as it was before a reset"},
+			{"chmod -R g+w .git/objects .git/HEAD .git/index", "git lost the old modes of its files."},
 			{"git restore --staged staged", "what was staged"},
 			{"git rm -q --cached a", "what was staged"},
 			{"git stash drop -q", "a stash"},

@@ -392,3 +392,26 @@ func TestASocketThatCameAndWentIsNoStep(t *testing.T) {
 	r.wantNoNotes(r.undo(oneStep).Notes)
 	r.wantGone("f")
 }
+
+func TestAWriteThatChangesNothingIsNoConflict(t *testing.T) {
+	for _, rewrite := range []string{"touch", "sed -i s/zz/y/"} {
+		t.Run(rewrite, func(t *testing.T) {
+			t.Parallel()
+			r := newHeardRig(t, Options{})
+			r.sh("echo .env > .gitignore; echo K=1 > .env")
+			before := r.tree()
+			r.run("seq 1000000 > big")
+			r.run(rewrite + " big")
+			r.wantNoNotes(r.undo(oneStep).Notes)
+			r.wantTree(before)
+
+			for range 2 {
+				r.run("rm .env")
+				r.undo(oneStep)
+				r.run(rewrite + " .env")
+			}
+			r.wantNoNotes(r.undo(UndoRequest{To: 1}).Notes)
+			r.wantTree(before)
+		})
+	}
+}

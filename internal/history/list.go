@@ -173,7 +173,7 @@ func (h *History) between(ctx context.Context, from, to int) (*netChange, error)
 		}
 		h.loadUnlocked(e)
 		e.Changes = slices.DeleteFunc(e.Changes, func(c change) bool { return c.Class >= built || h.hides(c.Path) })
-		net.learnAll(e.Changes) // later entries may hold the contents too
+		net.learnEntry(e) // later entries may hold the contents too
 		if to == 0 || e.ID <= to {
 			known.note(e.Changes)
 		}

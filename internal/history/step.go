@@ -17,7 +17,7 @@ func (r *Recording) judge(e *Entry, f *finder) bool {
 	e.Minor = !beyondUndo && len(e.GitLost) == 0 && !r.matters(e.Changes)
 	// A hook that is not on record as a call's would later pass for the user's own.
 	notable := slices.ContainsFunc(e.Changes, func(c change) bool { return c.Class != inGit || isControl(c.Path, e.Repos) })
-	return !e.Minor || notable || len(e.GitGained)+len(e.Outside) > 0
+	return !e.Minor || notable || len(e.GitGained)+len(e.Outside)+len(e.Alike) > 0
 }
 
 // matters reports whether a file that git would show has changed, or other data

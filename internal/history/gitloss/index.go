@@ -35,7 +35,7 @@ func (j *judge) index(rel string) {
 	// A reset also makes the index agree with the work tree.
 	isReset := func(l reflogLine) bool { return strings.HasPrefix(l.message, "reset: ") }
 	if log := path.Join(path.Dir(rel), "logs/HEAD"); j.Changed[log].After && slices.ContainsFunc(j.appended(log), isReset) {
-		j.lose("what was staged before the reset")
+		j.lose("the index as it was before a reset or a stash")
 		return
 	}
 	for _, old := range was {
