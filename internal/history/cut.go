@@ -81,7 +81,7 @@ func (r *Recording) cut(demanded map[name]bool) {
 // note, since entries know them by their hashes.
 func (e *Entry) noteAlike(c change) {
 	const most = 1000
-	mayLackHash := c.Class == ignored || c.Class == shown && !isSmall(c.After)
+	mayLackHash := c.Class == ignored || c.Class == built || c.Class == shown && !isSmall(c.After)
 	if mayLackHash && c.After.IsFile() && !c.Before.SameFile(c.After) && len(e.Alike) < most {
 		e.Alike = append(e.Alike, [2]hash{c.Before.StandIn(), c.After.StandIn()})
 	}

@@ -398,7 +398,7 @@ func TestAWriteThatChangesNothingIsNoConflict(t *testing.T) {
 		t.Run(rewrite, func(t *testing.T) {
 			t.Parallel()
 			r := newHeardRig(t, Options{})
-			r.sh("echo .env > .gitignore; echo K=1 > .env")
+			r.sh("printf '.env\n*.o\n' > .gitignore; echo K=1 > .env; echo 1 > a.o")
 			before := r.tree()
 			r.run("seq 1000000 > big")
 			r.run(rewrite + " big")
@@ -406,9 +406,9 @@ func TestAWriteThatChangesNothingIsNoConflict(t *testing.T) {
 			r.wantTree(before)
 
 			for range 2 {
-				r.run("rm .env")
+				r.run("rm .env a.o")
 				r.undo(oneStep)
-				r.run(rewrite + " .env")
+				r.run(rewrite + " .env a.o")
 			}
 			r.wantNoNotes(r.undo(UndoRequest{To: 1}).Notes)
 			r.wantTree(before)
