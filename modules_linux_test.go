@@ -11,8 +11,14 @@ import (
 	"example.com/loomtools/sandbox"
 )
 
-// In this mode the language server has a module cache of its own, which starts empty.
+// With no module cache of the user's, the language server has one of its own, which starts empty.
 func TestAModuleCanBeImportedAndReadAfterGoGet(t *testing.T) {
+	for _, mode := range []sandbox.Mode{sandbox.Namespaces, sandbox.Landlock} {
+		t.Run(string(mode), func(t *testing.T) { importAfterGoGet(t, mode) })
+	}
+}
+
+func importAfterGoGet(t *testing.T, mode sandbox.Mode) {
 	t.Parallel()
 	gopls := testkit.Installed(t, "bin/gopls")
 	const manifest = "module dep.test/dep\n"
@@ -30,7 +36,7 @@ func TestAModuleCanBeImportedAndReadAfterGoGet(t *testing.T) {
 		"dep.test/dep/@v/v1.0.0.mod":  manifest,
 		"dep.test/dep/@v/v1.0.0.zip":  packed.String(),
 	})
-	tools := openInMode(t, sandbox.Landlock, loomtools.Options{
+	tools := openInMode(t, mode, loomtools.Options{
 		Env:       []string{"HOME=" + outsideDir(t, nil), "GOPROXY=off", "GOSUMDB=off", "GOFLAGS=-modcacherw"},
 		Languages: []loomtools.Language{{Name: "go", Args: []string{gopls}}},
 	})

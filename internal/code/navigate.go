@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"path/filepath"
 	"slices"
 	"strings"
 
@@ -191,7 +192,11 @@ func (s *Service) locations(found []definition, outsideToo bool) []Location {
 		if text.Content == "" { // it could not be read
 			number = max(d.position.Line, 0) + 1
 		}
-		locations = append(locations, Location{resolved.Rel, number, textfile.Lossy([]byte(line))})
+		shown := resolved.Rel
+		if filepath.IsAbs(shown) { // the tools take a private cache's file by the path that commands see
+			shown = resolved.Abs
+		}
+		locations = append(locations, Location{shown, number, textfile.Lossy([]byte(line))})
 	}
 	slices.SortStableFunc(locations, func(a, b Location) int { // a link can have brought a file twice
 		return cmp.Or(strings.Compare(s.abs(a.Path), s.abs(b.Path)), cmp.Compare(a.Line, b.Line))

@@ -209,6 +209,7 @@ func (w *Workspace) admit(name, abs string, kind Kind) (Path, error) {
 	case !hostpath.WithinAny(abs, w.readable()):
 		return Path{}, w.outside(name, abs)
 	case private != nil && private.Seen == private.Host: // it lies in the state directory
+	case private != nil && hostpath.WithinAny(private.Seen, kernelDirs): // the sandbox shows it in its own /dev
 	case w.Covers(abs):
 		return Path{}, hiddenError(name)
 	}
