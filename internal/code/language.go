@@ -29,6 +29,8 @@ type Language struct {
 	install string
 	// caveat says what the server cannot find.
 	caveat string
+	// garblesPlainHover means that in plain text a server runs the signature into the docs.
+	garblesPlainHover bool
 	// needsManifest means that a file outside any project has no server.
 	needsManifest bool
 	// rereadsManifest means that the server takes in a changed manifest before its next answer.
@@ -86,6 +88,8 @@ func builtInLanguages() []Language {
 		install:        "npm install -g typescript@7, or for an older TypeScript, typescript-language-server",
 		libraries:      []string{"node_modules"},
 		localBin:       "node_modules/.bin",
+
+		garblesPlainHover: true,
 	}, {
 		Name:       "python",
 		Extensions: []string{".py", ".pyi"},

@@ -5,6 +5,7 @@ import (
 	"maps"
 	"os"
 	"path/filepath"
+	"regexp"
 	"slices"
 	"strings"
 	"testing"
@@ -150,7 +151,7 @@ func (s sample) tryNavigation(f *fixture) {
 		t.Fatalf("the outline is %+v: %v", mapped, err)
 	}
 	defined, err := f.Definition(t.Context(), f.query(s.method, s.main, s.called))
-	if err != nil || !slices.Equal(linesOf(defined), []string{declaration}) || !strings.Contains(defined.About, "It purrs.") {
+	if err != nil || !slices.Equal(linesOf(defined), []string{declaration}) || !regexp.MustCompile(`\s+It purrs\.`).MatchString(defined.About) {
 		t.Fatalf("the definition is %+v: %v", defined, err)
 	}
 	used, err := f.References(t.Context(), f.query("Cat."+s.method, "", 0))

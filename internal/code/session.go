@@ -4,6 +4,7 @@ import (
 	"context"
 	"encoding/json"
 	"errors"
+	"fmt"
 	"path/filepath"
 	"slices"
 	"time"
@@ -109,6 +110,7 @@ func (s *session) settings() map[string]any {
 	return s.language.Settings
 }
 
+// clientCapabilities takes the formats of a hover, the preferred one first.
 const clientCapabilities = `{
 	"general": {"positionEncodings": ["utf-16"]},
 	"window": {"workDoneProgress": true},
@@ -121,7 +123,7 @@ const clientCapabilities = `{
 		"publishDiagnostics": {"versionSupport": true},
 		"diagnostic": {"dynamicRegistration": true},
 		"documentSymbol": {"hierarchicalDocumentSymbolSupport": true},
-		"hover": {"contentFormat": ["plaintext", "markdown"]},
+		"hover": {"contentFormat": [%q, %q]},
 		"definition": {},
 		"references": {},
 		"rename": {}
@@ -134,12 +136,16 @@ func (s *session) initialize(ctx context.Context) error {
 		Capabilities map[string]json.RawMessage
 		ServerInfo   struct{ Name string }
 	}
+	hoverFormats := []any{"plaintext", "markdown"}
+	if s.language.garblesPlainHover {
+		slices.Reverse(hoverFormats)
+	}
 	params := lsp.Object{
 		"processId":        nil, // ours means nothing inside the sandbox
 		"clientInfo":       lsp.Object{"name": "loomtools"},
 		"rootUri":          s.uri(s.root),
 		"workspaceFolders": s.folders(),
-		"capabilities":     json.RawMessage(clientCapabilities),
+		"capabilities":     json.RawMessage(fmt.Sprintf(clientCapabilities, hoverFormats...)),
 	}
 	if s.language.Initialization != nil {
 		params["initializationOptions"] = s.language.Initialization
