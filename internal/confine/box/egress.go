@@ -154,7 +154,7 @@ func (b *Box) lendPort(ctx context.Context, p *Process) error {
 
 func (port *proxyPort) tellOfFailure(address string, err error) {
 	if c := port.user.Load(); c != nil {
-		c.process.Refused(c.process.scene.NotReached(address, err))
+		c.process.Refused(diagnose.NotReached(address, err))
 	}
 }
 

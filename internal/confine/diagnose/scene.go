@@ -245,7 +245,7 @@ func (s Scene) Unreachable(to netip.AddrPort) Refusal {
 }
 
 // NotReached explains why the proxy could not pass a request on to an allowed host.
-func (Scene) NotReached(address string, err error) Refusal {
+func NotReached(address string, err error) Refusal {
 	const longest = 400
 	why := words.Shorten(words.OneLine(err.Error()), longest)
 	if _, isUpstream := errors.AsType[*netrule.ProxyError](err); isUpstream {
