@@ -177,9 +177,11 @@ func (u *undo) inspect() error {
 		var err error
 		t.now, err = u.gently(paths[i]).Look()
 		unseen[i] = err != nil
-		if t.now.IsFile() && isSmall(t.now.State) && t.expected.IsHashed() {
+		switch {
+		case !t.now.IsFile() || !t.expected.IsHashed():
+		case isSmall(t.now.State):
 			p.read(u.gently(paths[i]), &t.now.State, false, b)
-		} else if t.now.SameFile(t.want) && t.want.IsHashed() && t.expected.IsHashed() { // it was given its old time again
+		case t.now.SameFile(t.want) && t.want.IsHashed(): // it was given its old time again
 			t.now.Hash = digestAt(u.gently(paths[i]))
 		}
 	})

@@ -223,3 +223,14 @@ func TestAfterReopeningFilesAreJudgedByTheRulesAsTheyWere(t *testing.T) {
 	r.wantFiles(got.Files, "delete d/.gitignore, add e/.gitignore, delete e/source")
 	r.wantNote(got.Notes, "deleted d/secret")
 }
+
+// Unpacking an archive can leave a new link with the inode, the size and the time of the old one.
+func TestALinkThatDiffersOnlyInItsTargetComesBack(t *testing.T) {
+	bothWays(t, func(r *rig) {
+		r.sh("ln -s v1 current; touch -h -t 200001010000 current")
+		before := r.tree()
+		r.run("rm current; ln -s v2 current; touch -h -t 200001010000 current")
+		r.undo(oneStep)
+		r.wantTree(before)
+	})
+}
