@@ -83,7 +83,8 @@ func (g *generation) Append(r Record) (retract func(), err error) {
 	rest := fmt.Appendf(nil, "%d %s\n", r.ID, r.Body)
 	line := checksum(rest) + " " + string(rest)
 	if g.end.torn {
-		line = "\n" + line
+		// A line that lacks only its ending must stay damaged, since its id is given out again.
+		line = "!\n" + line
 	}
 	before := g.end
 	retract = func() {
