@@ -98,11 +98,17 @@ func (h *History) readLog() (*logbook, error) {
 func (l *logbook) entry(i int) *Entry {
 	if l.entries[i] == nil {
 		e := new(Entry)
-		if json.Unmarshal(l.records[i].Body, e) == nil && e.ID == l.records[i].ID && e.allowsAll(e.Changes) {
+		if json.Unmarshal(l.records[i].Body, e) == nil && e.ID == l.records[i].ID && e.isSound() {
 			l.entries[i] = e
 		}
 	}
 	return l.entries[i]
+}
+
+// isSound also refuses an undo of entries that were yet to come, which would hide them.
+func (e *Entry) isSound() bool {
+	isLater := func(id int) bool { return id >= e.ID }
+	return e.allowsAll(e.Changes) && !slices.ContainsFunc(e.Undoes, isLater) && !slices.ContainsFunc(e.Partly, isLater)
 }
 
 func (e *Entry) allowsAll(changes []change) bool {
