@@ -140,7 +140,7 @@ func assemble(text []byte, all []placed) ([]byte, Rung, error) {
 			return nil, 0, inChunk(i, len(all), err)
 		}
 		verbatim := c.rung == Exact && slices.ContainsFunc(c.Lines, func(l Line) bool { return l.CRLF })
-		lines, ending, err := rewrite(text, c.fit, c.Lines, verbatim)
+		lines, ending, err := rewrite(text, c.fit, c.Lines, c.rung, verbatim)
 		if err != nil {
 			return nil, 0, inChunk(i, len(all), err)
 		}

@@ -150,7 +150,7 @@ func (d *document) apply(e Edit) (Report, error) {
 				return Report{}, appliedAlready(d.text, start, at.start, rung)
 			}
 		}
-		replacement, lastEnding, err := rewrite(d.text, at, align(old, added), false)
+		replacement, lastEnding, err := rewrite(d.text, at, align(old, added), rung, false)
 		if err != nil {
 			return Report{}, err
 		}
@@ -269,7 +269,7 @@ func (d *document) replaceAll(e Edit) (Report, error) {
 			}
 			out = append(out, exact...)
 		} else {
-			replacement, lastEnding, err := rewrite(d.text, fit{span: at}, script, false)
+			replacement, lastEnding, err := rewrite(d.text, fit{span: at}, script, LineEndings, false)
 			if err != nil {
 				return report, err
 			}

@@ -59,7 +59,7 @@ const maxRewritten = 128 << 20
 // rewrite runs a script over the lines of text[at.start:at.end]. Kept lines keep
 // their bytes, and a new line ends as the line that it replaces, unless verbatim.
 // Every line comes out ended: the caller drops the last ending if it is unwanted.
-func rewrite(text []byte, at fit, script []Line, verbatim bool) (out []byte, lastEnding int, err error) {
+func rewrite(text []byte, at fit, script []Line, rung Rung, verbatim bool) (out []byte, lastEnding int, err error) {
 	size := at.end - at.start
 	for _, step := range script {
 		if step.Op == Add {
@@ -103,7 +103,9 @@ func rewrite(text []byte, at fit, script []Line, verbatim bool) (out []byte, las
 		}
 		if step.Op == Remove {
 			removed = append(removed, ending)
-			spelt.note(step.Text, text[l.start:l.end])
+			if rung == Typography { // on the others, the edit spells each line as the file does
+				spelt.note(step.Text, text[l.start:l.end])
+			}
 			continue
 		}
 		removed = removed[:0]
