@@ -107,7 +107,7 @@ func (r *Recording) hear(event writes.Event, copied *largeFile, id hash) *largeF
 			t.expectAnyFile()
 		}
 	case writes.Remove:
-		if seen, ok := r.look(path); ok && seen.Exists() && !r.isOwnSocket(path, seen) {
+		if seen, ok := r.glance(path); ok && seen.Exists() && !r.isOwnSocket(path, seen) {
 			r.touch(path, seen, removed).leaves = true
 		}
 	case writes.Link, writes.RenameNew:
@@ -192,6 +192,17 @@ func (r *Recording) look(path name) (seen disk.Seen, ok bool) {
 	seen, err := r.near(path).Look()
 	r.missed = r.missed || err != nil && !errors.Is(err, unix.ENAMETOOLONG)
 	return seen, err == nil
+}
+
+// glance is look for a path that the event names, which the supervisor has just resolved.
+func (r *Recording) glance(path name) (seen disk.Seen, ok bool) {
+	if path == "" {
+		return seen, false
+	}
+	if seen, err := r.gently(path).Glance(); err == nil {
+		return seen, true
+	}
+	return r.look(path)
 }
 
 // alter handles a change to a file itself, which shows under all its names.

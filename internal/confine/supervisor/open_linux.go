@@ -6,6 +6,8 @@ import (
 	"syscall"
 
 	"golang.org/x/sys/unix"
+
+	"example.com/loomtools/internal/confine/writes"
 )
 
 // knownOpenFlags are those that open heeds. It ignores others, where openat2 fails.
@@ -88,6 +90,9 @@ func (s *Supervisor) openFor(c *call, r *request, mode, lacking uint32, interrup
 func (s *Supervisor) openFile(place Place, flags uint64, mode uint32) (fd int, err error) {
 	if isDevice(place.kind) {
 		return -1, unix.EACCES
+	}
+	if openOp(flags) == writes.Create && place.Path != "" { // what is new is a regular file, and has no lease
+		return s.openExactly(place.Path+place.slash, flags, mode)
 	}
 	const atOnce = unix.O_NONBLOCK | unix.O_NOCTTY
 	if place.Path == "" {

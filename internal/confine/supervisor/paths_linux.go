@@ -177,6 +177,10 @@ func (s *Supervisor) lstat(name string, st *unix.Stat_t) error {
 func (s *Supervisor) resolve(c *call, name string, follow bool) (Place, error) {
 	// Few paths hold a symlink, and the kernel can vouch for the others at once.
 	dir, last := path.Split(strings.TrimRight(name, "/"))
+	if dir == s.fillingDir && dir != "" && s.isMissing(name) {
+		return Place{Path: path.Clean(name)}, nil
+	}
+	s.fillingDir = ""
 	fd, err := unix.Openat2(s.config.Root, dir, &unix.OpenHow{
 		Flags:   unix.O_PATH | unix.O_DIRECTORY | unix.O_CLOEXEC,
 		Resolve: unix.RESOLVE_IN_ROOT | unix.RESOLVE_NO_SYMLINKS,
@@ -193,9 +197,22 @@ func (s *Supervisor) resolve(c *call, name string, follow bool) (Place, error) {
 	case err == nil && follow && st.Mode&unix.S_IFMT == unix.S_IFLNK:
 		return s.walk(c, name, follow)
 	case err != nil:
+		s.fillingDir = dir
 		return Place{Path: path.Clean(name)}, nil
 	}
 	return existing(path.Clean(name), &st), nil
+}
+
+// isMissing reports whether a part of a path is missing, with no symlink before it.
+func (s *Supervisor) isMissing(name string) bool {
+	fd, err := unix.Openat2(s.config.Root, name, &unix.OpenHow{
+		Flags:   unix.O_PATH | unix.O_CLOEXEC,
+		Resolve: unix.RESOLVE_IN_ROOT | unix.RESOLVE_NO_SYMLINKS,
+	})
+	if err == nil {
+		unix.Close(fd)
+	}
+	return errors.Is(err, unix.ENOENT)
 }
 
 func existing(name string, st *unix.Stat_t) Place {

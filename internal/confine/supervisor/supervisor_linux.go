@@ -34,6 +34,10 @@ type Supervisor struct {
 	lookups   chan struct{} // bounds the name lookups that are overheard at a time
 	links     threadLinks
 	buffer    [unix.PathMax]byte
+	// fillingDir is the directory that the last path lay in, if that named a new file. The
+	// next one that is missing there needs no look at the directory. Should that be gone
+	// meanwhile, a write is heard that then fails, as any may.
+	fillingDir string
 
 	// These serve the changes that the supervisor performs.
 	callerStatus statusFile
@@ -83,6 +87,7 @@ func (s *Supervisor) Follow(judge Judge) {
 	s.judge = judge
 	s.hostPorts = nil
 	s.umask = nil
+	s.fillingDir = ""
 	s.callerStatus.close()
 	clear(s.interrupted)
 	s.sockets.clear()

@@ -25,18 +25,20 @@ type Path struct {
 }
 
 // HeldDir keeps open the directory that was last used. It is for one goroutine, and
-// for so short a time that the directory cannot have been moved. The zero value is ready.
+// for so short a time that the directory cannot have been moved or made. The zero value is ready.
 type HeldDir struct {
-	name Name // "" if none is open
+	name Name // "" if none is held
 	fd   int
+	// missing, if set, says why there is no such directory.
+	missing error
 }
 
 // Close lets go of the directory. The HeldDir can be used again.
 func (h *HeldDir) Close() {
-	if h.name != "" {
+	if h.name != "" && h.missing == nil {
 		unix.Close(h.fd)
-		h.name = ""
 	}
+	*h = HeldDir{}
 }
 
 func (p Path) abs() string { return p.Workspace.At(string(p.Name)).Abs }
@@ -72,10 +74,13 @@ func (p Path) in(do func(dirFD int, base string) error) error {
 	if dir := p.Name.Parent(); held.name != dir {
 		held.Close()
 		fd, err := p.Workspace.OpenDir(string(dir))
-		if err != nil {
+		if err != nil && !workspace.IsMissing(err) {
 			return err
 		}
-		*held = HeldDir{dir, fd}
+		*held = HeldDir{name: dir, fd: fd, missing: err}
+	}
+	if held.missing != nil {
+		return held.missing
 	}
 	return do(held.fd, p.Name.Base())
 }
@@ -116,23 +121,36 @@ func (s Seen) Stamp() tree.Stamp {
 // Look returns what stands at the path, without reading a file.
 func (p Path) Look() (seen Seen, err error) {
 	err = p.In(func(dirFD int, base string) error {
-		var st unix.Stat_t
-		if err := unix.Fstatat(dirFD, base, &st, unix.AT_SYMLINK_NOFOLLOW); err != nil {
-			return err
-		}
-		seen = seenOf(&st)
-		switch seen.Kind {
-		case workspace.Symlink:
-			target, err := workspace.ReadLink(dirFD, base)
-			seen.Target = Name(target)
-			seen.Hash = sha256.Sum256(target)
-			return err
-		case workspace.File, workspace.Dir:
-			seen.Attrs = readAttrs(p.abs())
-		case workspace.Absent, workspace.Special:
-		}
-		return nil
+		seen, err = p.lookAt(dirFD, base)
+		return err
 	})
+	return absentIfMissing(seen, err)
+}
+
+// Glance is Look for a path that was just found to lead through no symlink. It saves
+// opening the directory, which would make sure of that.
+func (p Path) Glance() (Seen, error) { return absentIfMissing(p.lookAt(unix.AT_FDCWD, p.abs())) }
+
+func (p Path) lookAt(dirFD int, base string) (Seen, error) {
+	var st unix.Stat_t
+	if err := unix.Fstatat(dirFD, base, &st, unix.AT_SYMLINK_NOFOLLOW); err != nil {
+		return Seen{}, err
+	}
+	seen := seenOf(&st)
+	switch seen.Kind {
+	case workspace.Symlink:
+		target, err := workspace.ReadLink(dirFD, base)
+		seen.Target = Name(target)
+		seen.Hash = sha256.Sum256(target)
+		return seen, err
+	case workspace.File, workspace.Dir:
+		seen.Attrs = readAttrs(p.abs())
+	case workspace.Absent, workspace.Special:
+	}
+	return seen, nil
+}
+
+func absentIfMissing(seen Seen, err error) (Seen, error) {
 	if workspace.IsMissing(err) {
 		return Seen{}, nil
 	}
