@@ -30,6 +30,7 @@
 //   - A touch is a path that a running command was heard to write. It has settled
 //     once its new state is fixed.
 //   - A flood is more writes than can be settled without holding the command up.
+//     Its files are read ahead (readahead.go).
 //   - A journal holds what is not in the log yet, so that a kill loses nothing.
 //   - An unsure entry holds what changed between calls while an unheard job ran. It
 //     may be a person's, so only a forced undo takes it back.

@@ -21,7 +21,7 @@ type (
 )
 
 // The types in this file are stored as JSON. Fields may be added; none may
-// change its name or meaning without a new format version.
+// change its name or meaning without a new format version. See also encode.go.
 
 // Entry is what one call changed, or a part of that.
 type Entry struct {

@@ -102,9 +102,7 @@ func (r *Recording) hear(event writes.Event, copied *largeFile, id hash) *largeF
 		r.alter(path, spared)
 	case writes.Create:
 		if path != "" {
-			t := r.touch(path, disk.Seen{}, spared)
-			t.isNew = !t.contended
-			t.expectAnyFile()
+			r.noteNew(r.touch(path, disk.Seen{}, spared))
 		}
 	case writes.Remove:
 		if seen, ok := r.glance(path); ok && seen.Exists() && !r.isOwnSocket(path, seen) {
@@ -207,7 +205,11 @@ func (r *Recording) glance(path name) (seen disk.Seen, ok bool) {
 
 // alter handles a change to a file itself, which shows under all its names.
 func (r *Recording) alter(path name, what fate) {
-	if t := r.touched[path]; t != nil && t.isNew && !t.Settled { // as when tar sets a mode
+	t := r.touched[path]
+	if t != nil && what == overwritten {
+		r.noteReopened(t)
+	}
+	if t != nil && t.isNew && !t.Settled { // as when tar sets a mode
 		t.contended = true
 		t.heard(r.by)
 		r.noteActivity(t)
@@ -218,10 +220,9 @@ func (r *Recording) alter(path name, what fate) {
 	if !ok || futile || r.isOwnSocket(path, seen) {
 		return
 	}
-	t := r.touch(path, seen, what)
-	t.isNew = !seen.Exists() && !t.contended
+	t = r.touch(path, seen, what)
 	if !seen.Exists() {
-		t.expectAnyFile()
+		r.noteNew(t)
 	}
 	if !seen.Linked || isBulk(t.change, r.header.Repos) {
 		return

@@ -33,33 +33,42 @@ func addLine(j *store.Journal, line journalLine) error {
 	return j.Add(text)
 }
 
-func (r *Recording) note(t *touch) { r.addLine(journalLine{Touch: t}) }
+func (r *Recording) note(t *touch) {
+	if r.hasJournal() {
+		r.line = appendTouchLine(r.line[:0], t)
+		_ = r.journal.Add(r.line) // see hasJournal
+	}
+}
 
 func (r *Recording) noteOutside(path name, before state) {
-	r.addLine(journalLine{Outside: &change{Path: path, Before: before}})
+	if r.hasJournal() {
+		_ = addLine(r.journal, journalLine{Outside: &change{Path: path, Before: before}}) // see hasJournal
+	}
 }
 
 func (r *Recording) noteHeader() {
 	if r.journal != nil {
-		r.addLine(journalLine{Entry: &r.header})
+		_ = addLine(r.journal, journalLine{Entry: &r.header}) // see hasJournal
 	}
 }
 
-// addLine does its best: without a journal, only a kill loses anything.
-func (r *Recording) addLine(line journalLine) {
-	if r.journal == nil {
-		// Opening the store first makes sure that its format is ours.
-		if r.locked(r.announce) != nil {
-			return
-		}
-		journal, err := r.store.Journals().Start(r.id + "." + newID())
-		if err != nil {
-			return
-		}
-		r.journal = journal
-		r.noteHeader()
+// hasJournal starts the journal if need be. Keeping it is a best effort: without a
+// journal, only a kill loses anything.
+func (r *Recording) hasJournal() bool {
+	if r.journal != nil {
+		return true
 	}
-	_ = addLine(r.journal, line)
+	// Opening the store first makes sure that its format is ours.
+	if r.locked(r.announce) != nil {
+		return false
+	}
+	journal, err := r.store.Journals().Start(r.id + "." + newID())
+	if err != nil {
+		return false
+	}
+	r.journal = journal
+	r.noteHeader()
+	return true
 }
 
 // tendJournal shows that the process lives, and drops lines that were overridden.

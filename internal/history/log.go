@@ -37,11 +37,9 @@ func (h *History) appendEntry(e *Entry) (retract func(), err error) {
 	e.ID = h.store.NextID()
 	e.Control = slices.ContainsFunc(e.Changes, func(c change) bool { return isControl(c.Path, e.Repos) })
 	if len(e.Changes) > mostInline {
+		var list []byte
 		for part := range slices.Chunk(e.Changes, listLength) {
-			list, err := json.Marshal(part)
-			if err != nil {
-				return nil, err
-			}
+			list = appendChanges(list[:0], part)
 			id, err := h.store.Put(list)
 			if err != nil {
 				return nil, err

@@ -1,6 +1,7 @@
 package history
 
 import (
+	"crypto/sha256"
 	"strings"
 	"testing"
 
@@ -145,4 +146,34 @@ func TestAFloodsFilesSettleWhileTheCommandWritesOnSlowly(t *testing.T) {
 		(while [ ! -e stop ]; do echo x > slow; sleep 0.03; done) &`)
 	command.settled("5")
 	command.finish("touch stop; wait")
+}
+
+func TestAFloodIsReadAheadButNotAFileThatCanStillChange(t *testing.T) {
+	testkit.Need(t, "python3")
+	r := newHeardRig(t, Options{})
+	// Further writes through a mapping leave the file's times as they were.
+	r.put("flood.py", `import mmap, os, time
+with open("closed", "w") as f: f.write("closed")
+with open("mapped", "w+b") as f:
+    f.truncate(4)
+    mapping = mmap.mmap(f.fileno(), 4)
+mapping[:] = b"half"
+n = 0
+while not os.path.exists("stop"):
+    n += 1
+    with open(f"n{n % 200}", "w") as f: f.write("n")
+    time.sleep(0.0002)
+mapping[:] = b"full"
+`)
+	command := r.start(Call{}).do("python3 flood.py &")
+	testkit.Eventually(t, "the flood has been read for a while", func() bool {
+		command.mu.Lock()
+		defer command.mu.Unlock()
+		return command.store.Size(sha256.Sum256([]byte("closed"))) > 0 && len(command.touched) > 200 && len(command.unread) == 0
+	})
+	command.finish("touch stop; wait")
+	r.run("rm closed mapped")
+	r.wantNoNotes(r.undo(oneStep).Notes)
+	r.wantFile("closed", "closed")
+	r.wantFile("mapped", "full")
 }

@@ -49,10 +49,12 @@ type Recording struct {
 
 	hearing
 	settling
+	readingAhead
 
 	// tally is where its changes are reported: its own, or later that of all jobs.
 	tally   *tally
 	journal *store.Journal
+	line    []byte // the buffer for its journal
 	isJob   bool
 	done    bool
 }
@@ -75,6 +77,8 @@ type touch struct {
 	opened bool // for writing
 	linked bool // into the store
 	queued bool
+	// reopened means that it was opened for writing after it was first heard of.
+	reopened bool
 	// told is how a file that is still open was last reported.
 	told *state
 	// lender is a recording whose command has the file open too.

@@ -90,6 +90,7 @@ func (r *Recording) tick() {
 	for due := r.takeDue(); len(due) > 0; {
 		due = r.settleSome(due)
 	}
+	r.readAhead()
 
 	r.mu.Lock()
 	defer r.mu.Unlock()
@@ -207,7 +208,9 @@ func (r *Recording) readAfters(touches []*touch) {
 		worthIt := !isBulk(t.change, r.header.Repos) && (isSmall(t.After) || t.Class == inGit && t.After.Size <= 16*smallFile)
 		// A program can write a file and then set its old time again.
 		inDisguise := t.opened && t.Before.IsHashed() && t.Before.SameFile(t.After) && (isSmall(t.After) || t.last != t.first)
-		if contents, known := r.written[t.last]; worthIt && known && !p.lacks(contents) {
+		// On some file systems, a write through a mapping leaves the stamp as it was.
+		mayBeRewritten := t.reopened || t.opened && t.Before.Exists()
+		if contents, known := r.written[t.last]; worthIt && known && !mayBeRewritten && !p.lacks(contents) {
 			t.After.Hash = contents
 		} else if worthIt {
 			p.read(path, &t.After, t.Class != ignored, b)

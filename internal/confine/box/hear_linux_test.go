@@ -95,6 +95,12 @@ func TestWritesAreHeard(t *testing.T) {
 			{python(`libc.syscall(437, -100, b"file", (ctypes.c_uint64 * 3)(1), 24)`), "write ws/file"},
 			{python(`fd = os.open(".", os.O_TMPFILE | os.O_WRONLY)
 libc.linkat(-100, b"/proc/self/fd/%d" % fd, -100, b"named", 0x400)`), "link  ws/named"},
+			// What the supervisor remembers from one call to the next must not mislead it.
+			{python(`for name in "file", "named", "d", "file": fd = os.open(name, 0); os.fchmod(fd, 0o755); os.close(fd)`),
+				"metadata ws/file; metadata ws/named; metadata ws/d; metadata ws/file"},
+			{"echo >n1; echo >n2; cd d; echo >n1; cd e; echo >n1", "write ws/n1; write ws/n2; write ws/d/n1; write ws/d/e/n1"},
+			{"ln -s d/n3 n4; echo >n3; echo >n4", "create ws/n4; write ws/n3; write ws/d/n3"},
+			{"mkdir k; echo >k/1; rm -r k; ln -s d k; echo >k/2", "create ws/k; write ws/k/1; remove ws/k/1; remove ws/k; create ws/k; write ws/d/2"},
 			{`(setsid bash -c 'sleep 0.05; echo >$'"'"'late\xff'"'" &)`, "write ws/late\xff"},
 		} {
 			if got := f.hear(&ears{}, c[0]); got != c[1] {

@@ -3,7 +3,6 @@ package disk
 import (
 	"crypto/sha256"
 	"errors"
-	"io"
 	"os"
 	"slices"
 
@@ -194,38 +193,21 @@ func (p Path) openFD(flags int) (fd int, err error) {
 func (p Path) Open() (*os.File, error) { return p.openFile(unix.O_RDONLY) }
 
 func (p Path) openFile(flags int) (*os.File, error) {
-	fd, err := p.openFD(flags)
+	f, err := p.hold(flags)
 	if err != nil {
 		return nil, err
 	}
-	var st unix.Stat_t
-	if unix.Fstat(fd, &st) != nil || workspace.KindOf(&st) != workspace.File {
-		unix.Close(fd)
-		return nil, unix.EINVAL
-	}
-	return os.NewFile(uintptr(fd), string(p.Name)), nil
+	return os.NewFile(uintptr(f.fd), string(p.Name)), nil
 }
 
 // Read returns the first size bytes of a file, in buf if they fit.
 func (p Path) Read(size int64, buf []byte) ([]byte, error) {
-	// An os.File would double the system calls, and there may be very many files.
 	fd, err := p.openFD(unix.O_RDONLY)
 	if err != nil {
 		return nil, err
 	}
 	defer unix.Close(fd)
-	buf = slices.Grow(buf[:0], int(size))[:size]
-	for done := 0; done < len(buf); {
-		n, err := unix.Pread(fd, buf[done:], int64(done))
-		if err != nil && !errors.Is(err, unix.EINTR) {
-			return nil, err
-		}
-		if n == 0 {
-			return nil, io.ErrUnexpectedEOF
-		}
-		done += max(n, 0)
-	}
-	return buf, nil
+	return readStart(fd, size, buf)
 }
 
 // List returns the names in a directory.
