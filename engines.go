@@ -6,7 +6,7 @@ import (
 	"sync"
 
 	"example.com/loomtools/internal/base/hostpath"
-	"example.com/loomtools/internal/base/netrule"
+	"example.com/loomtools/internal/base/upstream"
 	"example.com/loomtools/internal/call/audit"
 	"example.com/loomtools/internal/confine/box"
 	"example.com/loomtools/internal/confine/grants"
@@ -145,7 +145,7 @@ func (t *Toolset) openWeb() (err error) {
 	// The tools on offer never change, so one that could get a host later counts too.
 	canAsk := t.options.Ask != nil && !t.options.NeverAsk
 	if len(e.Grants.Values()[grants.Net]) > 0 || e.Search != nil || canAsk {
-		e.Fetcher = fetch.New((*box.Box)(e.Sandbox).Rules, netrule.NewUpstream(t.env()))
+		e.Fetcher = fetch.New((*box.Box)(e.Sandbox).Rules, upstream.New(t.env()))
 	}
 	return nil
 }

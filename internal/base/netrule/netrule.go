@@ -183,7 +183,7 @@ func isLoopback(host string) bool {
 // judged as it is dialled, so a name cannot resolve differently afterwards.
 func (rules Rules) Dial(ctx context.Context, _, address string) (net.Conn, error) {
 	host, _, _ := net.SplitHostPort(address)
-	dialer := net.Dialer{Timeout: dialTimeout, Control: func(_, resolved string, _ syscall.RawConn) error {
+	dialer := net.Dialer{Timeout: DialTimeout, Control: func(_, resolved string, _ syscall.RawConn) error {
 		target, err := netip.ParseAddrPort(resolved)
 		if err != nil {
 			return &Denied{Target: resolved, Local: true}
@@ -193,7 +193,8 @@ func (rules Rules) Dial(ctx context.Context, _, address string) (net.Conn, error
 	return dialer.DialContext(ctx, "tcp", address)
 }
 
-const dialTimeout = 15 * time.Second
+// DialTimeout bounds the making of one connection.
+const DialTimeout = 15 * time.Second
 
 // checkResolved returns a *Denied unless an allowed host may lead to target.
 func (rules Rules) checkResolved(host string, target netip.AddrPort) error {

@@ -90,3 +90,29 @@ func TestDialNeedsLoopbackNamed(t *testing.T) {
 		}
 	}
 }
+
+func TestMirrorsMayBePrivate(t *testing.T) {
+	never := func() []string { panic("the toolchains were asked for nothing") }
+	parse(t, "a.test").Expand(never)
+
+	preset := parse(t, Packages, "other.corp.test")
+	rules := preset.Expand(func() []string { return []string{"npm.corp.test:443", "*:443", "portless.test"} })
+	if preset.Allows("npm.corp.test", 443) || !rules.Allows("NPM.corp.test", 443) {
+		t.Error("the preset must allow its registries once it is expanded, and not before")
+	}
+	if rules.Allows("npm.corp.test", 22) || rules.Allows("portless.test", 443) || rules.Allows("10.0.0.5", 443) {
+		t.Error("the preset allows more than its registries")
+	}
+	for _, c := range []struct {
+		host, resolved string
+		want           bool
+	}{
+		{"npm.corp.test", "10.0.0.5:443", true},
+		{"npm.corp.test", "169.254.1.1:443", false},
+		{"other.corp.test", "10.0.0.5:443", false},
+	} {
+		if err := rules.checkResolved(c.host, netip.MustParseAddrPort(c.resolved)); (err == nil) != c.want {
+			t.Errorf("%s at %s: %v", c.host, c.resolved, err)
+		}
+	}
+}

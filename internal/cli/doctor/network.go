@@ -4,6 +4,7 @@ import (
 	"slices"
 
 	"example.com/loomtools/internal/base/netrule"
+	"example.com/loomtools/internal/base/upstream"
 	"example.com/loomtools/internal/confine/box"
 	"example.com/loomtools/sandbox"
 )
@@ -19,7 +20,7 @@ type Network struct {
 // DescribeNetwork reads a sandbox's settings, and asks the user's toolchains for theirs.
 func DescribeNetwork(s *sandbox.Sandbox) Network {
 	pol := (*box.Box)(s).Policy()
-	network := Network{Proxies: netrule.NewUpstream(pol.Env).Proxies()}
+	network := Network{Proxies: upstream.New(pol.Env).Proxies()}
 	if slices.Contains(pol.AllowNet, netrule.Packages) {
 		network.Registries = pol.Toolchains.Registries()
 	}

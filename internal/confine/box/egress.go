@@ -12,6 +12,7 @@ import (
 	"example.com/loomtools/internal/base/fault"
 	"example.com/loomtools/internal/base/hostpath"
 	"example.com/loomtools/internal/base/netrule"
+	"example.com/loomtools/internal/base/upstream"
 	"example.com/loomtools/internal/confine/diagnose"
 	"example.com/loomtools/internal/confine/egress"
 	"example.com/loomtools/internal/confine/policy"
@@ -69,7 +70,7 @@ func (b *Box) openExits(live *session) error {
 		return nil
 	}
 	if live.exits.proxy == nil {
-		live.exits.proxy = egress.NewProxy(b.Rules, netrule.NewUpstream(b.policy.Env))
+		live.exits.proxy = egress.NewProxy(b.Rules, upstream.New(b.policy.Env))
 		live.exits.forwarded = make(map[string]func())
 		live.closers = append(live.closers, closerFunc(live.exits.close))
 	}

@@ -13,7 +13,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"example.com/loomtools/internal/base/hostpath"
-	"example.com/loomtools/internal/base/netrule"
+	"example.com/loomtools/internal/base/upstream"
 	"example.com/loomtools/internal/base/words"
 	"example.com/loomtools/internal/confine/plan"
 	"example.com/loomtools/internal/confine/policy"
@@ -248,7 +248,7 @@ func (s Scene) Unreachable(to netip.AddrPort) Refusal {
 func NotReached(address string, err error) Refusal {
 	const longest = 400
 	why := words.Shorten(words.OneLine(err.Error()), longest)
-	if _, isUpstream := errors.AsType[*netrule.ProxyError](err); isUpstream {
+	if _, isUpstream := errors.AsType[*upstream.ProxyError](err); isUpstream {
 		return refusal(Other, address, "", "The host is allowed, but %s.", why).causedBy(address)
 	}
 	return refusal(Other, address, "", "%s is allowed, but was not reached: %s.", shown(address), why).causedBy(address)

@@ -14,6 +14,7 @@ import (
 	"golang.org/x/net/netutil"
 
 	"example.com/loomtools/internal/base/netrule"
+	"example.com/loomtools/internal/base/upstream"
 )
 
 // longestAddress bounds a name that is refused, since it is quoted to the model.
@@ -30,9 +31,9 @@ type Failure func(address string, err error)
 // concurrent use.
 type Proxy struct {
 	rules     func() netrule.Rules
-	upstream  *netrule.Upstream
+	upstream  *upstream.Upstream
 	server    *http.Server
-	transport *netrule.Transport
+	transport *upstream.Transport
 	plain     *httputil.ReverseProxy
 
 	mu     sync.Mutex
@@ -55,7 +56,7 @@ type entrance struct {
 type entranceKey struct{}
 
 // NewProxy returns a proxy that asks for the rules at each request.
-func NewProxy(rules func() netrule.Rules, upstream *netrule.Upstream) *Proxy {
+func NewProxy(rules func() netrule.Rules, upstream *upstream.Upstream) *Proxy {
 	quiet := log.New(io.Discard, "", 0)
 	p := &Proxy{rules: rules, upstream: upstream, active: make(map[*passage]bool)}
 	p.transport = upstream.Transport(rules, &http.Transport{

@@ -13,6 +13,7 @@ import (
 
 	"example.com/loomtools/internal/base/fault"
 	"example.com/loomtools/internal/base/netrule"
+	"example.com/loomtools/internal/base/upstream"
 	"example.com/loomtools/internal/base/words"
 	"example.com/loomtools/internal/call/budget"
 	"example.com/loomtools/internal/web/service"
@@ -44,13 +45,13 @@ type Content struct {
 // Fetcher is safe for concurrent use.
 type Fetcher struct {
 	rules     func() netrule.Rules
-	transport *netrule.Transport
+	transport *upstream.Transport
 	found     *lru.Cache[string, struct{}]
 	recent    *lru.Cache[string, *Page]
 }
 
 // New returns a fetcher for the hosts that the rules allow.
-func New(rules func() netrule.Rules, upstream *netrule.Upstream) *Fetcher {
+func New(rules func() netrule.Rules, upstream *upstream.Upstream) *Fetcher {
 	f := &Fetcher{rules: rules, transport: upstream.Transport(rules, &http.Transport{
 		ForceAttemptHTTP2:      true,
 		DisableKeepAlives:      true,

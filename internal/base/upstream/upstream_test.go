@@ -1,4 +1,4 @@
-package netrule
+package upstream
 
 import (
 	"bufio"
@@ -12,12 +12,13 @@ import (
 	"strings"
 	"testing"
 
+	"example.com/loomtools/internal/base/netrule"
 	"example.com/loomtools/internal/testkit"
 )
 
 // upstream resolves names from a table, so that no test asks a name server.
 func upstream(env ...string) *Upstream {
-	u := NewUpstream(env)
+	u := New(env)
 	u.lookUp = func(_ context.Context, _, host string) ([]netip.Addr, error) {
 		known := map[string]string{"inside.example.test": "10.0.0.5", "outside.example.test": "1.2.3.4"}
 		addr, err := netip.ParseAddr(known[host])
@@ -27,6 +28,15 @@ func upstream(env ...string) *Upstream {
 		return []netip.Addr{addr}, nil
 	}
 	return u
+}
+
+func parse(t *testing.T, values ...string) netrule.Rules {
+	t.Helper()
+	rules, err := netrule.Parse(values)
+	if err != nil {
+		t.Fatal(err)
+	}
+	return rules
 }
 
 func TestRoute(t *testing.T) {
@@ -53,7 +63,7 @@ func TestRoute(t *testing.T) {
 		target, _ := url.Parse(link)
 		via, err := u.route(t.Context(), rules, target)
 		got := "direct"
-		if _, denied := errors.AsType[*Denied](err); denied {
+		if _, denied := errors.AsType[*netrule.Denied](err); denied {
 			got = "denied"
 		} else if via != nil {
 			got = via.Host
@@ -95,7 +105,7 @@ func TestAProxysRefusalNamesItAndNotItsPassword(t *testing.T) {
 	u := upstream("HTTP_PROXY="+address, "HTTPS_PROXY="+address)
 	rules := parse(t, "a.example.test")
 	_, tunnelErr := u.Tunnel(t.Context(), rules, "a.example.test:443")
-	client := http.Client{Transport: u.Transport(func() Rules { return rules }, &http.Transport{})}
+	client := http.Client{Transport: u.Transport(func() netrule.Rules { return rules }, &http.Transport{})}
 	_, getErr := client.Get("http://a.example.test/") //nolint:bodyclose // it fails
 	for _, err := range []error{tunnelErr, getErr} {
 		if err == nil || strings.Contains(err.Error(), "made-up") {
@@ -118,31 +128,5 @@ func TestASilentProxyIsGivenUpOnCancellation(t *testing.T) {
 	(<-accepted).Close()
 	if !errors.Is(err, context.Canceled) {
 		t.Errorf("got %v", err)
-	}
-}
-
-func TestMirrorsMayBePrivate(t *testing.T) {
-	never := func() []string { panic("the toolchains were asked for nothing") }
-	parse(t, "a.test").Expand(never)
-
-	preset := parse(t, Packages, "other.corp.test")
-	rules := preset.Expand(func() []string { return []string{"npm.corp.test:443", "*:443", "portless.test"} })
-	if preset.Allows("npm.corp.test", 443) || !rules.Allows("NPM.corp.test", 443) {
-		t.Error("the preset must allow its registries once it is expanded, and not before")
-	}
-	if rules.Allows("npm.corp.test", 22) || rules.Allows("portless.test", 443) || rules.Allows("10.0.0.5", 443) {
-		t.Error("the preset allows more than its registries")
-	}
-	for _, c := range []struct {
-		host, resolved string
-		want           bool
-	}{
-		{"npm.corp.test", "10.0.0.5:443", true},
-		{"npm.corp.test", "169.254.1.1:443", false},
-		{"other.corp.test", "10.0.0.5:443", false},
-	} {
-		if err := rules.checkResolved(c.host, netip.MustParseAddrPort(c.resolved)); (err == nil) != c.want {
-			t.Errorf("%s at %s: %v", c.host, c.resolved, err)
-		}
 	}
 }

@@ -1,4 +1,6 @@
-package netrule
+// Package upstream reaches allowed hosts, through the user's own proxy if there is one.
+// It is apart from netrule so that the sandbox's helpers need not initialise net/http.
+package upstream
 
 import (
 	"bufio"
@@ -11,28 +13,26 @@ import (
 	"io"
 	"net"
 	"net/http"
-	"net/netip"
 	"net/url"
 	"slices"
-	"strconv"
 	"strings"
-	"time"
 
 	"golang.org/x/net/http/httpproxy"
 	"golang.org/x/net/proxy"
 
 	"example.com/loomtools/internal/base/hostpath"
+	"example.com/loomtools/internal/base/netrule"
 )
 
 // Upstream is the way from this machine to an allowed host: through the user's
 // own proxy where HTTP_PROXY, HTTPS_PROXY and NO_PROXY say so, and else directly.
 type Upstream struct {
 	proxyFor func(*url.URL) (*url.URL, error)
-	lookUp   func(ctx context.Context, network, host string) ([]netip.Addr, error)
+	lookUp   netrule.Resolver
 }
 
-// NewUpstream reads the proxy settings of an environment.
-func NewUpstream(env hostpath.Env) *Upstream {
+// New reads the proxy settings of an environment.
+func New(env hostpath.Env) *Upstream {
 	get := func(name string) string {
 		return strings.TrimSpace(cmp.Or(env.Get(name), env.Get(strings.ToLower(name))))
 	}
@@ -41,7 +41,7 @@ func NewUpstream(env hostpath.Env) *Upstream {
 }
 
 // Tunnel connects to address, whose host the caller has checked, as Dial does.
-func (u *Upstream) Tunnel(ctx context.Context, rules Rules, address string) (net.Conn, error) {
+func (u *Upstream) Tunnel(ctx context.Context, rules netrule.Rules, address string) (net.Conn, error) {
 	target := &url.URL{Scheme: "https", Host: address}
 	if target.Port() == "80" {
 		target.Scheme = "http"
@@ -53,7 +53,7 @@ func (u *Upstream) Tunnel(ctx context.Context, rules Rules, address string) (net
 	if via == nil {
 		return rules.Dial(ctx, "tcp", address)
 	}
-	ctx, cancel := context.WithTimeout(ctx, 2*dialTimeout)
+	ctx, cancel := context.WithTimeout(ctx, 2*netrule.DialTimeout)
 	defer cancel()
 	conn, err := dialThrough(ctx, via, address)
 	if err != nil {
@@ -65,18 +65,18 @@ func (u *Upstream) Tunnel(ctx context.Context, rules Rules, address string) (net
 // Transport sends requests whose hosts the caller has checked.
 type Transport struct {
 	upstream        *Upstream
-	rules           func() Rules
+	rules           func() netrule.Rules
 	direct, proxied *http.Transport
 }
 
 // Transport returns one that has the settings of template, and asks for the rules
 // at each connection.
-func (u *Upstream) Transport(rules func() Rules, template *http.Transport) *Transport {
+func (u *Upstream) Transport(rules func() netrule.Rules, template *http.Transport) *Transport {
 	t := &Transport{upstream: u, rules: rules, direct: template.Clone(), proxied: template.Clone()}
 	t.direct.DialContext = func(ctx context.Context, network, address string) (net.Conn, error) {
 		return rules().Dial(ctx, network, address)
 	}
-	t.proxied.DialContext = (&net.Dialer{Timeout: dialTimeout}).DialContext
+	t.proxied.DialContext = (&net.Dialer{Timeout: netrule.DialTimeout}).DialContext
 	t.proxied.Proxy = func(r *http.Request) (*url.URL, error) { return u.proxyFor(r.URL) }
 	return t
 }
@@ -100,7 +100,7 @@ func (t *Transport) RoundTrip(r *http.Request) (*http.Response, error) {
 		err = refusal(response)
 	}
 	if err != nil {
-		return nil, &ProxyError{Proxy: via.Host, Target: Address(r.URL), Err: err}
+		return nil, &ProxyError{Proxy: via.Host, Target: netrule.Address(r.URL), Err: err}
 	}
 	return response, nil
 }
@@ -111,46 +111,16 @@ func (t *Transport) CloseIdleConnections() {
 	t.proxied.CloseIdleConnections()
 }
 
-// route returns the proxy to use, or nil. A proxy resolves the name itself, so the
-// addresses cannot be judged as they are dialled, and are judged here beforehand.
-func (u *Upstream) route(ctx context.Context, rules Rules, target *url.URL) (*url.URL, error) {
+// route returns the proxy to use, or nil.
+func (u *Upstream) route(ctx context.Context, rules netrule.Rules, target *url.URL) (*url.URL, error) {
 	via, err := u.proxyFor(target)
 	if via == nil || err != nil {
 		return nil, err
 	}
-	address := Address(target)
-	host, portText, _ := net.SplitHostPort(address)
-	port, _ := strconv.ParseUint(portText, 10, 16)
-	host = canonical(host)
-	var addrs []netip.Addr
-	addr, err := netip.ParseAddr(host)
-	switch {
-	case err == nil:
-		addrs = []netip.Addr{addr}
-	case slices.ContainsFunc(rules, func(r rule) bool { return r.host == host && r.coversPort(int(port)) }):
-		return via, nil // the user chose both this very name and the proxy
-	case !isInternetName(host):
-		return nil, &Denied{Target: address, Local: true}
-	default:
-		// Behind a proxy, outside names often do not resolve. Inside ones do.
-		ctx, cancel := context.WithTimeout(ctx, 2*time.Second)
-		defer cancel()
-		addrs, _ = u.lookUp(ctx, "ip", host)
-	}
-	for _, addr := range addrs {
-		if err := rules.checkResolved(host, netip.AddrPortFrom(addr.Unmap(), uint16(port))); err != nil {
-			return nil, err
-		}
+	if err := rules.CheckProxied(ctx, netrule.Address(target), u.lookUp); err != nil {
+		return nil, err
 	}
 	return via, nil
-}
-
-// isInternetName is false of what a proxy would take for its own machine or
-// network: a single label, *.localhost, or an address spelled like 0x7f.1.
-func isInternetName(host string) bool {
-	dot := strings.LastIndexByte(host, '.')
-	last := host[dot+1:]
-	return dot > 0 && last != "" && last != "localhost" && last[0] >= 'a' && last[0] <= 'z'
 }
 
 // ProxyError is a failure of the user's proxy. It holds no password.
@@ -197,7 +167,7 @@ func dialThrough(ctx context.Context, via *url.URL, address string) (net.Conn, e
 		}
 		return socks.(proxy.ContextDialer).DialContext(ctx, "tcp", address)
 	}
-	conn, err := dialer.DialContext(ctx, "tcp", Address(via))
+	conn, err := dialer.DialContext(ctx, "tcp", netrule.Address(via))
 	if err != nil {
 		return nil, err
 	}
