@@ -52,7 +52,7 @@ func (k *Keeper) Refresh(ctx context.Context, hidden Hidden) error {
 			list.add(plan.Pinned, parent)
 		}
 	}
-	for _, path := range k.credentials.present(time.Now()) {
+	for _, path := range k.credentials.present(list, time.Now()) {
 		list.add(plan.Blank, path)
 	}
 	if err := k.guardHidden(ctx, list, hidden); err != nil {

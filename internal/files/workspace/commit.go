@@ -167,6 +167,7 @@ func (tx *Tx) commit(ctx context.Context, changed []*entry) error {
 		return nil
 	}
 	w := tx.w
+	w.freeing.Wait() // its room may be needed
 	steps, several := tx.plan(changed)
 	if err := w.journal.write(stateUnfinished, steps, false); err != nil && several {
 		return fault.Prefix("Cannot keep the journal that makes a change to several files safe", err)

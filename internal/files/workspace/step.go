@@ -72,6 +72,9 @@ func (w *Workspace) do(ctx context.Context, s *step) error {
 // replace puts a staged file in place, or moves a file aside to remove it.
 func (w *Workspace) replace(s *step, dirFD int, name string) error {
 	replacing := s.entry.Before.IsLeaf()
+	if replacing && s.Op == opPut && s.Backup == "" {
+		defer w.freeLater(s.entry, dirFD, name)()
+	}
 	if replacing && !s.entry.unchanged(dirFD, name) {
 		return ErrStale
 	}

@@ -65,3 +65,8 @@ func renameExclusive(fromFD int, from string, toFD int, to string) error {
 }
 
 func syncFileSystem(fd int) error { return unix.Syncfs(fd) }
+
+// openHandle holds a file without opening it for anything.
+func openHandle(dirFD int, name string) (int, error) {
+	return unix.Openat(dirFD, name, unix.O_PATH|unix.O_NOFOLLOW|unix.O_CLOEXEC, 0)
+}

@@ -53,6 +53,8 @@ type Tx struct {
 	output  int64 // the size of all that was put
 	notes   []string
 	memo    any // set by Delegate
+
+	lastAllowed string // see checkWrite
 }
 
 type entry struct {
@@ -142,7 +144,7 @@ func (tx *Tx) Stat(rel string) (Node, error) {
 // Read returns what is at a path so far, with its contents, in order to change
 // it. Directories, special files and read-only files are refused.
 func (tx *Tx) Read(p Path) (Node, error) {
-	if err := tx.w.CheckWrite(p.Rel); err != nil {
+	if err := tx.checkWrite(p.Rel); err != nil {
 		return Node{}, err
 	}
 	e, err := tx.lookup(p.Rel)
@@ -176,6 +178,18 @@ func (tx *Tx) Read(p Path) (Node, error) {
 	return e.After, nil
 }
 
+// checkWrite is CheckWrite, but spares a path that is read and then put a second look.
+func (tx *Tx) checkWrite(rel string) error {
+	if rel != "" && rel == tx.lastAllowed {
+		return nil
+	}
+	if err := tx.w.CheckWrite(rel); err != nil {
+		return err
+	}
+	tx.lastAllowed = rel
+	return nil
+}
+
 // With returns the node with other contents. An absent one becomes a new file.
 func (n Node) With(data []byte) Node {
 	if n.Kind == Absent {
@@ -188,7 +202,7 @@ func (n Node) With(data []byte) Node {
 // Put sets what is to stand at rel, creating the directories above it. The zero
 // Node removes. A directory is replaced only if all its files are removed.
 func (tx *Tx) Put(rel string, n Node) error {
-	if err := tx.w.CheckWrite(rel); err != nil {
+	if err := tx.checkWrite(rel); err != nil {
 		return err
 	}
 	if len(n.Data) > MaxFileSize {

@@ -17,6 +17,7 @@ import (
 	"path"
 	"path/filepath"
 	"strings"
+	"sync"
 
 	"golang.org/x/sys/unix"
 
@@ -54,6 +55,7 @@ type Workspace struct {
 
 	writing chan struct{} // held for a transaction; guards journal
 	journal journal
+	freeing sync.WaitGroup // see freeLater
 }
 
 // Open opens the tree at root, and rolls back a write that was cut short.
@@ -89,6 +91,7 @@ func Open(root string, options Options) (*Workspace, error) {
 // may be running or be called afterwards.
 func (w *Workspace) Close() error {
 	w.writing <- struct{}{}
+	w.freeing.Wait()
 	return errors.Join(w.journal.close(), unix.Close(w.rootFD))
 }
 
