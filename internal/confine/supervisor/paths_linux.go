@@ -55,6 +55,9 @@ func (s *Supervisor) locate(c *call, o operand, how lookup) (Place, error) {
 }
 
 func (s *Supervisor) locateName(c *call, o operand, name string, how lookup) (Place, error) {
+	if how.resolve == 0 && (name == "/dev/null" || name == "/dev/tty") { // scripts and shells open these all the time
+		return Place{Path: name, Exists: true, kind: unix.S_IFCHR}, nil
+	}
 	if path.IsAbs(name) && how.resolve == 0 {
 		return s.resolve(c, name, how.follow)
 	}

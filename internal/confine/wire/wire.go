@@ -4,13 +4,14 @@ package wire
 
 import (
 	"encoding/binary"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
 	"net"
 	"os"
 	"syscall"
+
+	"github.com/segmentio/encoding/json" // the standard one would add 1% to a short command
 )
 
 const (
