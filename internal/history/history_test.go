@@ -126,7 +126,8 @@ func TestACommandsChangeThatRacesWithAWriteIsRecorded(t *testing.T) {
 		got := r.during(func() {
 			outcome := map[bool]error{false: os.ErrClosed}[committed]
 			changes := []workspace.Change{{Path: "a", Before: file("0"), After: file("tool")}}
-			_, err := r.Record(workspace.Planned{Name: "write_file", Changes: changes}, func() error {
+			_, err := r.Record(workspace.Planned{Name: "write_file", Changes: changes}, func(record func()) error {
+				record()
 				r.put("a", "command")
 				return outcome
 			})

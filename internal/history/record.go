@@ -7,7 +7,7 @@ import (
 
 // Record implements workspace.Recorder. The entry is written before the files
 // are, so that a crash cannot leave a change that is not recorded.
-func (h *History) Record(planned workspace.Planned, commit func() error) (note string, err error) {
+func (h *History) Record(planned workspace.Planned, commit func(record func()) error) (note string, err error) {
 	h.mu.Lock()
 	defer h.mu.Unlock()
 	if u, isUndo := planned.Memo.(*undo); isUndo {
@@ -21,18 +21,18 @@ func (h *History) Record(planned workspace.Planned, commit func() error) (note s
 
 	// A write goes ahead even if it cannot be recorded. The note then says so.
 	attempted := false
-	unrecorded := h.locked(func() error {
-		retract, recordErr := h.record(e, planned.Changes)
+	unrecorded := h.locked(func() (recordErr error) {
+		var retract func()
 		attempted = true
-		err = commit()
-		if err != nil && recordErr == nil {
+		err = commit(func() { retract, recordErr = h.record(e, planned.Changes) })
+		if err != nil && retract != nil && recordErr == nil {
 			retract()
 		}
 		h.trim()
 		return recordErr
 	})
 	if !attempted {
-		err = commit()
+		err = commit(func() {})
 	}
 	if err != nil {
 		h.afterWrite(nil)

@@ -8,6 +8,7 @@ import (
 	"path"
 	"slices"
 	"strings"
+	"sync"
 
 	"golang.org/x/sys/unix"
 
@@ -161,9 +162,11 @@ func (tx *Tx) plan(changed []*entry) (steps []step, several bool) {
 }
 
 // commit makes the changes. One file needs only a rename, and syncs. Several
-// need a synced journal and backups, so that they can be rolled back.
-func (tx *Tx) commit(ctx context.Context, changed []*entry) error {
+// need a synced journal and backups, so that they can be rolled back. It calls record
+// once, unless it fails before anything but its temporary files has changed.
+func (tx *Tx) commit(ctx context.Context, changed []*entry, record func()) error {
 	if len(changed) == 0 {
+		record()
 		return nil
 	}
 	w := tx.w
@@ -172,7 +175,7 @@ func (tx *Tx) commit(ctx context.Context, changed []*entry) error {
 	if err := w.journal.write(stateUnfinished, steps, false); err != nil && several {
 		return fault.Prefix("Cannot keep the journal that makes a change to several files safe", err)
 	}
-	if err := tx.apply(ctx, steps, several); err != nil {
+	if err := tx.apply(ctx, steps, several, sync.OnceFunc(record)); err != nil {
 		if undoErr := w.rollBack(steps); undoErr != nil {
 			return fault.New(fault.IO, "%s; and rolling back failed: %w", fault.From(err).Message, undoErr).
 				WithHint("Some files may have changed. The next write tries the rollback again.")
@@ -191,17 +194,28 @@ func (tx *Tx) commit(ctx context.Context, changed []*entry) error {
 	return nil
 }
 
-func (tx *Tx) apply(ctx context.Context, steps []step, several bool) error {
+func (tx *Tx) apply(ctx context.Context, steps []step, several bool, record func()) error {
 	const mostSynced = 16 // for more, one sync of the file system is quicker
 	w := tx.w
 	leavesRoot := slices.ContainsFunc(steps, func(s step) bool { return path.IsAbs(s.Path) })
 	bulk := len(steps) > 2*mostSynced && !leavesRoot
+	finish := func(fd int) error {
+		if bulk {
+			return nil
+		}
+		startWriting(fd)
+		record() // while the disk is at work
+		return unix.Fsync(fd)
+	}
 	staged := make(map[string]identity)
 	prepared := !several
 	for i := range steps {
 		s := &steps[i]
 		if !several {
 			s.Backup = ""
+		}
+		if s.Op != opStage {
+			record()
 		}
 		if !prepared && s.Op != opStage && s.Op != opChmod {
 			for j := range steps {
@@ -215,7 +229,7 @@ func (tx *Tx) apply(ctx context.Context, steps []step, several bool) error {
 		var err error
 		if s.Op == opStage {
 			if err = ctx.Err(); err == nil {
-				staged[s.Temp], err = w.stage(s.Temp, s.entry.After, !bulk)
+				staged[s.Temp], err = w.stage(s.Temp, s.entry.After, finish)
 			}
 		} else {
 			err = w.do(ctx, s)

@@ -10,8 +10,9 @@ import (
 	"example.com/loomtools/internal/base/fault"
 )
 
-// stage writes n under a temporary name, complete with its metadata.
-func (w *Workspace) stage(temp string, n Node, sync bool) (id identity, err error) {
+// stage writes n under a temporary name, complete with its metadata. finish is given a
+// regular file before it is closed.
+func (w *Workspace) stage(temp string, n Node, finish func(fd int) error) (id identity, err error) {
 	data, err := n.Bytes()
 	if err != nil {
 		return id, err
@@ -20,7 +21,7 @@ func (w *Workspace) stage(temp string, n Node, sync bool) (id identity, err erro
 		if n.Kind == Symlink {
 			err = unix.Symlinkat(string(data), dirFD, name)
 		} else {
-			err = w.stageFile(dirFD, name, n, data, sync)
+			err = w.stageFile(dirFD, name, n, data, finish)
 		}
 		if err != nil {
 			return err
@@ -33,7 +34,7 @@ func (w *Workspace) stage(temp string, n Node, sync bool) (id identity, err erro
 	return id, err
 }
 
-func (w *Workspace) stageFile(dirFD int, name string, n Node, data []byte, sync bool) (err error) {
+func (w *Workspace) stageFile(dirFD int, name string, n Node, data []byte, finish func(fd int) error) (err error) {
 	mode := n.Mode
 	if n.ExactMode {
 		mode = 0o600 // private until it has its owner
@@ -66,10 +67,7 @@ func (w *Workspace) stageFile(dirFD int, name string, n Node, data []byte, sync 
 			return err
 		}
 	}
-	if sync {
-		return unix.Fsync(fd)
-	}
-	return nil
+	return finish(fd)
 }
 
 // inherit gives the file at fd the owner and extended attributes of origin.

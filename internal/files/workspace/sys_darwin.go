@@ -55,3 +55,5 @@ func renameExclusive(fromFD int, from string, toFD int, to string) error {
 func syncFileSystem(int) error { return unix.Sync() }
 
 func openHandle(int, string) (int, error) { return -1, unix.ENOTSUP }
+
+func startWriting(int) {}

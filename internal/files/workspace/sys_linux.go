@@ -70,3 +70,8 @@ func syncFileSystem(fd int) error { return unix.Syncfs(fd) }
 func openHandle(dirFD int, name string) (int, error) {
 	return unix.Openat(dirFD, name, unix.O_PATH|unix.O_NOFOLLOW|unix.O_CLOEXEC, 0)
 }
+
+// startWriting sends a file's contents on their way to the disk, and does not wait.
+func startWriting(fd int) {
+	_ = unix.SyncFileRange(fd, 0, 0, unix.SYNC_FILE_RANGE_WRITE) // the sync that follows reports what went wrong
+}

@@ -71,8 +71,9 @@ type Planned struct {
 // record before the files change: a crash must leave no change unrecorded.
 type Recorder interface {
 	// Record runs with the workspace locked. It calls commit once and returns its
-	// error, or refuses the write. The note, if any, is for the model.
-	Record(planned Planned, commit func() error) (note string, err error)
+	// error, or refuses the write. commit calls record before the first change, unless
+	// it fails earlier. The note, if any, is for the model.
+	Record(planned Planned, commit func(record func()) error) (note string, err error)
 }
 
 // Written is a write that has happened.
@@ -156,15 +157,15 @@ func (tx *Tx) recordAndCommit(ctx context.Context, write Write, changed []*entry
 	if err := ctx.Err(); err != nil {
 		return err
 	}
-	commit := func() error {
+	commit := func(record func()) error {
 		if write.Committing != nil {
 			write.Committing(changesOf(changed))
 		}
-		return tx.commit(ctx, changed)
+		return tx.commit(ctx, changed, record)
 	}
 	worthRecording := len(changed) > 0 || tx.memo != nil
 	if tx.w.recorder == nil || write.Unrecorded || !worthRecording {
-		return commit()
+		return commit(func() {})
 	}
 	planned := Planned{Name: write.Name, CallID: write.CallID, Changes: changesOf(changed), Memo: tx.memo}
 	note, err := tx.w.recorder.Record(planned, commit)
