@@ -415,3 +415,22 @@ func TestAWriteThatChangesNothingIsNoConflict(t *testing.T) {
 		})
 	}
 }
+
+func TestHooksThatTheSandboxRenamesAreUndoneWithTheirCommand(t *testing.T) {
+	testkit.Need(t, "git")
+	for _, mode := range []sandbox.Mode{sandbox.Namespaces, sandbox.Landlock} {
+		t.Run(string(mode), func(t *testing.T) {
+			t.Parallel()
+			r := newRig(t, Options{})
+			r.sh("git init -q --template=")
+			r.needSupervisor(t, mode)
+			for _, script := range []string{"mkdir .git/hooks; echo x > .git/hooks/h", "mkdir t; echo x > t/h; mv t .git/hooks"} {
+				r.run(script + "; echo step > f")
+				r.wantFile(".git/hooks.disabled/h", "x\n")
+				r.undo(oneStep)
+				r.wantGone(".git/hooks.disabled")
+				r.wantGone(".git/hooks")
+			}
+		})
+	}
+}

@@ -136,6 +136,7 @@ func hasEntries(path string) bool {
 
 func (w *witness) tell(event writes.Event) {
 	if w.writes != nil {
+		w.process.box.git.NoteMaker(event, w.writes)
 		w.writes.Before(event)
 	}
 }

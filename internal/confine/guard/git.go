@@ -8,6 +8,7 @@ import (
 	"path/filepath"
 	"slices"
 	"strconv"
+	"sync"
 	"sync/atomic"
 	"time"
 
@@ -16,6 +17,7 @@ import (
 	"example.com/loomtools/internal/base/hostpath"
 	"example.com/loomtools/internal/confine/plan"
 	"example.com/loomtools/internal/confine/policy"
+	"example.com/loomtools/internal/confine/writes"
 	"example.com/loomtools/internal/files/gitdir"
 )
 
@@ -28,14 +30,25 @@ type Git struct {
 
 	rules  atomic.Pointer[GitRules]
 	absent []string // the guarded files that did not exist when the running commands began
+	makers sync.Map // for some of those, the listener of the command that has made it
 }
 
 // Forget is called when no command runs any more: what appears now is the user's.
 func (g *Git) Forget() {
 	g.absent = nil
+	g.makers.Clear()
 }
 
-// Rules returns the latest rules. Unlike the other methods, it can be called at any time.
+// NoteMaker is told of each change that a command makes. If that adds a guarded file, its
+// renaming will count as the command's too, so that an undo leaves nothing of it behind.
+// It can be called at any time.
+func (g *Git) NoteMaker(event writes.Event, maker writes.Listener) {
+	if made := cmp.Or(event.To, event.Path); slices.Contains(g.Rules().absent, made) {
+		g.makers.Store(made, maker)
+	}
+}
+
+// Rules returns the latest rules. It can be called at any time.
 func (g *Git) Rules() *GitRules { return cmp.Or(g.rules.Load(), &GitRules{}) }
 
 // guard guards the repository's files, and notes which of them are absent.
@@ -46,6 +59,7 @@ func (g *Git) guard(list *list, p *plan.Plan) {
 		g.guardRepository(list, p, gitdir.Find(root), rules)
 	}
 	rules.take(list.entries)
+	rules.absent = slices.Clone(g.absent)
 	g.rules.Store(rules)
 }
 
@@ -112,18 +126,22 @@ func (g *Git) RemoveAdded() {
 		if _, err := os.Lstat(path); errors.Is(err, fs.ErrNotExist) {
 			continue
 		}
-		g.Note(path + " can make git run code outside the sandbox, so it was " + disable(path) + ".")
+		g.Note(path + " can make git run code outside the sandbox, so it was " + g.disable(path) + ".")
 	}
 }
 
 // disable takes a file out of git's sight, and says how.
-func disable(path string) (outcome string) {
+func (g *Git) disable(path string) (outcome string) {
 	aside := path + ".disabled"
 	if hostpath.Exists(aside) {
 		aside += "-" + strconv.FormatInt(time.Now().UnixNano(), 36)
 	}
 	// The user may have made any other meanwhile, so it is kept if it can be.
-	if filepath.Base(path) != "commondir" && os.Rename(path, aside) == nil {
+	isKept := filepath.Base(path) != "commondir"
+	if maker, isKnown := g.makers.LoadAndDelete(path); isKnown && isKept {
+		maker.(writes.Listener).Before(writes.Event{Op: writes.Rename, Path: path, To: aside})
+	}
+	if isKept && os.Rename(path, aside) == nil {
 		return "renamed to " + filepath.Base(aside)
 	}
 	if err := os.RemoveAll(path); err != nil {

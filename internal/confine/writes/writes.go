@@ -44,7 +44,8 @@ type Event struct {
 }
 
 // Listener hears of one command's changes, from all its processes. Its methods
-// are called one at a time, and never once the command is done.
+// are called one at a time, and never once the command is done. The exception is the
+// renaming of a guarded file that the command has made, which may come at any time.
 type Listener interface {
 	// Before is called while the command waits. It cannot refuse.
 	Before(Event)

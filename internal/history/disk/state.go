@@ -7,7 +7,6 @@ import (
 	"encoding/binary"
 	"strconv"
 	"strings"
-	"unicode"
 	"unicode/utf8"
 
 	"example.com/loomtools/internal/base/words"
@@ -178,8 +177,5 @@ func (n Name) Compare(other Name) int {
 
 // String quotes a name that could pass for more than one line.
 func (n Name) String() string {
-	if !utf8.ValidString(string(n)) || strings.ContainsFunc(string(n), unicode.IsControl) {
-		return strconv.Quote(words.Shorten(string(n), 120))
-	}
-	return words.Shorten(string(n), 120)
+	return words.Name(words.Shorten(string(n), 120))
 }
