@@ -28,6 +28,8 @@ func (r *Recording) cut(demanded map[name]bool) {
 		r.prepare()
 		r.admitArrivals()
 	}
+	r.room -= r.storedAhead
+	r.storedAhead = 0
 	ready := r.lookAtAll(demanded)
 	f := r.newFinder(r.done)
 	for _, t := range ready {

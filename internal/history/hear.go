@@ -207,7 +207,7 @@ func (r *Recording) glance(path name) (seen disk.Seen, ok bool) {
 func (r *Recording) alter(path name, what fate) {
 	t := r.touched[path]
 	if t != nil && what == overwritten {
-		r.noteReopened(t)
+		r.noteRevisited(t)
 	}
 	if t != nil && t.isNew && !t.Settled { // as when tar sets a mode
 		t.contended = true
@@ -351,6 +351,9 @@ func (r *Recording) admitBelow(dir name) {
 // touch makes a path the recording's, and keeps what stands there as its fate requires.
 func (r *Recording) touch(path name, seen disk.Seen, what fate) *touch {
 	t := r.touched[path]
+	if t != nil {
+		r.noteRevisited(t)
+	}
 	if t != nil && !t.Settled && r.replacedByOthers(t, seen) {
 		r.fixAfter(t, seen)
 	}

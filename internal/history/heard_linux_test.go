@@ -434,3 +434,22 @@ func TestHooksThatTheSandboxRenamesAreUndoneWithTheirCommand(t *testing.T) {
 		})
 	}
 }
+
+func TestAWriterThatWaitsAtANewPipeIsLeftWaiting(t *testing.T) {
+	t.Parallel()
+	r := newHeardRig(t, Options{})
+	r.run("mkfifo p; echo hi > p & sleep 0.4; timeout 10 cat p > got; wait $!")
+	r.wantFile("got", "hi\n")
+}
+
+func TestAPathThroughARemovedDirectoryIsNotTakenForNew(t *testing.T) {
+	t.Parallel()
+	r := newHeardRig(t, Options{})
+	r.sh("mkdir d; echo precious > d/x")
+	before := r.tree()
+	for _, script := range []string{"echo > k/../n; rmdir k; mkdir k/../x", "echo > k/n; cd k; rm n; cd ..; rmdir k; mkdir k/.."} {
+		r.run("cd d; echo > step; mkdir k; " + script + " 2>/dev/null || :")
+		r.undo(oneStep)
+		r.wantTree(before)
+	}
+}

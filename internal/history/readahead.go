@@ -13,15 +13,20 @@ import (
 
 // The files of a flood do not settle while it lasts, so its call would have to wait
 // for all of them to be read. Most are read ahead instead, without the lock that the
-// command's writes wait for. That decides nothing: it only fills History.written.
+// command's writes wait for. That fixes no file's state: it stores contents, and
+// notes them in History.written.
 
 // readingAhead is the part of a recording that does so.
 type readingAhead struct {
 	// unread holds new files that git would show, the oldest first.
 	unread []*touch
-	// asking is held while the kernel is asked about a file's writers, since that fails
-	// an open which may not wait. A touch's reopened is set with it held.
-	asking sync.Mutex
+	// storedAhead is how much it has stored since the last cut. Only then is that taken
+	// from the recording's room, which old contents need first.
+	storedAhead int64
+	// reading is held while a file is open, and guards each touch's revisited. The command
+	// must not notice: a lease fails an open that may not wait, and NFS gives a removed file
+	// another name for as long as it is open.
+	reading sync.Mutex
 }
 
 // fileRead is a file that was read ahead.
@@ -40,10 +45,11 @@ func (a *readingAhead) noteNew(t *touch) {
 	}
 }
 
-func (a *readingAhead) noteReopened(t *touch) {
-	a.asking.Lock()
-	defer a.asking.Unlock()
-	t.reopened = true
+// noteRevisited keeps a file from being read ahead, and waits if that has begun.
+func (a *readingAhead) noteRevisited(t *touch) {
+	a.reading.Lock()
+	defer a.reading.Unlock()
+	t.revisited = true
 }
 
 // readAhead works for a moment. What it does not get to is read with the rest.
@@ -57,9 +63,11 @@ func (r *Recording) readAhead() {
 		if time.Since(began) > floodPause {
 			break
 		}
-		if file, ok := r.readIfAtRest(t, &b); ok {
-			files = append(files, file)
-			size += int(file.object.Size())
+		if stamp, ok := r.readIfAtRest(t, &b); ok {
+			id := hash(sha256.Sum256(b.data))
+			object := store.Pack(id, b.data, &b.scratch)
+			files = append(files, fileRead{stamp, id, object})
+			size += int(object.Size())
 		}
 		if size > store.BlockSize {
 			r.storeAhead(files)
@@ -88,34 +96,27 @@ func (r *Recording) takeUnread() []*touch {
 	return slices.DeleteFunc(taken, func(t *touch) bool { return !t.isNew || t.Settled || r.touched[t.Path] != t })
 }
 
-// hasRoomToReadAhead leaves most of the room to old contents, which undo depends on.
-func (r *Recording) hasRoomToReadAhead() bool { return !r.done && r.room > r.options.Cap/4*3 }
+func (r *Recording) hasRoomToReadAhead() bool { return !r.done && r.storedAhead < r.room/4 }
 
-func (r *Recording) readIfAtRest(t *touch, b *buffers) (file fileRead, ok bool) {
+// readIfAtRest reads a file into b.data, unless it might yet change and keep its stamp.
+// A write that is under way could do that, or one through a mapping.
+func (r *Recording) readIfAtRest(t *touch, b *buffers) (stamp tree.Stamp, ok bool) {
+	r.reading.Lock()
+	defer r.reading.Unlock()
+	if t.revisited {
+		return stamp, false
+	}
 	began := tree.Clock()
 	f, err := disk.Path{Workspace: r.ws, Name: t.Path, Held: &b.dir}.Hold()
 	if err != nil {
-		return file, false
+		return stamp, false
 	}
 	defer f.Close()
-	if !isSmall(f.State) || f.Stamp().Racy(began) || !r.isClosed(t, f) {
-		return file, false
+	if !isSmall(f.State) || f.Stamp().Racy(began) || f.Writers() != disk.NoWriters {
+		return stamp, false
 	}
-	data, err := f.Read(b.data)
-	if err != nil {
-		return file, false
-	}
-	b.data = data
-	id := hash(sha256.Sum256(data))
-	return fileRead{f.Stamp(), id, store.Pack(id, data, &b.scratch)}, true
-}
-
-// isClosed matters because a write that is under way, or one through a mapping, need
-// not change the stamp again.
-func (a *readingAhead) isClosed(t *touch, f disk.HeldFile) bool {
-	a.asking.Lock()
-	defer a.asking.Unlock()
-	return !t.reopened && f.Writers() == disk.NoWriters
+	b.data, err = f.Read(b.data)
+	return f.Stamp(), err == nil
 }
 
 func (r *Recording) storeAhead(files []fileRead) {
@@ -135,6 +136,6 @@ func (r *Recording) storeAhead(files []fileRead) {
 			p.size += int(file.object.Size())
 		}
 	}
-	r.room -= int64(p.size)
+	r.storedAhead += int64(p.size)
 	p.flush()
 }

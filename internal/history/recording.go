@@ -77,8 +77,8 @@ type touch struct {
 	opened bool // for writing
 	linked bool // into the store
 	queued bool
-	// reopened means that it was opened for writing after it was first heard of.
-	reopened bool
+	// revisited means that it was heard of again, other than to set a new file's metadata.
+	revisited bool
 	// told is how a file that is still open was last reported.
 	told *state
 	// lender is a recording whose command has the file open too.

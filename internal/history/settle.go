@@ -209,7 +209,7 @@ func (r *Recording) readAfters(touches []*touch) {
 		// A program can write a file and then set its old time again.
 		inDisguise := t.opened && t.Before.IsHashed() && t.Before.SameFile(t.After) && (isSmall(t.After) || t.last != t.first)
 		// On some file systems, a write through a mapping leaves the stamp as it was.
-		mayBeRewritten := t.reopened || t.opened && t.Before.Exists()
+		mayBeRewritten := t.revisited || t.opened && t.Before.Exists()
 		if contents, known := r.written[t.last]; worthIt && known && !mayBeRewritten && !p.lacks(contents) {
 			t.After.Hash = contents
 		} else if worthIt {

@@ -180,7 +180,9 @@ func (s *Supervisor) lstat(name string, st *unix.Stat_t) error {
 func (s *Supervisor) resolve(c *call, name string, follow bool) (Place, error) {
 	// Few paths hold a symlink, and the kernel can vouch for the others at once.
 	dir, last := path.Split(strings.TrimRight(name, "/"))
-	if dir == s.fillingDir && dir != "" && s.isMissing(name) {
+	// After "..", a missing directory would not mean that the path's file is missing.
+	isFilling := dir == s.fillingDir && dir != "" && !strings.Contains(name, "/..")
+	if isFilling && s.isMissing(name) {
 		return Place{Path: path.Clean(name)}, nil
 	}
 	s.fillingDir = ""

@@ -1,6 +1,7 @@
 package disk
 
 import (
+	"cmp"
 	"errors"
 	"io"
 	"slices"
@@ -18,8 +19,16 @@ type HeldFile struct {
 	fd int
 }
 
-// Hold opens a regular file for reading.
-func (p Path) Hold() (HeldFile, error) { return p.hold(unix.O_RDONLY) }
+// Hold opens a regular file for reading. It opens nothing else, since that would
+// let go a process that waits at a named pipe.
+func (p Path) Hold() (HeldFile, error) {
+	var st unix.Stat_t
+	err := p.In(func(dirFD int, base string) error { return unix.Fstatat(dirFD, base, &st, unix.AT_SYMLINK_NOFOLLOW) })
+	if err != nil || workspace.KindOf(&st) != workspace.File {
+		return HeldFile{}, cmp.Or(err, error(unix.EINVAL))
+	}
+	return p.hold(unix.O_RDONLY)
+}
 
 func (p Path) hold(flags int) (HeldFile, error) {
 	fd, err := p.openFD(flags)
