@@ -13,6 +13,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"example.com/loomtools/internal/base/hostpath"
 	"example.com/loomtools/internal/confine/writes"
 	"example.com/loomtools/internal/testkit"
 )
@@ -199,4 +200,20 @@ func TestSupervisionInAContainerThatRefusesVMRead(t *testing.T) {
 	testkit.NeedSupervisor(t)
 	t.Parallel()
 	rerun(t, nil, "^(TestWritesAreHeard|TestLoopbackBehavesAsTheKernels)$/landlock", noVMReadVariable+"=1")
+}
+
+func TestNoWriteGoesUnheardInARootThatWasMoved(t *testing.T) {
+	eachMode(t, confining, func(f *fixture) {
+		root, moved := f.dir+"/ws", f.dir+"/moved"
+		e := &ears{}
+		p := f.startHeard(e, "echo >started; while [ ! -e go ]; do sleep 0.01; done; rm file || :")
+		testkit.Eventually(f.T, "it has started", func() bool { return hostpath.Exists(root + "/started") })
+		must(f.T, os.Rename(root, moved))
+		must(f.T, os.WriteFile(moved+"/go", nil, 0o600))
+		f.await(p.Done())
+		must(f.T, os.Rename(moved, root))
+		if !hostpath.Exists(root + "/file") {
+			f.Errorf("the file is gone, and all that was heard is %q", e)
+		}
+	})
 }

@@ -29,6 +29,7 @@ type session struct {
 	plan   *plan.Plan
 	env    hostpath.Env // what commands get
 	init   *helper.Init
+	roots  map[string]os.FileInfo // as they were when it began
 
 	// These are guarded by the box's lock.
 	idle       []*helper.Runner
@@ -136,7 +137,14 @@ func (b *Box) startSession(mode policy.Mode) (*session, error) {
 
 func (b *Box) newSession(planned *plan.Plan, init *helper.Init, common *shared) *session {
 	b.publishPrivateDirs(planned, common.overlays)
+	roots := make(map[string]os.FileInfo)
+	for _, root := range b.policy.Roots() {
+		if info, err := os.Stat(root); err == nil {
+			roots[root] = info
+		}
+	}
 	return &session{
+		roots:  roots,
 		shared: common,
 		policy: b.policy,
 		plan:   planned,
@@ -187,6 +195,16 @@ func withAdvice(mode policy.Mode, err error) error {
 		cause = "no more may be created"
 	}
 	return errors.New(cause + ". " + kernel.NamespaceAdvice())
+}
+
+// rootHasMoved reports whether a root is no longer at its path.
+func (live *session) rootHasMoved() bool {
+	for root, was := range live.roots {
+		if now, err := os.Stat(root); err != nil || !os.SameFile(was, now) {
+			return true
+		}
+	}
+	return false
 }
 
 // runner returns one that is idle, or starts another.

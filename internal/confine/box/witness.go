@@ -75,7 +75,12 @@ func (w *witness) Change(c supervisor.Change) supervisor.Verdict {
 				w.process.Refused(note)
 			}
 		case access == plan.Closed && (c.Op != writes.Link || i == 1):
-			w.refusedWrite(c.Op, place) // by the kernel
+			w.refusedWrite(c.Op, place)
+			// The kernel refuses it, unless the user has moved a root there, with its rights.
+			// The history would not hear of that write, so it could not be undone.
+			if w.process.session.rootHasMoved() {
+				return supervisor.Verdict{Errno: syscall.EROFS}
+			}
 			return supervisor.Verdict{}
 		}
 	}
