@@ -107,7 +107,6 @@ func (s *Service) Brought(ctx context.Context, changes []workspace.Change) Repor
 	ctx, cancel := context.WithTimeout(ctx, s.Timing.Wait)
 	defer cancel()
 	s.dropRevoked()
-	s.syntax.noteWritten(changes)
 	var all collection
 	var checks []*check
 	for checker, written := range s.assign(ctx, changes, &all) {

@@ -1,7 +1,6 @@
 package code
 
 import (
-	"bytes"
 	"context"
 	"errors"
 	"fmt"
@@ -36,9 +35,6 @@ type rewrite struct {
 type expectation struct {
 	rewrite
 	brought func() ([]Diagnostic, error)
-	data    []byte
-	// justWritten spares the next check reading the file again.
-	justWritten atomic.Bool
 }
 
 // Expect is told of a write that is about to be committed. It parses the usual kind, one
@@ -59,25 +55,10 @@ func (s *Service) Expect(changes []workspace.Change) {
 	if !readable || err != nil || !found || checker.Program != "" {
 		return
 	}
-	next := &expectation{rewrite: rewrite{change.Path, was, text}, data: change.After.Data}
+	next := &expectation{rewrite: rewrite{change.Path, was, text}}
 	next.brought = sync.OnceValues(func() ([]Diagnostic, error) { return s.syntax.compare(s.ctx, checker, next.rewrite) })
 	s.syntax.expected.Store(next)
 	s.background.Go(func() { _, _ = next.brought() }) // Brought gets both
-}
-
-// noteWritten is told of a write that has just been committed.
-func (x *syntaxChecker) noteWritten(changes []workspace.Change) {
-	if expected := x.expected.Load(); expected != nil {
-		isThatFile := len(changes) == 1 && changes[0].Path == expected.rel
-		expected.justWritten.Store(isThatFile && bytes.Equal(changes[0].After.Data, expected.data))
-	}
-}
-
-func (x *syntaxChecker) read(rel string) (string, error) {
-	if expected := x.expected.Load(); expected != nil && expected.rel == rel && expected.justWritten.Swap(false) {
-		return expected.text, nil
-	}
-	return readSource(x.service.ws, rel)
 }
 
 // brought returns the syntax errors that a file has now, and did not have before.
@@ -104,7 +85,7 @@ var errUnchecked = errors.New("it has no checker")
 func (x *syntaxChecker) run(ctx context.Context, c *check) outcome {
 	o := outcome{texts: make(map[string]string)}
 	for rel, was := range c.base {
-		text, err := x.read(rel)
+		text, err := readSource(x.service.ws, rel)
 		checker, found := syntax.For(rel, was.text, text)
 		if err != nil || !found || c.superseded.Load() || x.serverDoesIt(rel, checker) {
 			continue
