@@ -32,6 +32,7 @@ func (r *Recording) cut(demanded map[name]bool) {
 	r.storedAhead = 0
 	ready := r.lookAtAll(demanded)
 	f := r.newFinder(r.done)
+	f.reserve(len(ready))
 	for _, t := range ready {
 		f.learn(t.Path, t.After)
 	}
@@ -246,6 +247,9 @@ func (r *Recording) commit(e *Entry, f *finder) {
 }
 
 func (r *Recording) tallyEntry(e *Entry, f *finder) {
+	if r.tally.changes == nil {
+		r.tally.changes = make(changeSet, min(len(e.Changes), mostTallied))
+	}
 	for _, c := range e.Changes {
 		t := r.touched[c.Path]
 		if c.Class != inGit || c.Before.HasContents() {

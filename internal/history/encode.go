@@ -3,6 +3,7 @@ package history
 import (
 	"encoding/hex"
 	"encoding/json"
+	"slices"
 	"strconv"
 )
 
@@ -16,7 +17,8 @@ func appendTouchLine(text []byte, t *touch) []byte {
 }
 
 func appendChanges(text []byte, changes []change) []byte {
-	text = append(text, '[')
+	const usualLength = 280
+	text = append(slices.Grow(text, usualLength*len(changes)), '[')
 	for i := range changes {
 		if i > 0 {
 			text = append(text, ',')

@@ -32,6 +32,12 @@ func (h *History) newFinder(insist bool) *finder {
 	return &finder{History: h, aliases: make(map[hash][]hash), places: make(map[hash][]name), insist: insist}
 }
 
+// reserve makes room for so many states in a finder that has learnt none.
+func (f *finder) reserve(states int) {
+	f.places = make(map[hash][]name, states)
+	f.aliases = make(map[hash][]hash, 2*states)
+}
+
 func (f *finder) path(path name) disk.Path {
 	return disk.Path{Workspace: f.ws, Name: path, Insist: f.insist}
 }

@@ -52,9 +52,12 @@ func (a *readingAhead) noteRevisited(t *touch) {
 	t.revisited = true
 }
 
+var spareBuffers = sync.Pool{New: func() any { return new(buffers) }}
+
 // readAhead works for a moment. What it does not get to is read with the rest.
 func (r *Recording) readAhead() {
-	var b buffers
+	b := spareBuffers.Get().(*buffers)
+	defer spareBuffers.Put(b)
 	defer b.dir.Close()
 	var files []fileRead
 	size := 0
@@ -63,7 +66,7 @@ func (r *Recording) readAhead() {
 		if time.Since(began) > floodPause {
 			break
 		}
-		if stamp, ok := r.readIfAtRest(t, &b); ok {
+		if stamp, ok := r.readIfAtRest(t, b); ok {
 			id := hash(sha256.Sum256(b.data))
 			object := store.Pack(id, b.data, &b.scratch)
 			files = append(files, fileRead{stamp, id, object})

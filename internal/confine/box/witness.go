@@ -44,7 +44,8 @@ func (w *witness) Change(c supervisor.Change) supervisor.Verdict {
 	}
 	rules := w.process.box.git.Rules()
 	if c.Op == writes.Rename && rules.ReplacesConfig(c.At.Path, c.To.Path) {
-		return supervisor.Verdict{Vet: func(before, after []byte) bool { return w.vetConfig(c, before, after) }}
+		renaming := c // only this copy has to be on the heap
+		return supervisor.Verdict{Vet: func(before, after []byte) bool { return w.vetConfig(renaming, before, after) }}
 	}
 	if c.Mode != nil && rules.ProbesConfig(c.At.Path, *c.Mode) {
 		w.tell(writes.Event{Op: writes.Metadata, Path: c.At.Path})

@@ -72,8 +72,10 @@ func (s *Supervisor) locateName(c *call, o operand, name string, how lookup) (Pl
 	switch {
 	case err != nil:
 		return Place{}, err
+	case name == "" && base == "":
+		return Place{Exists: true, descriptor: c.directory(dir)}, nil
 	case name == "":
-		return Place{Path: base, Exists: true, descriptor: c.directory(dir)}, nil
+		return Place{Path: base, Exists: true}, nil
 	case base == "":
 		return Place{}, unix.ENOENT
 	case !how.follow && !strings.Contains(name, "/"): // no symlink can be on the way

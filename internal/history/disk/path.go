@@ -120,7 +120,7 @@ func (s Seen) Stamp() tree.Stamp {
 // Look returns what stands at the path, without reading a file.
 func (p Path) Look() (seen Seen, err error) {
 	err = p.In(func(dirFD int, base string) error {
-		seen, err = p.lookAt(dirFD, base)
+		seen, err = lookAt(dirFD, base, p.abs())
 		return err
 	})
 	return absentIfMissing(seen, err)
@@ -128,9 +128,12 @@ func (p Path) Look() (seen Seen, err error) {
 
 // Glance is Look for a path that was just found to lead through no symlink. It saves
 // opening the directory, which would make sure of that.
-func (p Path) Glance() (Seen, error) { return absentIfMissing(p.lookAt(unix.AT_FDCWD, p.abs())) }
+func (p Path) Glance() (Seen, error) {
+	abs := p.abs()
+	return absentIfMissing(lookAt(unix.AT_FDCWD, abs, abs))
+}
 
-func (p Path) lookAt(dirFD int, base string) (Seen, error) {
+func lookAt(dirFD int, base, abs string) (Seen, error) {
 	var st unix.Stat_t
 	if err := unix.Fstatat(dirFD, base, &st, unix.AT_SYMLINK_NOFOLLOW); err != nil {
 		return Seen{}, err
@@ -143,7 +146,7 @@ func (p Path) lookAt(dirFD int, base string) (Seen, error) {
 		seen.Hash = sha256.Sum256(target)
 		return seen, err
 	case workspace.File, workspace.Dir:
-		seen.Attrs = readAttrs(p.abs())
+		seen.Attrs = readAttrs(abs)
 	case workspace.Absent, workspace.Special:
 	}
 	return seen, nil

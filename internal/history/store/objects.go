@@ -6,6 +6,7 @@ import (
 	"errors"
 	"maps"
 	"slices"
+	"sync"
 
 	"github.com/klauspost/compress/s2"
 )
@@ -80,12 +81,17 @@ func (g *generation) Size(h Hash) uint32 {
 
 func (g *generation) has(h Hash) bool { return g.Size(h) > 0 }
 
+var joinBuffers = sync.Pool{New: func() any { return new([]byte) }}
+
 func (g *generation) Add(objects ...Object) error {
 	size := 0
 	for _, o := range objects {
 		size += len(o.packed)
 	}
-	packed := make([]byte, 0, size)
+	buffer := joinBuffers.Get().(*[]byte)
+	defer joinBuffers.Put(buffer)
+	*buffer = slices.Grow((*buffer)[:0], size)
+	packed := *buffer
 	records := make([]byte, 0, len(objects)*IndexRecordSize)
 	added := make(map[Hash]place, len(objects))
 	for _, o := range objects {
