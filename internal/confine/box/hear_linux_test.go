@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"os"
 	"os/exec"
+	"path/filepath"
 	"runtime"
 	"slices"
 	"strings"
@@ -215,5 +216,27 @@ func TestNoWriteGoesUnheardInARootThatWasMoved(t *testing.T) {
 		if !hostpath.Exists(root + "/file") {
 			f.Errorf("the file is gone, and all that was heard is %q", e)
 		}
+	})
+}
+
+func TestRemovedFilesAreFreedBeforeTheNextWriteAndAtTheEnd(t *testing.T) {
+	eachMode(t, confining, func(f *fixture) {
+		f.host("mkdir -p .git a b; for i in $(seq 100); do echo >a/$i; echo >b/$i; done")
+		wantNoneHeld := func(when string) {
+			descriptors, _ := filepath.Glob("/proc/self/fd/*")
+			for _, descriptor := range descriptors {
+				target, _ := os.Readlink(descriptor)
+				if strings.HasPrefix(target, f.dir+"/ws/") && strings.HasSuffix(target, " (deleted)") {
+					f.Errorf("%s, %s is held", when, target)
+				}
+			}
+		}
+		e := &ears{before: func(event writes.Event) {
+			if event.Op == writes.Write {
+				wantNoneHeld("before a write")
+			}
+		}}
+		f.hear(e, "rm -r a; echo >new; rm -r b")
+		wantNoneHeld("at the end")
 	})
 }

@@ -27,6 +27,9 @@ func (r *request) isNameless() bool {
 // changeFile answers a call that may change a file.
 func (s *Supervisor) changeFile(c *call) answer {
 	described := fileCalls()[c.number]
+	if described.op != writes.Remove { // it may need their room
+		s.removed.free()
+	}
 	earlier, isRepeat := s.interrupted.take(c)
 	if isRepeat && described.act != opens {
 		if !s.reply(c, earlier) {

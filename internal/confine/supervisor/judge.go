@@ -19,6 +19,7 @@ type Place struct {
 	kind       uint32 // S_IFREG or the like, if it exists
 	slash      string // "/" if the command's path ends in one
 	endsInDots bool   // its last part is "." or ".."
+	freeLater  bool   // see removedFiles
 	descriptor string // for a file with no name, the link in /proc that leads to it
 }
 

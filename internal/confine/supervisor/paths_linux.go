@@ -223,7 +223,7 @@ func (s *Supervisor) isMissing(name string) bool {
 }
 
 func existing(name string, st *unix.Stat_t) Place {
-	place := Place{Path: name, Exists: true, kind: st.Mode & unix.S_IFMT}
+	place := Place{Path: name, Exists: true, kind: st.Mode & unix.S_IFMT, freeLater: mayBeFreedLater(st)}
 	if place.kind == unix.S_IFREG && st.Nlink > 1 {
 		place.Inode = st.Ino
 	}

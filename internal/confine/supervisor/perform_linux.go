@@ -70,6 +70,9 @@ func (s *Supervisor) act(r *request, target string, mode, lacking uint32) error 
 	case makesSymlink:
 		return unix.Symlinkat(target, dir, name)
 	case unlinks:
+		if r.At.freeLater {
+			s.removed.hold(dir, name)
+		}
 		return unix.Unlinkat(dir, name, int(int32(r.flags)))
 	case removesDir:
 		return unix.Unlinkat(dir, name, unix.AT_REMOVEDIR)

@@ -44,6 +44,7 @@ type Supervisor struct {
 	umask        *uint32 // this process's, or nil
 	hasMarked    bool    // whether any process has been marked selfConfined
 	interrupted  interruptedCalls
+	removed      removedFiles
 }
 
 // CanRead reports whether this process may read its descendants' memory, without
@@ -92,6 +93,7 @@ func (s *Supervisor) Follow(judge Judge) {
 	clear(s.interrupted)
 	s.sockets.clear()
 	s.links.close()
+	s.removed.free()
 	s.peerings.clear()
 }
 
@@ -171,6 +173,7 @@ func (s *Supervisor) release() {
 	s.callerStatus.close()
 	s.sockets.clear()
 	s.links.close()
+	s.removed.free()
 	s.peerings.clear()
 	unix.Close(s.config.Listener)
 	unix.Close(s.config.Root)
