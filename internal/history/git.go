@@ -44,24 +44,12 @@ func splitGit(path name, distant []name) (repo name, rel string, found bool) {
 	i := slices.IndexFunc(distant, path.Within)
 	if i >= 0 {
 		repo = distant[i]
-	} else if at := indexOfDotGit(string(path)); at >= 0 {
-		repo = path[:at+len(".git")]
+	} else if dotGit := topDir(string(path), true, func(base string) bool { return base == ".git" }); dotGit != "" {
+		repo = name(dotGit)
 	} else {
 		return "", "", false
 	}
 	return repo, strings.TrimPrefix(string(path[len(repo):]), "/"), true
-}
-
-// indexOfDotGit returns where the first part of a path that is .git starts, or -1.
-func indexOfDotGit(path string) int {
-	at := 0
-	for part := range strings.SplitSeq(path, "/") {
-		if part == ".git" {
-			return at
-		}
-		at += len(part) + 1
-	}
-	return -1
 }
 
 // splitModule is splitGit, but takes a submodule's directory for a repository of its own.

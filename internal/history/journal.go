@@ -34,27 +34,27 @@ func addLine(j *store.Journal, line journalLine) error {
 }
 
 func (r *Recording) note(t *touch) {
-	if r.hasJournal() {
+	if r.ensureJournal() {
 		r.line = appendTouchLine(r.line[:0], t)
-		_ = r.journal.Add(r.line) // see hasJournal
+		_ = r.journal.Add(r.line) // see ensureJournal
 	}
 }
 
 func (r *Recording) noteOutside(path name, before state) {
-	if r.hasJournal() {
-		_ = addLine(r.journal, journalLine{Outside: &change{Path: path, Before: before}}) // see hasJournal
+	if r.ensureJournal() {
+		_ = addLine(r.journal, journalLine{Outside: &change{Path: path, Before: before}}) // see ensureJournal
 	}
 }
 
 func (r *Recording) noteHeader() {
 	if r.journal != nil {
-		_ = addLine(r.journal, journalLine{Entry: &r.header}) // see hasJournal
+		_ = addLine(r.journal, journalLine{Entry: &r.header}) // see ensureJournal
 	}
 }
 
-// hasJournal starts the journal if need be. Keeping it is a best effort: without a
-// journal, only a kill loses anything.
-func (r *Recording) hasJournal() bool {
+// ensureJournal reports whether there is a journal, or one could be started. Keeping it
+// is a best effort: without a journal, only a kill loses anything.
+func (r *Recording) ensureJournal() bool {
 	if r.journal != nil {
 		return true
 	}

@@ -196,11 +196,15 @@ func (p *packer) read(path disk.Path, s *state, keep bool, b *buffers) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	p.room -= int64(object.Size())
-	p.batch = append(p.batch, object)
-	p.size += int(object.Size())
+	p.add(object)
 	if p.size > store.BlockSize {
 		p.flush()
 	}
+}
+
+func (p *packer) add(object store.Object) {
+	p.batch = append(p.batch, object)
+	p.size += int(object.Size())
 }
 
 func (p *packer) lacks(id hash) bool {

@@ -135,8 +135,7 @@ func (r *Recording) storeAhead(files []fileRead) {
 	for _, file := range files {
 		r.noteWritten(file.stamp, file.id)
 		if r.store.Size(file.id) == 0 {
-			p.batch = append(p.batch, file.object)
-			p.size += int(file.object.Size())
+			p.add(file.object)
 		}
 	}
 	r.storedAhead += int64(p.size)

@@ -12,6 +12,8 @@ import (
 	"strings"
 	"sync"
 	"syscall"
+
+	"golang.org/x/sys/unix"
 )
 
 // Env is an environment in the form of os.Environ.
@@ -176,6 +178,12 @@ func WithinAny(path string, dirs []string) bool {
 		}
 	}
 	return false
+}
+
+// IsOnDisk reports whether a file's device is a disk. That of a network's file system or
+// of the kernel's own is not, and nor is that of an overlay or of Btrfs.
+func IsOnDisk(st *unix.Stat_t) bool {
+	return unix.Major(uint64(st.Dev)) != 0 //nolint:unconvert // 32 bits on macOS
 }
 
 // Exists reports whether there is anything at path, a dangling link included.

@@ -30,8 +30,11 @@ func (l *threadLinks) read(c *call, fd int, into []byte) (int, error) {
 }
 
 func (l *threadLinks) hold(c *call, fd int) (handle int, ok bool) {
-	if handle, ok = l.held[fd]; ok || len(l.held) == maxHeldLinks {
-		return handle, ok
+	if handle, isHeld := l.held[fd]; isHeld {
+		return handle, true
+	}
+	if len(l.held) == maxHeldLinks {
+		return -1, false
 	}
 	handle, err := unix.Open(c.directory(fd), unix.O_PATH|unix.O_NOFOLLOW|unix.O_CLOEXEC, 0)
 	if err != nil {

@@ -7,6 +7,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"example.com/loomtools/internal/base/hostpath"
 	"example.com/loomtools/internal/confine/writes"
 )
 
@@ -126,7 +127,7 @@ func checkOrdinary(fd int) error {
 	if isDevice(st.Mode & unix.S_IFMT) {
 		return unix.EACCES
 	}
-	if unix.Major(st.Dev) != 0 { // it lies on a disk
+	if hostpath.IsOnDisk(&st) {
 		return nil
 	}
 	var fs unix.Statfs_t

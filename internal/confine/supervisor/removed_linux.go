@@ -4,6 +4,9 @@ import (
 	"sync"
 
 	"golang.org/x/sys/unix"
+
+	"example.com/loomtools/internal/base/hostpath"
+	"example.com/loomtools/internal/confine/wire"
 )
 
 // removedFiles holds the small files that the supervisor has just removed for a command.
@@ -17,7 +20,7 @@ type removedFiles struct {
 // network's file system, a file that is held would get another name.
 func mayBeFreedLater(st *unix.Stat_t) bool {
 	const small = 64 << 10
-	return st.Mode&unix.S_IFMT == unix.S_IFREG && st.Size <= small && unix.Major(st.Dev) != 0
+	return st.Mode&unix.S_IFMT == unix.S_IFREG && st.Size <= small && hostpath.IsOnDisk(st)
 }
 
 // hold is called just before a file is removed.
@@ -27,7 +30,7 @@ func (f *removedFiles) hold(dir int, name string) {
 		batch := f.held
 		f.held = make([]int, 0, batchSize)
 		f.freeing.Wait()
-		f.freeing.Go(func() { closeAll(batch) })
+		f.freeing.Go(func() { wire.CloseAll(batch) })
 	}
 	if fd, err := unix.Openat(dir, name, unix.O_PATH|unix.O_NOFOLLOW|unix.O_CLOEXEC, 0); err == nil {
 		f.held = append(f.held, fd)
@@ -36,13 +39,7 @@ func (f *removedFiles) hold(dir int, name string) {
 
 // free returns once all of them are freed.
 func (f *removedFiles) free() {
-	closeAll(f.held)
+	wire.CloseAll(f.held)
 	f.held = f.held[:0]
 	f.freeing.Wait()
-}
-
-func closeAll(fds []int) {
-	for _, fd := range fds {
-		unix.Close(fd)
-	}
 }

@@ -89,8 +89,13 @@ func (s *Supervisor) Follow(judge Judge) {
 	s.hostPorts = nil
 	s.umask = nil
 	s.fillingDir = ""
-	s.callerStatus.close()
 	clear(s.interrupted)
+	s.closeHeld()
+}
+
+// closeHeld closes the descriptors that it has kept for a command.
+func (s *Supervisor) closeHeld() {
+	s.callerStatus.close()
 	s.sockets.clear()
 	s.links.close()
 	s.removed.free()
@@ -170,11 +175,7 @@ func (s *Supervisor) release() {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	s.closed = true
-	s.callerStatus.close()
-	s.sockets.clear()
-	s.links.close()
-	s.removed.free()
-	s.peerings.clear()
+	s.closeHeld()
 	unix.Close(s.config.Listener)
 	unix.Close(s.config.Root)
 	unix.Close(s.stop)

@@ -85,11 +85,11 @@ func (in *inputs) changed() bool {
 	in.mu.Lock()
 	defer in.mu.Unlock()
 	for path, was := range in.present {
-		in.invalid = in.invalid || (StampAt(path) != Stamp{}) != was
+		in.invalid = in.invalid || versionAt(path).exists() != was
 	}
 	for path, was := range in.texts {
-		if was.racy || was.stamp != StampAt(path) {
-			in.texts[path] = readText(path, versionAt(path))
+		if now := versionAt(path); !was.stillHolds(now) {
+			in.texts[path] = readText(path, now)
 			in.invalid = in.invalid || in.texts[path].contents != was.contents
 		}
 	}
