@@ -453,3 +453,28 @@ func TestAPathThroughARemovedDirectoryIsNotTakenForNew(t *testing.T) {
 		r.wantTree(before)
 	}
 }
+
+func TestHooksThatAPersonMakesMeanwhileAreNotUndone(t *testing.T) {
+	testkit.Need(t, "git")
+	for _, mode := range []sandbox.Mode{sandbox.Namespaces, sandbox.Landlock} {
+		t.Run(string(mode), func(t *testing.T) {
+			t.Parallel()
+			r := newRig(t, Options{})
+			r.sh("git init -q --template=")
+			r.needSupervisor(t, mode)
+			for _, script := range []struct{ before, after string }{
+				{"true", "chmod u+w .git/hooks"},
+				{"true", "rmdir .git/hooks || :"},
+				{"mkdir .git/hooks; rmdir .git/hooks", "true"},
+				{"mkdir .git/hooks; mv .git/hooks t", "true"},
+			} {
+				command := r.start(Call{}).do(script.before)
+				r.sh("mkdir .git/hooks; echo person > .git/hooks/h")
+				command.finish(script.after + "; echo step > f")
+				r.undo(forced)
+				r.wantFile(".git/hooks.disabled/h", "person\n")
+				r.sh("rm -r .git/hooks*")
+			}
+		})
+	}
+}

@@ -216,6 +216,10 @@ func TestNoWriteGoesUnheardInARootThatWasMoved(t *testing.T) {
 		if !hostpath.Exists(root + "/file") {
 			f.Errorf("the file is gone, and all that was heard is %q", e)
 		}
+		refusals := p.Refusals()
+		if len(refusals) != 1 || refusals[0].Grant != "" || !strings.Contains(refusals[0].Text, "was moved") {
+			f.Errorf("the refusal is explained by %+v", refusals)
+		}
 	})
 }
 

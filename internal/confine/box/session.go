@@ -197,14 +197,14 @@ func withAdvice(mode policy.Mode, err error) error {
 	return errors.New(cause + ". " + kernel.NamespaceAdvice())
 }
 
-// rootHasMoved reports whether a root is no longer at its path.
-func (live *session) rootHasMoved() bool {
+// movedRoot returns a root that is no longer at its path, or "".
+func (live *session) movedRoot() string {
 	for root, was := range live.roots {
 		if now, err := os.Stat(root); err != nil || !os.SameFile(was, now) {
-			return true
+			return root
 		}
 	}
-	return false
+	return ""
 }
 
 // runner returns one that is idle, or starts another.

@@ -76,12 +76,13 @@ func (w *witness) Change(c supervisor.Change) supervisor.Verdict {
 				w.process.Refused(note)
 			}
 		case access == plan.Closed && (c.Op != writes.Link || i == 1):
-			w.refusedWrite(c.Op, place)
 			// The kernel refuses it, unless the user has moved a root there, with its rights.
 			// The history would not hear of that write, so it could not be undone.
-			if w.process.session.rootHasMoved() {
+			if root := w.process.session.movedRoot(); root != "" {
+				w.process.Refused(w.process.scene.MovedRoot(root))
 				return supervisor.Verdict{Errno: syscall.EROFS}
 			}
+			w.refusedWrite(c.Op, place)
 			return supervisor.Verdict{}
 		}
 	}
@@ -91,6 +92,7 @@ func (w *witness) Change(c supervisor.Change) supervisor.Verdict {
 		}
 	}
 	if event.Path != "" || event.To != "" {
+		w.noteMaker(c)
 		w.tell(event)
 	}
 	return supervisor.Verdict{Perform: delegated}
@@ -142,8 +144,20 @@ func hasEntries(path string) bool {
 
 func (w *witness) tell(event writes.Event) {
 	if w.writes != nil {
-		w.process.box.git.NoteMaker(event, w.writes)
 		w.writes.Before(event)
+	}
+}
+
+// noteMaker tells the guard which path a change makes, and which it takes away.
+func (w *witness) noteMaker(c supervisor.Change) {
+	git := &w.process.box.git
+	if c.Op == writes.Remove || c.Op == writes.Rename || c.Op == writes.RenameNew {
+		git.ForgetMaker(c.At.Path)
+	}
+	for _, place := range [...]supervisor.Place{c.At, c.To} {
+		if w.writes != nil && !place.Exists {
+			git.NoteMaker(place.Path, w.writes)
+		}
 	}
 }
 

@@ -113,6 +113,12 @@ func (s Scene) Write(path string, inPlace bool) Refusal {
 		refused+" The user can allow that with --allow-write %s.", shown(path), shown(grant))
 }
 
+// MovedRoot explains a write that is refused because a root is no longer at its path.
+func (Scene) MovedRoot(root string) Refusal {
+	return refusal(Other, root, "", "%s was moved while the command ran, so a write was refused: it could not have been undone. "+
+		"The user must move it back, or start loomtools in its new place.", shown(root))
+}
+
 // readOnlyNpmCache offers no grant, since a command that wrote there could plant code in other projects.
 func readOnlyNpmCache(path, cache string) Refusal {
 	return refusal(Other, path, "", "npm's cache %s is read-only here, so npm finds in it only what a lock file names. "+

@@ -39,12 +39,20 @@ func (g *Git) Forget() {
 	g.makers.Clear()
 }
 
-// NoteMaker is told of each change that a command makes. If that adds a guarded file, its
+// NoteMaker is told of each path that a command makes. If that is a guarded file, its
 // renaming will count as the command's too, so that an undo leaves nothing of it behind.
 // It can be called at any time.
-func (g *Git) NoteMaker(event writes.Event, maker writes.Listener) {
-	if made := cmp.Or(event.To, event.Path); slices.Contains(g.Rules().absent, made) {
-		g.makers.Store(made, maker)
+func (g *Git) NoteMaker(path string, maker writes.Listener) {
+	if slices.Contains(g.Rules().absent, path) {
+		g.makers.Store(path, maker)
+	}
+}
+
+// ForgetMaker is told of each path that a command takes away: what appears there next may
+// be the user's. It can be called at any time.
+func (g *Git) ForgetMaker(path string) {
+	if slices.Contains(g.Rules().absent, path) {
+		g.makers.Delete(path)
 	}
 }
 
