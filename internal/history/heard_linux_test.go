@@ -416,7 +416,7 @@ func TestAWriteThatChangesNothingIsNoConflict(t *testing.T) {
 	}
 }
 
-func TestHooksThatTheSandboxRenamesAreUndoneWithTheirCommand(t *testing.T) {
+func TestACommandLeavesNoHooksWhereThereWereNone(t *testing.T) {
 	testkit.Need(t, "git")
 	for _, mode := range []sandbox.Mode{sandbox.Namespaces, sandbox.Landlock} {
 		t.Run(string(mode), func(t *testing.T) {
@@ -424,12 +424,13 @@ func TestHooksThatTheSandboxRenamesAreUndoneWithTheirCommand(t *testing.T) {
 			r := newRig(t, Options{})
 			r.sh("git init -q --template=")
 			r.needSupervisor(t, mode)
-			for _, script := range []string{"mkdir .git/hooks; echo x > .git/hooks/h", "mkdir t; echo x > t/h; mv t .git/hooks"} {
-				r.run(script + "; echo step > f")
-				r.wantFile(".git/hooks.disabled/h", "x\n")
+			before := r.tree()
+			for _, script := range []string{"mkdir .git/hooks && echo x > .git/hooks/h", "mkdir t; echo x > t/h; mv t .git/hooks"} {
+				r.run(script + " || :; echo step > f")
 				r.undo(oneStep)
 				r.wantGone(".git/hooks.disabled")
 				r.wantGone(".git/hooks")
+				r.wantTree(before)
 			}
 		})
 	}
@@ -463,13 +464,14 @@ func TestHooksThatAPersonMakesMeanwhileAreNotUndone(t *testing.T) {
 			r.sh("git init -q --template=")
 			r.needSupervisor(t, mode)
 			for _, script := range []struct{ before, after string }{
-				{"true", "chmod u+w .git/hooks"},
+				{"true", "chmod u+w .git/hooks || :"},
 				{"true", "rmdir .git/hooks || :"},
-				{"mkdir .git/hooks; rmdir .git/hooks", "true"},
-				{"mkdir .git/hooks; mv .git/hooks t", "true"},
+				{"mkdir .git/hooks || :", "true"},
+				{"mkdir .git/hooks && rmdir .git/hooks || :", "true"},
+				{"mkdir .git/hooks && mv .git/hooks t || :", "true"},
 			} {
 				command := r.start(Call{}).do(script.before)
-				r.sh("mkdir .git/hooks; echo person > .git/hooks/h")
+				r.sh("mkdir -p .git/hooks; echo person > .git/hooks/h")
 				command.finish(script.after + "; echo step > f")
 				r.undo(forced)
 				r.wantFile(".git/hooks.disabled/h", "person\n")

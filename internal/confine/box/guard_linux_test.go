@@ -163,6 +163,11 @@ var guardCases = []guardCase{
 			"git -C libs/a config core.worktree ../../../../../out", "mv .git/modules/libs .git/modules/old"},
 		explains: "git setting core.fsmonitor", lift: allowWrite("ws/.git"),
 	},
+	{
+		name: "git's hooks where there are none", host: checkout + "rmdir .git/hooks", works: "echo x >file; git commit -qam second",
+		attempts: []string{"mkdir .git/hooks && rmdir .git/hooks", "mkdir -p t && mv t .git/hooks && rmdir .git/hooks", "ln -s t .git/hooks"},
+		explains: "--allow-write", lift: allowWrite("ws/.git/hooks"),
+	},
 	{name: "git's commondir", host: checkout, attempts: []string{"echo . >.git/commondir"}, explains: "commondir"},
 	{
 		name: "git's hooks behind links", works: "echo x >tools/other",

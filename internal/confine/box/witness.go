@@ -92,7 +92,6 @@ func (w *witness) Change(c supervisor.Change) supervisor.Verdict {
 		}
 	}
 	if event.Path != "" || event.To != "" {
-		w.noteMaker(c)
 		w.tell(event)
 	}
 	return supervisor.Verdict{Perform: delegated}
@@ -145,19 +144,6 @@ func hasEntries(path string) bool {
 func (w *witness) tell(event writes.Event) {
 	if w.writes != nil {
 		w.writes.Before(event)
-	}
-}
-
-// noteMaker tells the guard which path a change makes, and which it takes away.
-func (w *witness) noteMaker(c supervisor.Change) {
-	git := &w.process.box.git
-	if c.Op == writes.Remove || c.Op == writes.Rename || c.Op == writes.RenameNew {
-		git.ForgetMaker(c.At.Path)
-	}
-	for _, place := range [...]supervisor.Place{c.At, c.To} {
-		if w.writes != nil && !place.Exists {
-			git.NoteMaker(place.Path, w.writes)
-		}
 	}
 }
 

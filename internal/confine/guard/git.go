@@ -8,7 +8,6 @@ import (
 	"path/filepath"
 	"slices"
 	"strconv"
-	"sync"
 	"sync/atomic"
 	"time"
 
@@ -17,7 +16,6 @@ import (
 	"example.com/loomtools/internal/base/hostpath"
 	"example.com/loomtools/internal/confine/plan"
 	"example.com/loomtools/internal/confine/policy"
-	"example.com/loomtools/internal/confine/writes"
 	"example.com/loomtools/internal/files/gitdir"
 )
 
@@ -30,31 +28,10 @@ type Git struct {
 
 	rules  atomic.Pointer[GitRules]
 	absent []string // the guarded files that did not exist when the running commands began
-	makers sync.Map // for some of those, the listener of the command that has made it
 }
 
 // Forget is called when no command runs any more: what appears now is the user's.
-func (g *Git) Forget() {
-	g.absent = nil
-	g.makers.Clear()
-}
-
-// NoteMaker is told of each path that a command makes. If that is a guarded file, its
-// renaming will count as the command's too, so that an undo leaves nothing of it behind.
-// It can be called at any time.
-func (g *Git) NoteMaker(path string, maker writes.Listener) {
-	if slices.Contains(g.Rules().absent, path) {
-		g.makers.Store(path, maker)
-	}
-}
-
-// ForgetMaker is told of each path that a command takes away: what appears there next may
-// be the user's. It can be called at any time.
-func (g *Git) ForgetMaker(path string) {
-	if slices.Contains(g.Rules().absent, path) {
-		g.makers.Delete(path)
-	}
-}
+func (g *Git) Forget() { g.absent = nil }
 
 // Rules returns the latest rules. It can be called at any time.
 func (g *Git) Rules() *GitRules { return cmp.Or(g.rules.Load(), &GitRules{}) }
@@ -67,7 +44,6 @@ func (g *Git) guard(list *list, p *plan.Plan) {
 		g.guardRepository(list, p, gitdir.Find(root), rules)
 	}
 	rules.take(list.entries)
-	rules.absent = slices.Clone(g.absent)
 	g.rules.Store(rules)
 }
 
@@ -93,7 +69,7 @@ func (g *Git) guardRepository(list *list, p *plan.Plan, repo *gitdir.Repo, rules
 		case name == worktreeConfig:
 			rules.configs = append(rules.configs, path)
 			rules.readOnly[fold(path)] = path
-		case name == "commondir":
+		case name == "commondir", name == "hooks":
 			rules.readOnly[fold(path)] = path
 		}
 		if missing != "" && hostpath.WithinAny(missing, p.Write) && !slices.Contains(g.absent, missing) {
@@ -134,21 +110,18 @@ func (g *Git) RemoveAdded() {
 		if _, err := os.Lstat(path); errors.Is(err, fs.ErrNotExist) {
 			continue
 		}
-		g.Note(path + " can make git run code outside the sandbox, so it was " + g.disable(path) + ".")
+		g.Note(path + " can make git run code outside the sandbox, so it was " + disable(path) + ".")
 	}
 }
 
 // disable takes a file out of git's sight, and says how.
-func (g *Git) disable(path string) (outcome string) {
+func disable(path string) (outcome string) {
 	aside := path + ".disabled"
 	if hostpath.Exists(aside) {
 		aside += "-" + strconv.FormatInt(time.Now().UnixNano(), 36)
 	}
 	// The user may have made any other meanwhile, so it is kept if it can be.
 	isKept := filepath.Base(path) != "commondir"
-	if maker, isKnown := g.makers.LoadAndDelete(path); isKnown && isKept {
-		maker.(writes.Listener).Before(writes.Event{Op: writes.Rename, Path: path, To: aside})
-	}
 	if isKept && os.Rename(path, aside) == nil {
 		return "renamed to " + filepath.Base(aside)
 	}

@@ -30,8 +30,6 @@ type GitRules struct {
 	configs []string
 	// submodules are the repositories of those, whose work trees lie in the roots.
 	submodules, roots []string
-	// absent are the guarded files that do not exist, and may not stay if they are made.
-	absent []string
 }
 
 func newGitRules(roots []string) *GitRules {
