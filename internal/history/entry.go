@@ -82,8 +82,7 @@ type change struct {
 	Before state `json:"before,omitzero"`
 	After  state `json:"after,omitzero"`
 	Class  class `json:"class,omitempty"`
-	// Fresh marks a hook or a setting whose Before is younger than a command that was
-	// running, and so may be that command's work.
+	// Fresh marks a hook or a setting whose Before may be the work of a command that was running.
 	Fresh bool `json:"fresh,omitempty"`
 	// Heard is when a command's first write to the path was heard, in Unix microseconds.
 	Heard int64 `json:"heard,omitempty"`

@@ -201,6 +201,44 @@ func TestAHookThatAppearsUnheardDuringACommandIsNotTrusted(t *testing.T) {
 	r.wantGone("inner/.git/hooks/pre-commit")
 }
 
+// A file keeps its times when its directory is moved, so it looks as old as the user's own.
+func TestAHookWhoseDirectoryArrivesUnseenIsNotTrusted(t *testing.T) {
+	const hook = "inner/.git/hooks/pre-commit"
+	for name, plant := range map[string]func(r *rig, command *shell){
+		"unlisted": func(_ *rig, command *shell) { // root can list it all the same
+			command.finish("chmod 300 t; mv t inner/.git/hooks; chmod 700 inner/.git/hooks; rm " + hook)
+		},
+		"unheard": func(r *rig, command *shell) {
+			command.Unheard()
+			r.sh("mv t inner/.git/hooks")
+			command.finish("rm " + hook)
+		},
+	} {
+		t.Run(name, func(t *testing.T) {
+			r := newHeardRig(t, Options{})
+			r.sh("mkdir -p inner/.git t; echo planted > t/pre-commit")
+			tick()
+			plant(r, r.start(Call{}))
+			r.undo(forced)
+			r.wantGone(hook)
+		})
+	}
+}
+
+func TestAHookThatIsHeardOfOnlyByAnotherNameIsNotTrusted(t *testing.T) {
+	r := newHeardRig(t, Options{})
+	r.sh("mkdir -p inner/.git t; echo planted > t/pre-commit; ln t/pre-commit twin")
+	tick()
+	command := r.start(Call{})
+	tick()
+	r.sh("mv t inner/.git/hooks") // as a program could that races the supervisor
+	command.do("echo changed > twin")
+	r.sh("mv inner/.git/hooks inner/.git/hooks.disabled")
+	command.finish("true")
+	r.wantNote(r.undo(forced).Notes, lostProtected, "pre-commit")
+	r.wantGone("inner/.git/hooks/pre-commit")
+}
+
 func TestABranchThatAPersonHasCheckedOutStays(t *testing.T) {
 	testkit.Need(t, "git")
 	r := newRig(t, Options{})

@@ -27,6 +27,8 @@ type hearing struct {
 	cutAt int
 	// missed means that a write could not be followed.
 	missed bool
+	// movesUnseen means that the command may have put files in places without their being heard of.
+	movesUnseen bool
 	// While mayPostpone, a large copy is left in postponed, to be made without the lock.
 	mayPostpone bool
 	postponed   *largeFile
@@ -65,6 +67,7 @@ func (r *Recording) Unheard() {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	r.missed = true
+	r.movesUnseen = true
 }
 
 // hear handles an event, unless it returns a file to be copied first. The second
@@ -299,6 +302,7 @@ func (r *Recording) move(from, to name, displaced fate) {
 	children, err := r.gently(from).List()
 	if err != nil {
 		r.unsaved = append(r.unsaved, from)
+		r.movesUnseen = true
 	}
 	for _, child := range children {
 		if r.hides(from.Child(child)) {
@@ -328,7 +332,10 @@ func (r *Recording) admitArrivals() {
 }
 
 func (r *Recording) admitBelow(dir name) {
-	children, _ := r.gently(dir).List() // what cannot be listed stays when it is undone
+	children, err := r.gently(dir).List()
+	if err != nil { // what it holds stays when it is undone
+		r.movesUnseen = true
+	}
 	for _, child := range children {
 		path := dir.Child(child)
 		seen, ok := r.look(path)
@@ -406,7 +413,7 @@ func (r *Recording) newTouch(path name, seen disk.Seen) *touch {
 	now := time.Now()
 	t.change = change{Path: path, Before: seen.State, Class: r.classes.of(path, seen.IsDir()), Heard: now.UnixMicro()}
 	if seen.HasContents() && isControl(path, r.header.Repos) {
-		t.Fresh = slices.ContainsFunc(r.recordings, func(running *Recording) bool { return seen.Ctime > running.began })
+		t.Fresh = r.mayBePlanted(path, seen)
 	}
 	if len(r.touched) == 0 {
 		r.header.Began = now.UTC()

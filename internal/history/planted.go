@@ -10,6 +10,7 @@ import (
 
 	"example.com/loomtools/internal/base/hostpath"
 	"example.com/loomtools/internal/files/gitconfig"
+	"example.com/loomtools/internal/history/disk"
 )
 
 // Undo writes where commands may not: git's hooks and settings. So it brings back
@@ -23,6 +24,17 @@ type version struct {
 }
 
 func versionOf(path name, s state) version { return version{path, s.Hash, s.Mode&0o111 != 0} }
+
+// mayBePlanted reports whether a running command may have put a hook or a setting at its
+// path. A file keeps its times when the directory that holds it is moved.
+func (r *Recording) mayBePlanted(path name, seen disk.Seen) bool {
+	changed := seen.Ctime
+	if seen.Linked { // a write to another of its names is heard, however the directory got here
+		dir, _ := r.look(path.Parent())
+		changed = max(changed, dir.Ctime)
+	}
+	return slices.ContainsFunc(r.recordings, func(running *Recording) bool { return running.movesUnseen || changed > running.began })
+}
 
 // dropPlanted leaves the hooks and settings that cannot be trusted.
 func (u *undo) dropPlanted() {
