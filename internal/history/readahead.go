@@ -27,6 +27,7 @@ type readingAhead struct {
 	// must not notice: a lease fails an open that may not wait, and NFS gives a removed file
 	// another name for as long as it is open.
 	reading sync.Mutex
+	stopped bool // guarded by reading
 }
 
 // fileRead is a file that was read ahead.
@@ -50,6 +51,13 @@ func (a *readingAhead) noteRevisited(t *touch) {
 	a.reading.Lock()
 	defer a.reading.Unlock()
 	t.revisited = true
+}
+
+// stopReading returns once no file is being read, so that the workspace can be closed.
+func (a *readingAhead) stopReading() {
+	a.reading.Lock()
+	defer a.reading.Unlock()
+	a.stopped = true
 }
 
 var spareBuffers = sync.Pool{New: func() any { return new(buffers) }}
@@ -106,7 +114,7 @@ func (r *Recording) hasRoomToReadAhead() bool { return !r.done && r.storedAhead 
 func (r *Recording) readIfAtRest(t *touch, b *buffers) (stamp tree.Stamp, ok bool) {
 	r.reading.Lock()
 	defer r.reading.Unlock()
-	if t.revisited {
+	if t.revisited || r.stopped {
 		return stamp, false
 	}
 	began := tree.Clock()

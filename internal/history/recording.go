@@ -210,6 +210,7 @@ func (r *Recording) finish() {
 	if r.timer != nil {
 		r.timer.Stop()
 	}
+	r.stopReading()
 	r.cut(nil)
 	r.recordings = slices.DeleteFunc(r.recordings, func(other *Recording) bool { return other == r })
 }
