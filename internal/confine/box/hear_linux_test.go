@@ -223,16 +223,46 @@ func TestNoWriteGoesUnheardInARootThatWasMoved(t *testing.T) {
 	})
 }
 
+func TestARootThatIsReplacedBetweenCommandsCanBeWritten(t *testing.T) {
+	eachMode(t, confining, func(f *fixture) {
+		f.succeeds("true")
+		f.host("cd ..; mv ws old; mkdir ws")
+		f.succeeds("echo new >file")
+		f.host("grep new file; ! grep new ../old/file")
+	})
+}
+
+// heldRemovedFiles lists the workspace's removed files that this process has open.
+func (f *fixture) heldRemovedFiles() (held []string) {
+	descriptors, _ := filepath.Glob("/proc/self/fd/*")
+	for _, descriptor := range descriptors {
+		target, _ := os.Readlink(descriptor)
+		if strings.HasPrefix(target, f.dir+"/ws/") && strings.HasSuffix(target, " (deleted)") {
+			held = append(held, target)
+		}
+	}
+	return held
+}
+
+// Until then, inotify would not tell of their removal.
+func TestRemovedFilesAreFreedWhileTheCommandWaits(t *testing.T) {
+	eachMode(t, confining, func(f *fixture) {
+		f.host("mkdir .git")
+		p := f.startHeard(&ears{}, "rm file; while [ ! -e go ]; do sleep 0.01; done")
+		testkit.Eventually(f.T, "the file is removed and freed", func() bool {
+			return !hostpath.Exists(f.path("ws/file")) && len(f.heldRemovedFiles()) == 0
+		})
+		f.write("ws/go", "")
+		f.await(p.Done())
+	})
+}
+
 func TestRemovedFilesAreFreedBeforeTheNextWriteAndAtTheEnd(t *testing.T) {
 	eachMode(t, confining, func(f *fixture) {
 		f.host("mkdir -p .git a b; for i in $(seq 100); do echo >a/$i; echo >b/$i; done")
 		wantNoneHeld := func(when string) {
-			descriptors, _ := filepath.Glob("/proc/self/fd/*")
-			for _, descriptor := range descriptors {
-				target, _ := os.Readlink(descriptor)
-				if strings.HasPrefix(target, f.dir+"/ws/") && strings.HasSuffix(target, " (deleted)") {
-					f.Errorf("%s, %s is held", when, target)
-				}
+			if held := f.heldRemovedFiles(); len(held) > 0 {
+				f.Errorf("%s, %q are held", when, held)
 			}
 		}
 		e := &ears{before: func(event writes.Event) {

@@ -50,6 +50,9 @@ func (b *Box) checkPremises() {
 	if b.premises.files.Changed() || !slices.Equal(b.premises.credentials, b.policy.Credentials()) {
 		b.planIsStale()
 	}
+	if live.movedRoot() != "" {
+		b.planIsStale()
+	}
 	// A cache with no layer is set up by whether its registry can be reached.
 	if live.plan.Mode != policy.Namespaces && !slices.Equal(live.policy.AllowNet, b.policy.AllowNet) {
 		b.planIsStale()
