@@ -158,9 +158,10 @@ func proportionalMemory(processes []process) (total int64) {
 	return total
 }
 
-// bytesWritten includes what the children wrote that have been waited for.
+// bytesWritten includes what the children wrote that have been waited for. It reads the
+// youngest first, so that a child that ends meanwhile is found in its parent's count.
 func bytesWritten(processes []process) (total int64) {
-	for _, p := range processes {
+	for _, p := range slices.Backward(processes) {
 		total += procFile(p.pid, "io").sum("write_bytes:")
 	}
 	return total

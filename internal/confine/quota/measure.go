@@ -81,6 +81,11 @@ func (m *Monitor) checkDisk(d *meter, commands []*Command, ended *Command) (room
 	if d.isTemp {
 		used += unlistedTemp(commands, members)
 	}
+	excess := used - max(d.limit, d.tolerated)
+	if excess > 0 { // a command or a process that started during the measuring may have written it
+		commands = m.withNewcomers(commands)
+		members = m.census.take(commands)
+	}
 	// The culprit is the one that has written most since the last look, or else the newest.
 	var culprit *Command
 	var most int64
@@ -95,7 +100,6 @@ func (m *Monitor) checkDisk(d *meter, commands []*Command, ended *Command) (room
 		}
 		c.lastSeen[d] = written
 	}
-	excess := used - max(d.limit, d.tolerated)
 	if most < excess {
 		culprit = cmp.Or(ended, culprit) // what an ended command wrote can no longer be seen
 	}
@@ -105,4 +109,10 @@ func (m *Monitor) checkDisk(d *meter, commands []*Command, ended *Command) (room
 	}
 	d.tolerated = used
 	return d.limit - used
+}
+
+// withNewcomers adds the commands that have started since a list was made.
+func (m *Monitor) withNewcomers(commands []*Command) []*Command {
+	isListed := func(c *Command) bool { return slices.Contains(commands, c) }
+	return slices.Concat(commands, slices.DeleteFunc(m.watched(), isListed))
 }

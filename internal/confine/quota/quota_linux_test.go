@@ -3,6 +3,7 @@ package quota
 import (
 	"os"
 	"path/filepath"
+	"strings"
 	"sync/atomic"
 	"testing"
 	"time"
@@ -69,4 +70,23 @@ func TestAStreamOfShortCommandsDoesNotPutMeasuringOff(t *testing.T) {
 		m.Forget(short)
 		return looks.Load() >= 3
 	})
+}
+
+func TestACommandThatStartsDuringAMeasurementCanBeItsCulprit(t *testing.T) {
+	dir := t.TempDir()
+	m := NewMonitor(Limits{Temp: 1 << 20}, dir, "")
+	defer m.Close()
+	m.measuring.Lock()
+	defer m.measuring.Unlock()
+	bystander := &Command{Stop: func(Breach) {}}
+	m.Watch(bystander)
+	whenItBegan := m.watched()
+
+	newcomer := &Command{Stop: func(Breach) {}}
+	m.Watch(newcomer)
+	testkit.Write(t, dir, map[string]string{"f": strings.Repeat("x", 2<<20)})
+	m.checkDisk(m.temp, whenItBegan, nil)
+	if bystander.stopped || !newcomer.stopped {
+		t.Errorf("stopped the bystander: %v, the newcomer: %v", bystander.stopped, newcomer.stopped)
+	}
 }
