@@ -130,13 +130,13 @@ type packer struct {
 	*History
 	mu    sync.Mutex // guards the store, and the rest
 	room  int64
-	batch []store.Object
-	size  int
+	batch store.Batch
 }
 
 // buffers belong to one goroutine.
 type buffers struct {
 	data, scratch []byte
+	batch         store.Batch
 	dir           disk.HeldDir
 }
 
@@ -165,7 +165,7 @@ func inParallel(ctx context.Context, n int, do func(i int, b *buffers)) {
 // each is inParallel for work that reads with the packer.
 func (p *packer) each(ctx context.Context, n int, do func(i int, b *buffers)) {
 	inParallel(ctx, n, do)
-	p.flush()
+	p.flush(&p.batch)
 }
 
 func (p *packer) hasRoom() bool {
@@ -196,15 +196,10 @@ func (p *packer) read(path disk.Path, s *state, keep bool, b *buffers) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	p.room -= int64(object.Size())
-	p.add(object)
-	if p.size > store.BlockSize {
-		p.flush()
+	p.batch.Add(object)
+	if p.batch.IsFull() {
+		p.flush(&p.batch)
 	}
-}
-
-func (p *packer) add(object store.Object) {
-	p.batch = append(p.batch, object)
-	p.size += int(object.Size())
 }
 
 func (p *packer) lacks(id hash) bool {
@@ -213,17 +208,18 @@ func (p *packer) lacks(id hash) bool {
 	return p.room > 0 && p.store.Size(id) == 0
 }
 
-func (p *packer) flush() {
-	if len(p.batch) == 0 {
-		return
+// flush empties a batch into the store, and returns how much of it was new there.
+func (h *History) flush(batch *store.Batch) (added int64) {
+	if batch.Size() == 0 {
+		return 0
 	}
-	_ = p.store.Locked(func() error { // what is missing is named when it is needed
+	defer batch.Reset()
+	_ = h.store.Locked(func() error { // what is missing is named when it is needed
 		// These copies can be done without, so they leave the last of the disk alone.
-		if disk.Free(p.store.Dir()) < 2*int64(p.size) {
+		if disk.Free(h.store.Dir()) < 2*batch.Size() {
 			return errNoRoom
 		}
-		return p.store.Add(p.batch...)
+		return h.store.Add(batch)
 	})
-	p.batch = nil
-	p.size = 0
+	return batch.Size()
 }

@@ -32,9 +32,8 @@ type readingAhead struct {
 
 // fileRead is a file that was read ahead.
 type fileRead struct {
-	stamp  tree.Stamp
-	id     hash
-	object store.Object
+	stamp tree.Stamp
+	id    hash
 }
 
 // noteNew takes in a touch whose path the command is about to make.
@@ -68,7 +67,6 @@ func (r *Recording) readAhead() {
 	defer spareBuffers.Put(b)
 	defer b.dir.Close()
 	var files []fileRead
-	size := 0
 	began := time.Now()
 	for _, t := range r.takeUnread() {
 		if time.Since(began) > floodPause {
@@ -76,17 +74,15 @@ func (r *Recording) readAhead() {
 		}
 		if stamp, ok := r.readIfAtRest(t, b); ok {
 			id := hash(sha256.Sum256(b.data))
-			object := store.Pack(id, b.data, &b.scratch)
-			files = append(files, fileRead{stamp, id, object})
-			size += int(object.Size())
+			b.batch.Add(store.Pack(id, b.data, &b.scratch))
+			files = append(files, fileRead{stamp, id})
 		}
-		if size > store.BlockSize {
-			r.storeAhead(files)
-			files = nil
-			size = 0
+		if b.batch.IsFull() {
+			r.storeAhead(files, &b.batch)
+			files = files[:0]
 		}
 	}
-	r.storeAhead(files)
+	r.storeAhead(files, &b.batch)
 }
 
 // takeUnread returns the files that are old enough for their stamps to be trusted.
@@ -130,22 +126,19 @@ func (r *Recording) readIfAtRest(t *touch, b *buffers) (stamp tree.Stamp, ok boo
 	return f.Stamp(), err == nil
 }
 
-func (r *Recording) storeAhead(files []fileRead) {
+// storeAhead empties the batch that holds the files' contents.
+func (r *Recording) storeAhead(files []fileRead, batch *store.Batch) {
 	if len(files) == 0 {
 		return
 	}
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	if !r.hasRoomToReadAhead() {
+		batch.Reset()
 		return
 	}
-	p := &packer{History: r.History}
 	for _, file := range files {
 		r.noteWritten(file.stamp, file.id)
-		if r.store.Size(file.id) == 0 {
-			p.add(file.object)
-		}
 	}
-	r.storedAhead += int64(p.size)
-	p.flush()
+	r.storedAhead += r.flush(batch)
 }

@@ -6,12 +6,11 @@ import (
 	"errors"
 	"maps"
 	"slices"
-	"sync"
 
 	"github.com/klauspost/compress/s2"
 )
 
-// BlockSize is how much is compressed at a time, and a good size for one Add.
+// BlockSize is how much is compressed at a time, and a good size for a Batch.
 const BlockSize = 1 << 20
 
 // maxObjectSize bounds the memory that a damaged object can ask for.
@@ -24,13 +23,14 @@ type Object struct {
 	packed []byte
 }
 
-// Pack compresses contents whose hash is h. scratch is reused between calls.
+// Pack compresses contents whose hash is h. The object lies in scratch, and lasts until
+// that is used again.
 func Pack(h Hash, data []byte, scratch *[]byte) Object {
-	var packed []byte
+	*scratch = (*scratch)[:0]
 	for _, block := range blocks(data) {
-		packed = appendBlock(packed, block, scratch)
+		*scratch = appendBlock(*scratch, block)
 	}
-	return Object{h, packed}
+	return Object{h, *scratch}
 }
 
 // Size is what the object will take on disk.
@@ -44,10 +44,11 @@ func blocks(data []byte) [][]byte {
 	return slices.Collect(slices.Chunk(data, BlockSize))
 }
 
-func appendBlock(packed, block []byte, scratch *[]byte) []byte {
-	*scratch = slices.Grow((*scratch)[:0], s2.MaxEncodedLen(len(block)))
-	encoded := s2.Encode((*scratch)[:cap(*scratch)], block) //nolint:staticcheck // the stored format is S2
-	packed = slices.Grow(packed, 4+len(encoded))
+func appendBlock(packed, block []byte) []byte {
+	const lengthSize = 4
+	packed = slices.Grow(packed, lengthSize+s2.MaxEncodedLen(len(block)))
+	// With that much room, it encodes in place.
+	encoded := s2.Encode(packed[len(packed)+lengthSize:cap(packed)], block) //nolint:staticcheck // the stored format is S2
 	packed = binary.LittleEndian.AppendUint32(packed, uint32(len(encoded)))
 	return append(packed, encoded...)
 }
@@ -81,35 +82,26 @@ func (g *generation) Size(h Hash) uint32 {
 
 func (g *generation) has(h Hash) bool { return g.Size(h) > 0 }
 
-var joinBuffers = sync.Pool{New: func() any { return new([]byte) }}
-
-func (g *generation) Add(objects ...Object) error {
-	size := 0
-	for _, o := range objects {
-		size += len(o.packed)
-	}
-	buffer := joinBuffers.Get().(*[]byte)
-	defer joinBuffers.Put(buffer)
-	*buffer = slices.Grow((*buffer)[:0], size)
-	packed := *buffer
-	records := make([]byte, 0, len(objects)*IndexRecordSize)
-	added := make(map[Hash]place, len(objects))
-	for _, o := range objects {
-		if _, twice := added[o.hash]; twice || g.has(o.hash) {
-			continue
+func (g *generation) Add(batch *Batch) error {
+	records := make([]byte, 0, len(batch.objects)*IndexRecordSize)
+	added := make(map[Hash]place, len(batch.objects))
+	end := g.objectsSize
+	batch.keepIf(func(h Hash, size uint32) bool {
+		if _, twice := added[h]; twice || g.has(h) {
+			return false
 		}
-		at := place{g.objectsSize + int64(len(packed)), o.Size()}
-		added[o.hash] = at
-		packed = append(packed, o.packed...)
-		records = appendIndexRecord(records, o.hash, at)
-	}
+		added[h] = place{end, size}
+		records = appendIndexRecord(records, h, added[h])
+		end += int64(size)
+		return true
+	})
 	if len(added) == 0 {
 		return nil
 	}
-	if err := writeWithReserve(g.dir, g.objects, packed, g.objectsSize); err != nil {
+	if err := writeWithReserve(g.dir, g.objects, batch.packed, g.objectsSize); err != nil {
 		return errors.Join(err, g.objects.Truncate(g.objectsSize))
 	}
-	g.objectsSize += int64(len(packed))
+	g.objectsSize = end
 	if err := g.appendToIndex(records); err != nil {
 		return err
 	}
@@ -123,10 +115,10 @@ func (g *generation) Put(data []byte) (Hash, error) {
 	if g.has(h) {
 		return h, nil
 	}
-	var packed, scratch []byte
+	var packed []byte
 	at := place{offset: g.objectsSize}
 	for _, block := range blocks(data) {
-		packed = appendBlock(packed[:0], block, &scratch)
+		packed = appendBlock(packed[:0], block)
 		if err := writeWithReserve(g.dir, g.objects, packed, at.offset+int64(at.size)); err != nil {
 			return h, errors.Join(err, g.objects.Truncate(g.objectsSize))
 		}
@@ -171,23 +163,20 @@ func (g *generation) Get(h Hash) ([]byte, error) {
 // copyObjects takes the objects that it lacks from another generation, except
 // those that cannot be read.
 func (g *generation) copyObjects(from *generation, hashes []Hash) error {
-	var batch []Object
-	size := 0
+	var batch Batch
 	for _, h := range hashes {
 		if g.has(h) {
 			continue
 		}
 		if packed, err := from.getPacked(h); err == nil {
-			batch = append(batch, Object{h, packed})
-			size += len(packed)
+			batch.Add(Object{h, packed})
 		}
-		if size > BlockSize {
-			if err := g.Add(batch...); err != nil {
+		if batch.IsFull() {
+			if err := g.Add(&batch); err != nil {
 				return err
 			}
-			batch = nil
-			size = 0
+			batch.Reset()
 		}
 	}
-	return g.Add(batch...)
+	return g.Add(&batch)
 }

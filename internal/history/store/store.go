@@ -70,8 +70,9 @@ type Objects interface {
 	// Size is what an object takes on disk, or 0 if it is not there. It needs no lock.
 	Size(Hash) uint32
 	Put(data []byte) (Hash, error)
-	// Add stores objects that were packed beforehand, without the lock.
-	Add(objects ...Object) error
+	// Add stores objects that were packed beforehand, without the lock. It drops those
+	// that are there already from the batch.
+	Add(batch *Batch) error
 	// Get returns [ErrNotSaved] for contents that are missing or damaged.
 	Get(Hash) ([]byte, error)
 }
