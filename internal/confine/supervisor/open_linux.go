@@ -24,21 +24,12 @@ func (s *Supervisor) open(c *call, r *request, mode, lacking uint32) answer {
 	if isPipe && r.flags&unix.O_ACCMODE == unix.O_RDONLY { // which Landlock allows
 		return proceed
 	}
-	mustWait := func(err error) bool {
-		blocks := r.flags&unix.O_NONBLOCK == 0
-		return blocks && r.At.Path != "" && (errors.Is(err, unix.EWOULDBLOCK) || isPipe && errors.Is(err, unix.ENXIO))
-	}
 	err := s.openFor(c, r, mode, lacking, s.interrupted)
-	if mustWait(err) && len(s.waitingOpens) < cap(s.waitingOpens) {
+	if r.mustWait(err) && len(s.waitingOpens) < cap(s.waitingOpens) {
 		s.waitingOpens <- struct{}{}
+		waiter := *r // only this copy has to be on the heap
 		s.pending.Go(func() {
-			// An open that blocked could not be given up when the command ends.
-			for pause := 1; mustWait(err) && s.sleep(pause) && s.waiting(c); pause = min(2*pause, 20) {
-				err = s.openFor(c, r, mode, lacking, interruptedCalls{})
-			}
-			if err != nil {
-				s.reply(c, failure(err))
-			}
+			s.retryOpen(c, &waiter, mode, lacking, err)
 			<-s.waitingOpens
 		})
 		return later
@@ -47,6 +38,23 @@ func (s *Supervisor) open(c *call, r *request, mode, lacking uint32) answer {
 		return failure(err)
 	}
 	return later
+}
+
+// mustWait reports whether an open has failed only because the supervisor's did not block.
+func (r *request) mustWait(err error) bool {
+	blocks := r.flags&unix.O_NONBLOCK == 0
+	lacksReader := r.At.kind == unix.S_IFIFO && errors.Is(err, unix.ENXIO)
+	return blocks && r.At.Path != "" && (errors.Is(err, unix.EWOULDBLOCK) || lacksReader)
+}
+
+// retryOpen polls, since an open that blocked could not be given up when the command ends.
+func (s *Supervisor) retryOpen(c *call, r *request, mode, lacking uint32, err error) {
+	for pause := 1; r.mustWait(err) && s.sleep(pause) && s.waiting(c); pause = min(2*pause, 20) {
+		err = s.openFor(c, r, mode, lacking, interruptedCalls{})
+	}
+	if err != nil {
+		s.reply(c, failure(err))
+	}
 }
 
 // sleep waits for some milliseconds. It reports false once the supervisor is closed.

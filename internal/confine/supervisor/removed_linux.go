@@ -27,10 +27,16 @@ func mayBeFreedLater(st *unix.Stat_t) bool {
 	return st.Mode&unix.S_IFMT == unix.S_IFREG && st.Size <= small && hostpath.IsOnDisk(st)
 }
 
-const (
-	removedBatchSize = 32
-	longestHold      = 10 * time.Millisecond
-)
+const longestHold = 20 * time.Millisecond
+
+// removedBatchSize is large, since each batch wakes another thread. But two batches can
+// be open for each command, and must leave the process its descriptors.
+var removedBatchSize = sync.OnceValue(func() int {
+	const most, shareOfLimit = 128, 64
+	var limit unix.Rlimit
+	_ = unix.Getrlimit(unix.RLIMIT_NOFILE, &limit) // else the batches are the smallest
+	return int(max(1, min(most, limit.Cur/shareOfLimit)))
+})
 
 // hold is called just before a file is removed.
 func (f *removedFiles) hold(dir int, name string) {
@@ -40,7 +46,7 @@ func (f *removedFiles) hold(dir int, name string) {
 	}
 	f.mu.Lock()
 	defer f.mu.Unlock()
-	if len(f.held) == removedBatchSize {
+	if len(f.held) == removedBatchSize() {
 		f.freeInBackground()
 	}
 	f.held = append(f.held, fd)
@@ -53,7 +59,7 @@ func (f *removedFiles) hold(dir int, name string) {
 
 func (f *removedFiles) freeInBackground() {
 	batch := f.held
-	f.held = make([]int, 0, removedBatchSize)
+	f.held = make([]int, 0, removedBatchSize())
 	f.freeing.Wait()
 	f.freeing.Go(func() { wire.CloseAll(batch) })
 }
