@@ -227,6 +227,8 @@ func TestExecOnATerminal(t *testing.T) {
 		s.press(waits, "wait2")
 		s.press("\x1a", "Stopped", "inner> ")
 		s.press("fg\n", "exec cat")
+		// bash names the job before it hands the terminal over. The second line is cat's.
+		s.press("back\n", "back", "back")
 		s.press("\x03", "inner> ")
 		testkit.Must(t, pty.Setsize(s.File, &pty.Winsize{Rows: 40, Cols: 150}))
 		s.press("until stty size | grep 150; do sleep 0.02; done\n", "40 150", "inner> ")
