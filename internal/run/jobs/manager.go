@@ -241,23 +241,24 @@ func (m *Manager) adopt(job *Job, observer Observer) {
 		<-job.process.Done()
 		job.finish()
 		m.unreserve(observer, job.stopped.Load())
-		close(job.ended)
+		m.mu.Lock()
+		defer m.mu.Unlock()
+		close(job.ended) // whoever waits for this then finds the oldest already gone
 		m.forgetOldest()
 	})
 }
 
 func (m *Manager) register(job *Job) {
 	m.mu.Lock()
+	defer m.mu.Unlock()
 	m.lastID++
 	job.ID = strconv.Itoa(m.lastID)
 	m.jobs = append(m.jobs, job)
-	m.mu.Unlock()
 	m.forgetOldest()
 }
 
+// forgetOldest drops the finished jobs beyond the limits. The manager is locked.
 func (m *Manager) forgetOldest() {
-	m.mu.Lock()
-	defer m.mu.Unlock()
 	finished := slices.DeleteFunc(slices.Clone(m.jobs), (*Job).Running)
 	slices.SortFunc(finished, func(a, b *Job) int { return b.finishedAt.Compare(a.finishedAt) })
 	var logs int64
