@@ -32,10 +32,9 @@ type hearing struct {
 	// While mayPostpone, a large copy is left in postponed, to be made without the lock.
 	mayPostpone bool
 	postponed   *largeFile
-	// While a write is being heard, by is its system call, and held points to heldDir.
-	by      writes.Call
-	held    *disk.HeldDir
-	heldDir disk.HeldDir
+	// While a write is being heard, by is its system call, and held is set.
+	by   writes.Call
+	held *disk.HeldDir
 }
 
 type largeFile struct {
@@ -92,7 +91,7 @@ func (r *Recording) hear(event writes.Event, copied *largeFile, id hash) *largeF
 	r.admitArrivals()
 
 	r.by = event.By
-	r.held = &r.heldDir
+	r.held = new(disk.HeldDir)
 	defer func() {
 		r.held.Close()
 		r.held = nil

@@ -165,7 +165,7 @@ func inParallel(ctx context.Context, n int, do func(i int, b *buffers)) {
 // each is inParallel for work that reads with the packer.
 func (p *packer) each(ctx context.Context, n int, do func(i int, b *buffers)) {
 	inParallel(ctx, n, do)
-	p.flush(&p.batch)
+	p.storeBatch(&p.batch)
 }
 
 func (p *packer) hasRoom() bool {
@@ -198,7 +198,7 @@ func (p *packer) read(path disk.Path, s *state, keep bool, b *buffers) {
 	p.room -= int64(object.Size())
 	p.batch.Add(object)
 	if p.batch.IsFull() {
-		p.flush(&p.batch)
+		p.storeBatch(&p.batch)
 	}
 }
 
@@ -208,8 +208,8 @@ func (p *packer) lacks(id hash) bool {
 	return p.room > 0 && p.store.Size(id) == 0
 }
 
-// flush empties a batch into the store, and returns how much of it was new there.
-func (h *History) flush(batch *store.Batch) (added int64) {
+// storeBatch empties a batch into the store, and returns the most that the store has grown by.
+func (h *History) storeBatch(batch *store.Batch) int64 {
 	if batch.Size() == 0 {
 		return 0
 	}

@@ -140,5 +140,5 @@ func (r *Recording) storeAhead(files []fileRead, batch *store.Batch) {
 	for _, file := range files {
 		r.noteWritten(file.stamp, file.id)
 	}
-	r.storedAhead += r.flush(batch)
+	r.storedAhead += r.storeBatch(batch)
 }

@@ -13,6 +13,9 @@ import (
 // BlockSize is how much is compressed at a time, and a good size for a Batch.
 const BlockSize = 1 << 20
 
+// lengthSize is the room that a block's length takes.
+const lengthSize = 4
+
 // maxObjectSize bounds the memory that a damaged object can ask for.
 const maxObjectSize = 64 << 20
 
@@ -45,7 +48,6 @@ func blocks(data []byte) [][]byte {
 }
 
 func appendBlock(packed, block []byte) []byte {
-	const lengthSize = 4
 	packed = slices.Grow(packed, lengthSize+s2.MaxEncodedLen(len(block)))
 	// With that much room, it encodes in place.
 	encoded := s2.Encode(packed[len(packed)+lengthSize:cap(packed)], block) //nolint:staticcheck // the stored format is S2
@@ -55,11 +57,11 @@ func appendBlock(packed, block []byte) []byte {
 
 func unpack(packed []byte) (data []byte, err error) {
 	for len(packed) > 0 {
-		if len(packed) < 4 || int(binary.LittleEndian.Uint32(packed)) > len(packed)-4 {
+		if len(packed) < lengthSize || int(binary.LittleEndian.Uint32(packed)) > len(packed)-lengthSize {
 			return nil, ErrNotSaved
 		}
-		block := packed[4:][:binary.LittleEndian.Uint32(packed)]
-		packed = packed[4+len(block):]
+		block := packed[lengthSize:][:binary.LittleEndian.Uint32(packed)]
+		packed = packed[lengthSize+len(block):]
 		size, err := s2.DecodedLen(block)
 		if err != nil || size > BlockSize || len(data)+size > maxObjectSize {
 			return nil, ErrNotSaved
